@@ -1,0 +1,1 @@
+"""Grade reinforcement-learning notebooks by behaviour."""

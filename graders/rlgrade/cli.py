@@ -1,0 +1,45 @@
+"""The `rlgrade` command. Only the chosen command is imported, so that start-up stays quick."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from rlgrade.errors import GraderError, UsageError
+
+COMMANDS = {
+    "list": "show the bundled assignments and their questions",
+    "demo": "write a sample class and grade it",
+    "grade": "grade notebooks, folders or zips",
+    "review": "mark written answers and override scores in a browser",
+    "export": "fill in an LMS's gradebook and write its feedback zip",
+    "handout": "write everything that a student gets",
+    "check": "check your own notebook before you submit it",
+    "new": "start an assignment",
+    "import": "turn an nbgrader or Otter notebook into an assignment",
+    "verify": "test an assignment's grader",
+    "package": "build an autograder for Gradescope, PrairieLearn or VPL",
+    "reproduce": "recompute the course's figures and draw its plots",
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="rlgrade", description="Grade reinforcement-learning notebooks by behaviour."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        if argv[:1] == [name]:
+            module = import_module(f"rlgrade.commands.{'import_' if name == 'import' else name}")
+            module.configure(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    try:
+        return int(args.run(args))
+    except (UsageError, GraderError, OSError) as error:
+        print(f"rlgrade: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("rlgrade: interrupted", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""From files, folders and zips to clean submissions."""

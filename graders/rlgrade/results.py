@@ -1,0 +1,143 @@
+"""The one record that grading produces and that every report and export reads."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rlgrade.pictures import Picture
+from rlgrade.submission import Origin
+
+FORMAT = 1
+
+
+class Excerpt(Struct, frozen=True):
+    """Some lines of the student's own code."""
+
+    place: str  # "cell 4" or "helpers.py"
+    first_line: int
+    code: str
+    line: int | None = None  # the line at fault, where known
+
+
+class Finding(Struct, omit_defaults=True):
+    """A mistake that cost marks."""
+
+    code: str
+    message: str
+    criterion: str = ""
+    hint: str = ""
+    call: str = ""  # code to paste into the notebook
+    expected: str = ""
+    actual: str = ""
+    excerpts: list[Excerpt] = []  # the definition, or a traceback's frames from the outside in
+    picture: Picture | None = None
+
+
+class Criterion(Struct):
+    """One check's share of its question."""
+
+    title: str
+    weight: float
+    credit: float  # from 0 to 1
+    hidden: bool = False
+
+
+class QuestionResult(Struct):
+    id: str
+    status: Literal["passed", "failed", "missing", "manual", "grader-error"]
+    score: float | None  # None while it awaits marking, and after a grader error
+    max_score: float
+    findings: list[Finding] = []
+    notes: list[str] = []
+    title: str = ""
+    criteria: list[Criterion] = []
+    written: bool = False
+    answer: str = ""  # a written answer's text, or the code of the graded names
+    fault: str = ""  # what went wrong in the grader; for the instructor's eyes only
+    comment: str = ""  # from the instructor, with a manual mark or an override
+    overridden: bool = False
+    needs_review: bool = False  # the answer changed after the instructor marked it
+    basis: dict[str, str] = {}  # digests of what the verdict rests on; a change reruns it
+
+
+class Adjustment(Struct):
+    """A line of its own in the mark, such as a late penalty."""
+
+    reason: str
+    points: float
+
+
+class Result(Struct, kw_only=True):
+    format: int = FORMAT
+    assignment: str
+    student: str
+    status: Literal["graded", "unreadable", "grader-error"]
+    score: float | None
+    max_score: float
+    questions: list[QuestionResult] = []
+    notes: list[str] = []
+    problem: str = ""  # why there is no score
+    adjustments: list[Adjustment] = []
+    excused: bool = False
+    origin: Origin = Origin()
+    seed: int = 0
+    confinement: list[str] = []  # the guards that held
+    digest: str = ""  # of the submitted files
+
+    @property
+    def final(self) -> bool:
+        """Whether the score may go to a gradebook."""
+        waiting = any(q.score is None or q.needs_review for q in self.questions)
+        return self.status == "graded" and not self.excused and not waiting
+
+
+class QuestionInfo(Struct):
+    id: str
+    title: str
+    points: float
+    written: bool = False
+    rubric: str = ""
+    model_answer: str = ""
+
+
+class Run(Struct, kw_only=True):
+    """What all the results in one output folder have in common."""
+
+    format: int = FORMAT
+    assignment: str
+    title: str
+    seed: int
+    questions: list[QuestionInfo]
+    students: list[str] = []
+    absent: list[str] = []  # on the roster, with no submission
+    unlisted: list[str] = []  # handed in, but not on the roster
+    skipped: list[str] = []  # files that belong to no submission, each with the reason
+
+
+def scored(question: QuestionResult, points: float) -> QuestionResult:
+    """Return the question with the automatic mark that its criteria earn out of `points`."""
+    question = replace(question, max_score=points, comment="", overridden=False, needs_review=False)
+    if question.written:
+        status, score = ("manual", None) if question.answer else ("missing", 0.0)
+    elif question.fault:
+        status, score = "grader-error", None
+    elif not question.criteria:
+        status, score = "missing", 0.0
+    else:
+        total = sum(criterion.weight for criterion in question.criteria)
+        earned = sum(criterion.weight * criterion.credit for criterion in question.criteria)
+        status, score = "passed" if earned == total else "failed", round(points * earned / total, 4)
+    return replace(question, status=status, score=score)
+
+
+def totalled(result: Result) -> Result:
+    """Return the result with the status, score and maximum that its parts add up to."""
+    if not result.questions:
+        return result
+    max_score = round(sum(question.max_score for question in result.questions), 4)
+    if any(question.status == "grader-error" for question in result.questions):
+        return replace(result, status="grader-error", score=None, max_score=max_score)
+    earned = sum(question.score or 0.0 for question in result.questions)
+    earned += sum(adjustment.points for adjustment in result.adjustments)
+    return replace(result, status="graded", score=round(max(earned, 0.0), 4), max_score=max_score)
