@@ -1,0 +1,64 @@
+"""Exact answers about a known MDP. A policy is a (states, actions) array of probabilities."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rlreference.mdp import MDP, Floats
+
+
+def action_values(mdp: MDP, V: ArrayLike, gamma: float) -> Floats:
+    """Return Q(s, a) = r(s, a) + gamma E[V(s')]: one Bellman backup of every pair."""
+    return mdp.rewards + gamma * (mdp.transitions @ np.asarray(V, dtype=float))
+
+
+def value_iteration(mdp: MDP, gamma: float, tol: float = 1e-12) -> Floats:
+    """Return Q*, sweeping until no value moves by more than `tol` (Sutton & Barto, eq. 4.10).
+
+    The error left is at most `tol * gamma / (1 - gamma)`.
+    """
+    if not 0.0 <= gamma <= 1.0:
+        raise ValueError(f"gamma must be between 0 and 1, got {gamma}")
+    V = np.zeros(mdp.num_states)
+    for _ in range(1_000_000):
+        Q = action_values(mdp, V, gamma)
+        previous, V = V, Q.max(axis=1)
+        if np.abs(V - previous).max() <= tol:
+            return Q
+    raise ValueError(f"the values do not converge at gamma {gamma}")
+
+
+def markov_chain(mdp: MDP, policy: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the state-to-state transitions and each state's expected reward under `policy`."""
+    chances = np.asarray(policy, dtype=float)
+    if chances.shape != mdp.rewards.shape:
+        raise ValueError(f"the policy must have shape {mdp.rewards.shape}, got {chances.shape}")
+    return np.einsum("sa,sat->st", chances, mdp.transitions), (chances * mdp.rewards).sum(axis=1)
+
+
+def evaluate_policy(mdp: MDP, policy: ArrayLike, gamma: float) -> Floats:
+    """Return the policy's state values, by solving V = r + gamma P V (Sutton & Barto, eq. 4.4).
+
+    With `gamma=1` the policy must end its episode from every state.
+    """
+    transitions, rewards = markov_chain(mdp, policy)
+    return np.linalg.solve(np.eye(mdp.num_states) - gamma * transitions, rewards).astype(float)
+
+
+def evaluate_within(mdp: MDP, policy: ArrayLike, steps: int, gamma: float = 1.0) -> Floats:
+    """Return the expected return from each state when episodes are cut after `steps`.
+
+    Where the only reward is 1 at the goal, as on the lake, that is the chance of success.
+    """
+    transitions, rewards = markov_chain(mdp, policy)
+    V = np.zeros(mdp.num_states)
+    for _ in range(steps):
+        V = rewards + gamma * (transitions @ V)
+    return V
+
+
+def occupancy(mdp: MDP, policy: ArrayLike, start: int, gamma: float) -> Floats:
+    """Return the share of the policy's discounted time that it spends acting in each state."""
+    transitions, _ = markov_chain(mdp, policy)
+    identity = np.eye(mdp.num_states)
+    visits = np.linalg.solve(identity - gamma * transitions.T, identity[start]).clip(min=0.0)
+    return np.asarray(visits / visits.sum())
