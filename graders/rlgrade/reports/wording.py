@@ -1,0 +1,101 @@
+"""What every kind of report says about a result, so that they all say the same."""
+
+import re
+from typing import NamedTuple
+
+from rlgrade.results import Excerpt, Finding, QuestionResult, Result
+
+OUR_FAULT = "The grader failed here. That is not your fault, and it is not a zero."
+# Terminal escapes, and the characters that reverse the text after them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class NextStep(NamedTuple):
+    question: QuestionResult
+    message: str
+    hint: str = ""
+
+
+def visible(text: str) -> str:
+    """Spell out control characters, other than line breaks and tabs."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def points(value: float | None, digits: int = 2) -> str:
+    return "" if value is None else f"{round(value, digits) + 0.0:.10g}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def mark(scored: Result | QuestionResult) -> str:
+    if scored.score is None:
+        return "No mark yet"
+    return f"{points(scored.score)} / {points(scored.max_score)}"
+
+
+def verdict(question: QuestionResult) -> str:
+    if question.status == "failed":
+        return "Partly right" if question.score else "Failed"
+    return {
+        "passed": "Passed",
+        "missing": "Not found",
+        "manual": "Awaits marking",
+        "grader-error": "Grader fault",
+    }[question.status]
+
+
+def caveats(result: Result) -> list[str]:
+    """Tell the student why there is no mark, or why it may still change."""
+    said = []
+    if result.excused:
+        said.append("You are excused from this assignment, so this mark does not count.")
+    if result.status == "unreadable":
+        said.append(f"Your submission could not be read. {result.problem}".strip())
+    if result.status == "grader-error":
+        said.append("The grader failed on your work. That is not your fault, and it is not a zero.")
+    if waiting := [q.max_score for q in result.questions if q.status == "manual"]:
+        worth = points(sum(waiting))
+        said.append(f"Still to be marked: {count(len(waiting), 'answer')}, worth up to {worth}.")
+    if stale := [q.id for q in result.questions if q.needs_review]:
+        said.append(f"Changed since it was marked, so the mark may change: {', '.join(stale)}.")
+    return said
+
+
+def next_step(result: Result) -> NextStep | None:
+    """Pick the one thing to fix. Later questions build on earlier ones, so take the earliest."""
+    for question in sorted(result.questions, key=lambda question: question.written):
+        if question.status not in ("failed", "missing"):
+            continue
+        if question.findings:
+            return NextStep(question, question.findings[0].message, question.findings[0].hint)
+        if question.status == "missing":
+            return NextStep(question, (question.notes or ["No answer was found."])[0])
+        if question.comment:
+            return NextStep(question, question.comment)
+    return None
+
+
+def first_finding(result: Result) -> tuple[QuestionResult, Finding] | None:
+    lost = (q for q in result.questions if q.findings and q.status != "passed")
+    return next(((question, question.findings[0]) for question in lost), None)
+
+
+def standing(result: Result) -> str:
+    """Tell the instructor, in a word or two, what keeps a mark from the gradebook."""
+    if result.excused:
+        return "excused"
+    if result.status != "graded":
+        return result.status
+    if any(question.needs_review for question in result.questions):
+        return "changed since marked"
+    return "" if result.final else "awaits marking"
+
+
+def place(excerpt: Excerpt) -> str:
+    return excerpt.place if excerpt.line is None else f"{excerpt.place}, line {excerpt.line}"
+
+
+def numbered(excerpt: Excerpt) -> list[tuple[int, str]]:
+    return list(enumerate(excerpt.code.rstrip().split("\n"), excerpt.first_line))

@@ -1,0 +1,141 @@
+"""Read the late policy that an instructor typed."""
+
+import re
+import tomllib
+from collections.abc import Callable
+from datetime import date, datetime, time, timedelta
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+from zoneinfo import available_timezones
+
+from rlgrade.errors import UsageError
+from rlgrade.store.policy import Policy, local
+
+MAX_BYTES = 1_000_000
+KEYS = ["due", "time_zone", "grace_minutes", "per_day", "cap", "share_of", "excused", "extensions"]
+_MOMENT = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ T]+(\d\d?)(:.+))?")
+
+
+def read_policy(path: Path, students: list[str]) -> Policy:
+    """Return the policy in a TOML file, which may name only `students`."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError("it is larger than 1 MB")
+        return _policy(tomllib.loads(path.read_text(encoding="utf-8-sig")), students)
+    except OSError as error:
+        problem = str(error.strerror)
+    except UnicodeDecodeError:
+        problem = "it is not UTF-8 text; save it as UTF-8"
+    except tomllib.TOMLDecodeError as error:
+        problem = (
+            f"it is not valid TOML: {error}. Put times, percentages and names in straight quotes, "
+            'as in due = "2027-03-05 23:59"'
+        )
+    except (RecursionError, OverflowError):
+        problem = "a value is far too large or too deeply nested"
+    except ValueError as error:
+        problem = str(error)
+    raise UsageError(f"Cannot use the late policy {path}: {problem}.")
+
+
+def _policy(table: dict[str, Any], students: list[str]) -> Policy:
+    for key in table.keys() - KEYS:
+        raise ValueError(f"there is no setting {key!r}{_suggestion(key, KEYS)}")
+    student = _finder(students, "student")
+    excused = table.get("excused", [])
+    if not isinstance(excused, list):
+        raise ValueError('excused must be a list, as in excused = ["ada"]')
+    policy = Policy(excused=sorted({student(name) for name in excused}))
+    if table.keys() <= {"excused"}:
+        return policy
+    for key in ("due", "time_zone", "per_day"):
+        if key not in table:
+            raise ValueError(f"{key} is missing (settings go above [extensions])")
+    zones = sorted(available_timezones())
+    policy.time_zone = _finder(zones, "time zone")(table["time_zone"])
+    policy.due = _moment("due", table["due"], policy.time_zone)
+    policy.per_day = _share("per_day", table["per_day"])
+    policy.cap = _share("cap", table.get("cap", "100%"))
+    policy.grace_minutes = _amount("grace_minutes", table.get("grace_minutes", 0), 525_600)
+    policy.share_of = table.get("share_of", "maximum")
+    if policy.share_of not in ("maximum", "earned"):
+        raise ValueError(f'share_of must be "maximum" or "earned", not {policy.share_of!r}')
+    policy.extensions = _extensions(table.get("extensions", {}), policy.due, policy, student)
+    return policy
+
+
+def _extensions(
+    table: object, due: datetime, policy: Policy, student: Callable[[object], str]
+) -> dict[str, datetime]:
+    if not isinstance(table, dict):
+        raise ValueError("extensions must be a table: a line [extensions], then student = date")
+    extensions = {}
+    for name, value in table.items():
+        if isinstance(value, dict):
+            raise ValueError(f"put quotes around the name with a dot that starts with {name!r}")
+        if name in KEYS:
+            raise ValueError(f"{name} must stand above [extensions]")
+        label = f"the extension of {name!r}"
+        if isinstance(value, int | float):
+            moment = due + timedelta(days=_amount(f"{label}, in days,", value, 365))
+        else:
+            moment = _moment(label, value, policy.time_zone)
+        if moment < due:
+            raise ValueError(f"{label} ends before the due date")
+        if student(name) in extensions:
+            raise ValueError(f"{name!r} has two extensions")
+        extensions[student(name)] = moment
+    return extensions
+
+
+def _finder(names: list[str], kind: str) -> Callable[[object], str]:
+    """Return a look-up among `names` that forgives case where that is unambiguous."""
+    by_folded: dict[str, list[str]] = {}
+    for name in dict.fromkeys(names):
+        by_folded.setdefault(name.casefold(), []).append(name)
+
+    def find(typed: object) -> str:
+        name = str(typed).strip()
+        matches = by_folded.get(name.casefold(), [])
+        if name in matches:
+            return name
+        if len(matches) != 1:
+            raise ValueError(f"there is no {kind} {name!r}{_suggestion(name, names)}")
+        return matches[0]
+
+    return find
+
+
+def _suggestion(typed: str, names: list[str]) -> str:
+    close = get_close_matches(typed[:100], names, n=1, cutoff=0.5)
+    return f" (the nearest is {close[0]!r})" if close else ""
+
+
+def _moment(label: str, value: object, time_zone: str) -> datetime:
+    wrong = f'{label} is {str(value)!r}; write it year first, as "2027-03-05 23:59" or "2027-03-05"'
+    match = _MOMENT.fullmatch(str(value).strip())
+    if not match:
+        raise ValueError(wrong)
+    year, month, day, hour, rest = match.groups()
+    try:
+        clock = time.fromisoformat(hour.zfill(2) + rest) if hour else time(23, 59)
+        return local(datetime.combine(date(int(year), int(month), int(day)), clock), time_zone)
+    except ValueError:
+        raise ValueError(wrong) from None
+
+
+def _share(label: str, value: object) -> float:
+    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d+(\.\d+)?)\s*%\s*", value)):
+        return _amount(f"{label}, in percent,", float(match[1]), 100) / 100
+    # A bare 1 or 10 could be a percentage, a share or points.
+    if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
+        if 0 <= value < 1 or (value == 1 and (label == "cap" or isinstance(value, float))):
+            return float(value)
+    raise ValueError(f'{label} is {value!r}; write a percentage, as "10%", or a share, as 0.1')
+
+
+def _amount(label: str, value: object, most: float) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+        raise ValueError(f"{label} must be a number from 0 to {most}, not {value!r}")
+    return float(value)
