@@ -1,0 +1,135 @@
+"""One student's submission before it is read: small enough to send to a worker."""
+
+import hashlib
+import posixpath
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rlgrade.intake import limits
+from rlgrade.intake.choice import Content, choose, listed
+from rlgrade.intake.files import GRADABLE, NOTEBOOK, SCRIPT, ZIP, File, in_zip, is_unsafe
+from rlgrade.intake.limits import MB, Unreadable
+from rlgrade.submission import Origin, Submission
+
+
+class Entry(Struct, frozen=True):
+    student: str
+    files: list[File] = []
+    origin: Origin = Origin()
+    notes: list[str] = []
+    problem: str = ""
+
+    def digest(self) -> str:
+        """Hash the names and bytes of the submitted files."""
+        digest, reader = hashlib.sha256(self.problem.encode()), _Reader()
+        for file in _most_needed_first(self.files):
+            try:
+                data = reader.read(file)
+            except Unreadable as error:
+                data = str(error).encode()
+            digest.update(f"\0{file.name}\0{len(data)}\0".encode())
+            digest.update(data)
+        return digest.hexdigest()
+
+    def load(self, names: Collection[str] = ()) -> Submission:
+        """Read the submission. The assignment's graded `names` help to choose among notebooks."""
+        reader = _Reader()
+        try:
+            if self.problem:
+                raise Unreadable(self.problem)
+            reader.take(self.files)
+            main, cells, notes = choose(reader.contents, names)
+        except Unreadable as error:
+            notes = self.notes + reader.notes()
+            return Submission(self.student, origin=self.origin, notes=notes, problem=str(error))
+        return Submission(
+            self.student,
+            cells,
+            _beside(main, reader.contents),
+            replace(self.origin, file=main.label),
+            self.notes + notes + reader.notes(),
+        )
+
+
+class _Reader:
+    """Reads a submission's files, opening its zips, until the limits are used up."""
+
+    def __init__(self) -> None:
+        self.contents: list[Content] = []
+        self.left_out: list[str] = []
+        self.bytes_left = limits.SUBMISSION_BYTES
+        self.files_left = limits.FILES
+
+    def read(self, file: File) -> bytes:
+        if not self.files_left:
+            raise Unreadable(f"{file.name} is past the limit of {limits.FILES:,} files.")
+        if not file.fault and file.size <= limits.FILE_BYTES:
+            if file.size > self.bytes_left:
+                total = limits.SUBMISSION_BYTES // MB
+                raise Unreadable(f"{file.name} takes the submission past {total} MB.")
+            self.bytes_left -= file.size
+            self.files_left -= 1
+        return file.read()
+
+    def take(self, files: list[File], depth: int = 0) -> None:
+        for file in _most_needed_first(files):
+            try:
+                self._take(file, depth)
+            except Unreadable as error:
+                if self._needed(file):
+                    raise
+                self.left_out.append(str(error).removesuffix("."))
+
+    def _take(self, file: File, depth: int) -> None:
+        data = self.read(file)
+        if is_unsafe(file.name):
+            raise Unreadable(f"{file.name} has an unsafe path.")
+        self.contents.append((file, data))
+        if not ZIP.search(file.name):
+            return
+        if depth == limits.ZIP_DEPTH:
+            raise Unreadable(f"{file.name} lies inside too many other zips.")
+        folder = file.name[: file.name.rfind("/") + 1]
+        members = [
+            replace(member, name=folder + member.name, label=f"{file.label}/{member.label}")
+            for member in in_zip(data, file.name)
+        ]
+        self.take(members, depth + 1)
+
+    def _needed(self, file: File) -> bool:
+        """Whether grading without this file could give a wrong mark."""
+        if is_unsafe(file.name):
+            return False
+        if ZIP.search(file.name):
+            return not any(NOTEBOOK.search(other.name) for other, _ in self.contents)
+        return bool(GRADABLE.search(file.name))
+
+    def notes(self) -> list[str]:
+        return [f"Left out: {listed(self.left_out)}."] if self.left_out else []
+
+
+def _most_needed_first(files: list[File]) -> list[File]:
+    kinds = (NOTEBOOK, SCRIPT, ZIP)
+    return sorted(files, key=lambda f: ([not kind.search(f.name) for kind in kinds], f.size))
+
+
+def _beside(main: File, contents: list[Content]) -> dict[str, bytes]:
+    """Lay the other files out around the notebook; those above its folder move down into it."""
+    home = main.name[: main.name.rfind("/") + 1]
+    others = [(file.name, data) for file, data in contents if not _holds(file, main)]
+    files: dict[str, bytes] = {}
+    folders: set[str] = set()
+    for name, data in sorted(others, key=lambda other: not other[0].startswith(home)):
+        shared = posixpath.commonprefix([home, name])
+        path = name[shared.rfind("/") + 1 :]
+        parents = {path[:index] for index, letter in enumerate(path) if letter == "/"}
+        if path not in files and path not in folders and files.keys().isdisjoint(parents):
+            files[path] = data
+            folders |= parents
+    return files
+
+
+def _holds(file: File, main: File) -> bool:
+    return file.label == main.label or main.label.startswith(f"{file.label}/")

@@ -1,0 +1,15 @@
+"""How much one submission may hold, and the refusal of what cannot be read."""
+
+MB = 1_000_000
+FILE_BYTES = 100 * MB
+SUBMISSION_BYTES = 200 * MB  # all its files together, unpacked
+FILES = 2_000
+ZIP_DEPTH = 2  # a student's zip, and a zip inside that
+ZIP_ITEMS = 100_000  # room for a virtual environment, which is then ignored
+JSON_CONTAINERS = 5_000_000
+CELLS = 5_000
+CODE_CHARACTERS = 2_000_000
+
+
+class Unreadable(Exception):
+    """A file or submission that cannot be graded. The message is written for the student."""

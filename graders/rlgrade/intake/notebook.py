@@ -1,0 +1,159 @@
+"""From the bytes of a notebook or script to clean cells."""
+
+import json
+import re
+import warnings
+from importlib.util import decode_source
+from typing import Any, Literal
+
+from rlgrade.intake import limits
+from rlgrade.intake.limits import Unreadable
+from rlgrade.submission import Cell
+
+SAVE_AGAIN = "Save the notebook again (in Colab: File > Download > Download .ipynb) and hand it in."
+CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?$", re.MULTILINE)
+MARKER = re.compile(r"^# ?%%(?:[ \t](.*))?$\n?", re.MULTILINE)
+IMPOSTORS = {
+    rb"%PDF": "a PDF",
+    rb"PK\x03\x04": "a zip or an office document",
+    rb"\{\\rtf": "a rich-text document",
+    rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]": "an HTML page",
+    rb"version https://git-lfs": "a Git LFS pointer",
+    rb"(?ms)(?!(?:\xef\xbb\xbf)?\s*[{\[]).*?^(?:import |from |def |class |print\(|# ?%%|\w+ = )": (
+        "a Python script"
+    ),
+}
+
+
+def read_cells(data: bytes, name: str) -> list[Cell]:
+    """Return the cells of a notebook, or of a script if `name` ends in `.py`."""
+    if not data.strip(b" \t\r\n\0\xef\xbb\xbf"):
+        raise Unreadable(f"{name} is empty. {SAVE_AGAIN}")
+    if b"<<<<<<<" in data and (conflict := CONFLICT.search(data)):
+        line = data.count(b"\n", 0, conflict.start()) + 1
+        raise Unreadable(
+            f"{name} has a merge conflict at line {line}. Resolve it and hand the file in again."
+        )
+    cells = _script(data, name) if name.lower().endswith(".py") else _notebook(data, name)
+    if sum(len(cell.source) for cell in cells if cell.kind == "code") > limits.CODE_CHARACTERS:
+        raise Unreadable(f"{name} has more than {limits.CODE_CHARACTERS:,} characters of code.")
+    return cells
+
+
+def _script(data: bytes, name: str) -> list[Cell]:
+    try:
+        text = decode_source(data)
+    except (SyntaxError, ValueError, LookupError):
+        raise Unreadable(f"{name} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    if "\0" in text:
+        raise Unreadable(f"{name} is not a text file. Save it with the encoding UTF-8.")
+    if re.match(r'\s*\{\s*"(cells|metadata|nbformat)"\s*:', text):
+        return _notebook(data, name)
+    head, *rest = MARKER.split(_clean(text))
+    _count_cells(len(rest) // 2, name)
+    cells = [Cell("code", head.rstrip())] if head.strip() else []
+    for title, body in zip(rest[::2], rest[1::2], strict=True):
+        if re.search(r"\[(markdown|md)\]", title or ""):
+            cells += _prose(body)
+        else:
+            cells.append(Cell("code", body.rstrip()))
+    return cells
+
+
+def _prose(body: str) -> list[Cell]:
+    """Code below a markdown marker still runs in the script, so it gets a cell of its own."""
+    if quoted := re.match(r"\s*[rR]?(\"\"\"|''')(.*?)\1", body, re.DOTALL):
+        text, code = quoted[2], body[quoted.end() :]
+    else:
+        first_code = re.search(r"^[ \t]*[^#\s]", body, re.MULTILINE)
+        end = first_code.start() if first_code else len(body)
+        text, code = re.sub(r"(?m)^# ?", "", body[:end]), body[end:]
+    cells = [Cell("markdown", text.strip())]
+    return [*cells, Cell("code", code.strip("\n"))] if code.strip() else cells
+
+
+def _notebook(data: bytes, name: str) -> list[Cell]:
+    document = _parse(data, name)
+    if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets", "nbformat"}:
+        raise Unreadable(f"{name} is JSON, but not a notebook. {SAVE_AGAIN}")
+    version = str(document.get("nbformat") or (4 if "cells" in document else 3))
+    if version not in ("3", "4", "4.0"):
+        raise Unreadable(
+            f"{name} is in notebook format {_clean(version):.20}; formats 3 and 4 can be read. "
+            + SAVE_AGAIN
+        )
+    cells = document.get("cells") if "cells" in document else _upgraded(document)
+    if not isinstance(cells, list):
+        raise Unreadable(f"{name} is damaged: its list of cells is missing. {SAVE_AGAIN}")
+    _count_cells(len(cells), name)
+    return [_cell(cell, f"cell {number} of {name}") for number, cell in enumerate(cells, 1)]
+
+
+def _parse(data: bytes, name: str) -> object:
+    if data.count(b"[") + data.count(b"{") > limits.JSON_CONTAINERS:
+        raise Unreadable(f"{name} holds too much output. Clear its outputs and hand it in again.")
+    try:
+        return json.loads(data, strict=False)
+    except RecursionError:
+        fault = "is nested too deeply to be a notebook"
+    except UnicodeDecodeError as error:
+        cut = error.end == len(error.object) and "data" in error.reason
+        fault = "is cut off" if cut else "is not in UTF-8 or UTF-16 (perhaps in Windows-1252)"
+    except json.JSONDecodeError as error:
+        if not error.doc.lstrip().startswith("{"):
+            fault = "is not a notebook"
+        elif (
+            error.msg.startswith("Unterminated") or len(error.doc.rstrip("\0 \r\n")) < error.pos + 6
+        ):
+            fault = "is cut off"
+        else:
+            fault = f"is damaged at line {error.lineno}"
+    except ValueError:
+        fault = "is damaged"
+    for pattern, kind in IMPOSTORS.items():
+        if re.match(pattern, data[:4000]):
+            fault = f"seems to be {kind}, not a notebook"
+            break
+    raise Unreadable(f"{name} {fault}. {SAVE_AGAIN}")
+
+
+def _upgraded(document: dict[str, Any]) -> object:
+    """Return a format 3 notebook's cells in format 4, or None if it is damaged."""
+    from nbformat import from_dict
+    from nbformat.v4.convert import upgrade_cell
+
+    try:
+        cells = [cell for sheet in document["worksheets"] for cell in sheet["cells"]]
+        with warnings.catch_warnings(action="ignore"):
+            return [upgrade_cell(from_dict(_bare(cell))) for cell in cells[: limits.CELLS + 1]]
+    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
+        return None
+
+
+def _bare(cell: dict[str, Any]) -> dict[str, Any]:
+    texts = {key: "".join(cell[key] or "") for key in ("input", "source") if key in cell}
+    level = min(cell.get("level", 1), 6)
+    return {**cell, **texts, "level": level, "metadata": {}, "outputs": []}
+
+
+def _cell(cell: object, place: str) -> Cell:
+    source = (cell.get("source") or "") if isinstance(cell, dict) else None
+    if isinstance(source, list) and all(isinstance(line, str | None) for line in source):
+        source = "".join(filter(None, source))
+    if not isinstance(cell, dict) or not isinstance(source, str):
+        raise Unreadable(f"The text in {place} is damaged. {SAVE_AGAIN}")
+    stated = str(cell.get("cell_type") or ("code" if "outputs" in cell else "")).lower()
+    kind: Literal["code", "markdown", "raw"]
+    kind = "code" if stated == "code" else "markdown" if stated == "markdown" else "raw"
+    count = cell.get("execution_count")
+    return Cell(kind, _clean(source), count if type(count) is int and 0 <= count < 2**31 else None)
+
+
+def _count_cells(count: int, name: str) -> None:
+    if count > limits.CELLS:
+        raise Unreadable(f"{name} has more than {limits.CELLS:,} cells.")
+
+
+def _clean(text: str) -> str:
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)

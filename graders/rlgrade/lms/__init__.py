@@ -1,0 +1,1 @@
+"""Each learning management system's download, gradebook and feedback zip."""
