@@ -1,9 +1,11 @@
 """Experience: environments, transitions, and the one loop in which every learner acts."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, SupportsFloat
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from rlreference.mdp import MDP, sample_outcome
 
@@ -43,6 +45,12 @@ class Simulator:
         return self.state, reward, terminated, self.steps >= self.max_steps, {}
 
 
+def seeded(seed: int, env: Env) -> np.random.Generator:
+    """Seed the environment, once, and return the agent's own generator."""
+    env.reset(seed=seed)
+    return np.random.default_rng(seed)
+
+
 def run_episode(
     env: Env, act: Callable[[int], int], learn: Callable[[Transition], int | None] | None = None
 ) -> Episode:
@@ -66,3 +74,14 @@ def run_episode(
 def episode_return(episode: Sequence[Transition], gamma: float = 1.0) -> float:
     """Return the sum of the episode's rewards, discounted from its first step."""
     return sum(gamma**t * transition[2] for t, transition in enumerate(episode))
+
+
+def collect(seed: int, env: Env, policy: ArrayLike, num_episodes: int) -> list[Episode]:
+    """Play a fixed policy, a (states, actions) array of probabilities, and keep what happens."""
+    rng = seeded(seed, env)
+    cumulative = np.cumsum(policy, axis=1).tolist()
+
+    def act(state: int) -> int:
+        return bisect_right(cumulative[state], rng.random() * cumulative[state][-1])
+
+    return [run_episode(env, act) for _ in range(num_episodes)]

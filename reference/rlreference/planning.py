@@ -8,7 +8,8 @@ from rlreference.mdp import MDP, Floats
 
 def action_values(mdp: MDP, V: ArrayLike, gamma: float) -> Floats:
     """Return Q(s, a) = r(s, a) + gamma E[V(s')]: one Bellman backup of every pair."""
-    return mdp.rewards + gamma * (mdp.transitions @ np.asarray(V, dtype=float))
+    future: Floats = mdp.transitions @ np.asarray(V, dtype=float)
+    return mdp.rewards + gamma * future
 
 
 def value_iteration(mdp: MDP, gamma: float, tol: float = 1e-12) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlreference.mdp import Floats
+from rlreference.mdp import MDP, Floats
 
 
 def argmax_random(rng: np.random.Generator, row: ArrayLike) -> int:
@@ -40,6 +40,11 @@ def greedy_policy(Q: ArrayLike, epsilon: float = 0.0, *, tol: float = 0.0) -> Fl
     best = values >= values.max(axis=-1, keepdims=True) - tol
     greedy = best / best.sum(axis=-1, keepdims=True)
     return np.asarray((1.0 - epsilon) * greedy + epsilon / values.shape[-1])
+
+
+def uniform_policy(mdp: MDP) -> Floats:
+    """Return the policy that picks every action equally often."""
+    return np.full(mdp.rewards.shape, 1 / mdp.num_actions)
 
 
 def softmax(q: ArrayLike, temperature: float) -> Floats:

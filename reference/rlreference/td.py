@@ -5,17 +5,18 @@ undiscounted return. `alpha` is a function of the pair's visits, this one includ
 function of the episode's index; by default it falls from 1 to 0.05 over the first half.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlreference.episodes import Env, Transition, episode_return, run_episode
+from rlreference.episodes import Env, Simulator, Transition, episode_return, run_episode, seeded
 from rlreference.mdp import Floats
-from rlreference.policies import epsilon_greedy
-from rlreference.schedules import Schedule, default_step_size, linear_schedule
+from rlreference.network import Network
+from rlreference.policies import argmax_random, epsilon_greedy
+from rlreference.schedules import Schedule, constant, default_step_size, linear_schedule
 
 Counts = NDArray[Any]
 Behaviour = Callable[[int], int]
@@ -70,12 +71,6 @@ def train(
         yield episode_return(run_episode(env, act, partial(learn, act)), discount)
 
 
-def seeded(seed: int, env: Env) -> np.random.Generator:
-    """Seed the environment, once, and return the agent's own generator."""
-    env.reset(seed=seed)
-    return np.random.default_rng(seed)
-
-
 def q_learning(
     seed: int,
     Q: Floats,
@@ -120,3 +115,91 @@ def sarsa(
         return next_action
 
     yield from train(seeded(seed, env), env, num_episodes, lambda s: Q[s], learn, epsilon)
+
+
+def double_q_update(
+    Q1: Floats,
+    Q2: Floats,
+    s: int,
+    a: int,
+    reward: float,
+    s_next: int,
+    terminated: bool,
+    alpha: float,
+    gamma: float,
+    rng: np.random.Generator | None = None,
+) -> None:
+    """Update Q1[s, a] in place: Q1 picks the next action and Q2 values it (eq. 6.10).
+
+    Ties in Q1 go to the first action, or to a random one if `rng` is given.
+    """
+    best = int(np.argmax(Q1[s_next])) if rng is None else argmax_random(rng, Q1[s_next])
+    target = reward if terminated else reward + gamma * Q2[s_next][best]
+    Q1[s][a] += alpha * (target - Q1[s][a])
+
+
+def double_q_learning(
+    seed: int,
+    Q: Floats,
+    visits: Counts,
+    env: Env,
+    num_episodes: int,
+    *,
+    gamma: float,
+    alpha: Schedule = default_step_size,
+    epsilon: Schedule | None = None,
+) -> Iterator[float]:
+    """Learn without maximisation bias. `Q` and `visits` have shape (2, states, actions).
+
+    The agent acts on the sum of the two tables, and a coin chooses which one each step updates.
+    """
+    rng = seeded(seed, env)
+
+    def learn(act: Behaviour, transition: Transition) -> None:
+        state, action = transition[:2]
+        side = int(rng.random() < 0.5)
+        visits[side][state][action] += 1
+        step_size = alpha(visits[side][state][action])
+        double_q_update(Q[side], Q[1 - side], *transition, step_size, gamma, rng)
+
+    yield from train(rng, env, num_episodes, lambda s: np.add(Q[0][s], Q[1][s]), learn, epsilon)
+
+
+def learn_from_log(
+    Q: Floats,
+    visits: Counts,
+    log: Sequence[Transition],
+    num_sweeps: int,
+    *,
+    gamma: float,
+    alpha: Schedule = default_step_size,
+) -> None:
+    """Replay a fixed log through Q-learning, in order. Pairs that it lacks keep their values."""
+    for _ in range(num_sweeps):
+        for transition in log:
+            q_update(Q, visits, transition, gamma, alpha)
+
+
+def network_q_learning(
+    network: Network,
+    seed: int,
+    episodes: int = 3000,
+    alpha: float = 0.5,
+    epsilon: float = 0.1,
+    tie: str = "random",
+    initial: float = 0.0,
+) -> tuple[Floats, Floats]:
+    """Run the lab's experiment, and return Q and each episode's *discounted* return.
+
+    Q starts at `initial`. The agent and the world draw from one generator.
+    """
+    rng = np.random.default_rng(seed)
+    env = Simulator(network.mdp(), network.max_steps, network.start, rng)
+    Q = np.full((network.num_hosts, network.num_hosts), float(initial))
+    visits, step_size = np.zeros_like(Q), constant(alpha)
+
+    def learn(act: Behaviour, transition: Transition) -> None:
+        q_update(Q, visits, transition, network.gamma, step_size)
+
+    run = train(rng, env, episodes, lambda s: Q[s], learn, constant(epsilon), tie, network.gamma)
+    return Q, np.array(list(run))
