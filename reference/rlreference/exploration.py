@@ -28,9 +28,9 @@ def corridor(length: int, *, restart: bool = False) -> MDP:
     return MDP.from_table([*table, [[(1.0, goal, 0.0, True)]] * 2])
 
 
-def count_bonus(visits: ArrayLike, beta: float) -> Floats:
-    """Return beta / sqrt(visits + 1): most for the pairs tried least."""
-    return np.asarray(beta / np.sqrt(np.add(visits, 1)))
+def count_bonus(n: int, beta: float) -> float:
+    """Return the bonus for a pair's n-th visit, beta / sqrt(n)."""
+    return float(beta / n**0.5)
 
 
 def count_bonus_q_learning(
@@ -45,17 +45,22 @@ def count_bonus_q_learning(
     alpha: Schedule = default_step_size,
     epsilon: Schedule | None = None,
 ) -> Iterator[float]:
-    """Q-learning that acts and bootstraps on Q + `count_bonus`. Epsilon defaults to 0.
+    """Q-learning on the reward plus `count_bonus`. Epsilon defaults to 0; gamma must be below 1.
 
-    The target carries each bonus back, so the agent heads for novelty many steps away.
-    The returns yielded are the world's own, without bonuses.
+    An untried pair counts as beta / (1 - gamma), the first bonus for ever. Left at 0 it would
+    lose to pairs that have collected bonuses, and the agent would keep to what it knows. The
+    update carries this hope back, so the agent heads for novelty many steps away. The returns
+    yielded are the world's own, without bonuses.
     """
+    if not 0.0 <= gamma < 1.0:
+        raise ValueError(f"gamma must be at least 0 and below 1, got {gamma}")
 
     def hopeful(state: int) -> Floats:
-        return np.asarray(Q[state] + count_bonus(visits[state], beta))
+        return np.where(visits[state], Q[state], beta / (1 - gamma))
 
     def learn(act: Behaviour, transition: Transition) -> None:
         state, action, reward, next_state, terminated = transition
+        reward += count_bonus(visits[state][action] + 1, beta)
         target = q_learning_target(reward, hopeful(next_state), gamma=gamma, terminated=terminated)
         move_towards(Q, visits, state, action, target, alpha)
 
@@ -65,7 +70,7 @@ def count_bonus_q_learning(
 def live_states(mdp: MDP, start: int = 0) -> NDArray[np.bool_]:
     """Mark the states in which an agent that begins at `start` can ever act."""
     leads_to = mdp.transitions.any(axis=1)
-    live = frontier = np.arange(mdp.num_states) == start
+    live = frontier = np.equal(np.arange(mdp.num_states), start)
     while frontier.any():
         frontier = leads_to[frontier].any(axis=0) & ~live
         live = live | frontier

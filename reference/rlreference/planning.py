@@ -19,11 +19,10 @@ def value_iteration(mdp: MDP, gamma: float, tol: float = 1e-12) -> Floats:
     """
     if not 0.0 <= gamma <= 1.0:
         raise ValueError(f"gamma must be between 0 and 1, got {gamma}")
-    V = np.zeros(mdp.num_states)
+    Q = np.zeros_like(mdp.rewards)
     for _ in range(1_000_000):
-        Q = action_values(mdp, V, gamma)
-        previous, V = V, Q.max(axis=1)
-        if np.abs(V - previous).max() <= tol:
+        previous, Q = Q, action_values(mdp, Q.max(axis=1), gamma)
+        if np.abs(Q - previous).max() <= tol:
             return Q
     raise ValueError(f"the values do not converge at gamma {gamma}")
 
