@@ -25,8 +25,8 @@ def q_star(gamma: float) -> Floats:
 def td_errors(q: ArrayLike, gamma: float, successor: int) -> Floats:
     """Return the three pairs' TD errors, when s leads to `successor` (1 or 2)."""
     values = np.asarray(q, dtype=float)
-    targets: Floats = np.array([gamma * values[successor], 1.0, 0.0])
-    return targets - values
+    targets = np.array([gamma * values[successor], 1.0, 0.0])
+    return np.asarray(targets - values)
 
 
 def population_loss(q: ArrayLike, gamma: float) -> float:

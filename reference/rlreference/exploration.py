@@ -69,12 +69,13 @@ def count_bonus_q_learning(
 
 def live_states(mdp: MDP, start: int = 0) -> NDArray[np.bool_]:
     """Mark the states in which an agent that begins at `start` can ever act."""
-    leads_to = mdp.transitions.any(axis=1)
-    live = frontier = np.equal(np.arange(mdp.num_states), start)
+    leads_to = mdp.transitions.sum(axis=1) > 0
+    live = np.zeros(mdp.num_states, dtype=bool)
+    frontier = np.arange(mdp.num_states) == start
     while frontier.any():
+        live |= frontier
         frontier = leads_to[frontier].any(axis=0) & ~live
-        live = live | frontier
-    return np.asarray(live)
+    return live
 
 
 def coverage(mdp: MDP, visits: ArrayLike, start: int = 0) -> float:

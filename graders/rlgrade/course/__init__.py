@@ -1,0 +1,1 @@
+"""The course's published experiments, rerun with the reference."""
