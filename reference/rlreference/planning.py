@@ -20,9 +20,10 @@ def value_iteration(mdp: MDP, gamma: float, tol: float = 1e-12) -> Floats:
     if not 0.0 <= gamma <= 1.0:
         raise ValueError(f"gamma must be between 0 and 1, got {gamma}")
     Q = np.zeros_like(mdp.rewards)
-    for _ in range(1_000_000):
+    for sweep in range(1_000_000):
         previous, Q = Q, action_values(mdp, Q.max(axis=1), gamma)
-        if np.abs(Q - previous).max() <= tol:
+        # Once gamma**sweep is negligible only rounding moves Q, and it can do so for ever.
+        if np.abs(Q - previous).max() <= tol or gamma**sweep < 1e-20:
             return Q
     raise ValueError(f"the values do not converge at gamma {gamma}")
 
