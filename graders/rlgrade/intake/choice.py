@@ -22,7 +22,9 @@ def choose(contents: list[Content], names: Collection[str]) -> tuple[File, list[
     if not candidates:
         only = f", only {listed(file.name for file, _ in contents)}" if contents else ""
         raise Unreadable(f"The submission holds no notebook (.ipynb) or script (.py){only}.")
-    candidates = [content for content in candidates if content[1].strip()] or candidates[:1]
+    candidates = [
+        c for c in candidates if c[1].strip() or not SCRIPT.search(c[0].name)
+    ] or candidates
     read = [(file, read_cells(data, file.name)) for file, data in candidates]
     if len(read) == 1:
         return *read[0], []
@@ -47,13 +49,12 @@ def _narrowed(
     used = [imported(source) for source in code]
     stems = [stem(file.name) for file, _ in read]
     helpers = set().union(*(modules - {own} for modules, own in zip(used, stems, strict=True)))
+    answers = [not _defined(source).isdisjoint(names) for source in code]
     rules = {
         "it has no code": lambda i: not code[i].strip(),
         "it is a copy": lambda i: first[texts[i]] != i,
-        "another file imports it": lambda i: stems[i] in helpers,
-        "it has none of the graded names": lambda i: set(re.findall(r"\w+", code[i])).isdisjoint(
-            names
-        ),
+        "it defines none of the graded names": lambda i: not answers[i],
+        "another file imports it": lambda i: stems[i] in helpers and not answers[i],
     }
     left = list(range(len(read)))
     reasons: dict[int, str] = {}
@@ -63,6 +64,11 @@ def _narrowed(
             reasons |= out
             left = [index for index in left if index not in out]
     return left, reasons
+
+
+def _defined(code: str) -> set[str]:
+    lines = re.findall(r"(?m)^[ \t]*(?:(?:def|class) +(\w+)|(\w+) *=)", code)
+    return {"".join(line) for line in lines}
 
 
 def imported(code: str) -> set[str]:

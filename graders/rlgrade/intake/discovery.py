@@ -13,10 +13,9 @@ from rlgrade.intake.choice import imported, stem
 from rlgrade.intake.entry import Entry
 from rlgrade.intake.files import GRADABLE, NOTEBOOK, SCRIPT, ZIP, File, in_folder, in_zip, on_disk
 from rlgrade.intake.limits import Unreadable
-from rlgrade.intake.students import with_ids
+from rlgrade.intake.students import told_apart, with_ids
 from rlgrade.lms.downloads import Upload
 from rlgrade.lms.systems import SYSTEMS
-from rlgrade.submission import Origin
 
 
 class Found(Struct):
@@ -30,18 +29,24 @@ def discover(paths: list[Path], *, exclude: Sequence[Path] = (), single: bool = 
         if not path.exists():
             raise UsageError(f"{path} does not exist.")
     paths = sorted({path.resolve(): path for path in paths}.values())
-    found = Found()
     if single:
-        found.entries.append(_one_upload(paths, exclude))
-    for path in [] if single else paths:
+        return Found(with_ids([_labelled(_one_upload(paths, exclude))]))
+    found = Found()
+    sources: list[str] = []
+    for path in paths:
+        source = _given(path.resolve().parent).name
         if path.is_dir():
+            source = _given(path).name
             _add_class(found, in_folder(path, exclude))
         elif ZIP.search(path.name) and path.is_file():
-            _add_zip(found, path)
+            source = stem(_given(path).name)
+            _add_zip(found, path, among_others=len(paths) > 1)
         else:
             file = _given(path)
             found.entries.append(Entry(stem(file.name), [file]))
-    return Found(with_ids([_labelled(entry) for entry in found.entries]), sorted(found.skipped))
+        sources += [source] * (len(found.entries) - len(sources))
+    entries = told_apart(list(map(_labelled, found.entries)), sources)
+    return Found(with_ids(entries), sorted(found.skipped))
 
 
 def _given(path: Path) -> File:
@@ -56,13 +61,15 @@ def _one_upload(paths: list[Path], exclude: Sequence[Path]) -> Entry:
     return Entry(stem(notebooks[0]) if len(notebooks) == 1 else "submission", files)
 
 
-def _add_zip(found: Found, path: Path) -> None:
+def _add_zip(found: Found, path: Path, among_others: bool) -> None:
     archive = _given(path)
     try:
         files = in_zip(archive.source, str(path))
     except Unreadable as error:
         raise UsageError(f"{error} Download it again.") from None
-    if not _recognised(files) and _is_one_students(files):
+    notebooks = [file for file in files if NOTEBOOK.search(file.name)]
+    lone = len(notebooks) == 1 and not _recognised(files)
+    if lone and (among_others or _imports_a_neighbour(notebooks[0], files)):
         found.entries.append(Entry(stem(archive.name), files))
         return
     while not _recognised(files) and (wrapper := _wrapper(files)):
@@ -74,12 +81,9 @@ def _add_zip(found: Found, path: Path) -> None:
     _add_class(found, files)
 
 
-def _is_one_students(files: list[File]) -> bool:
-    """Whether a zip is a lone notebook with a helper that it imports, rather than a class."""
-    notebooks = [file for file in files if NOTEBOOK.search(file.name)]
-    if len(notebooks) != 1 or "/" in notebooks[0].name:
-        return False
-    cells = Entry("", notebooks).load().cells
+def _imports_a_neighbour(notebook: File, files: list[File]) -> bool:
+    """Whether the scripts at the top of a zip are a notebook's helpers, and not a class."""
+    cells = [] if "/" in notebook.name else Entry("", [notebook]).load().cells
     modules = imported("\n".join(cell.source for cell in cells if cell.kind == "code"))
     return any(SCRIPT.search(file.name) and stem(file.name) in modules for file in files)
 
@@ -142,5 +146,5 @@ def _add_class(found: Found, files: list[File]) -> None:
 def _labelled(entry: Entry) -> Entry:
     """Name the likeliest file in the origin; loading names the one that is really graded."""
     likely = [f for kind in (NOTEBOOK, GRADABLE) for f in entry.files if kind.search(f.name)]
-    origin: Origin = replace(entry.origin, file=next((f.label for f in likely + entry.files), ""))
+    origin = replace(entry.origin, file=next((f.label for f in likely + entry.files), ""))
     return replace(entry, origin=origin)

@@ -61,6 +61,7 @@ class _Reader:
         self.left_out: list[str] = []
         self.bytes_left = limits.SUBMISSION_BYTES
         self.files_left = limits.FILES
+        self.zip_items_left = limits.ZIP_ITEMS
 
     def read(self, file: File) -> bytes:
         if not self.files_left:
@@ -91,6 +92,9 @@ class _Reader:
             return
         if depth == limits.ZIP_DEPTH:
             raise Unreadable(f"{file.name} lies inside too many other zips.")
+        self.zip_items_left -= data.count(b"PK\x01\x02")  # counted before they take memory
+        if self.zip_items_left < 0:
+            raise Unreadable(f"{file.name} holds more than {limits.ZIP_ITEMS:,} items.")
         folder = file.name[: file.name.rfind("/") + 1]
         members = [
             replace(member, name=folder + member.name, label=f"{file.label}/{member.label}")

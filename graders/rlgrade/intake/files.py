@@ -35,6 +35,7 @@ ENVIRONMENT_PART = re.compile(
     re.IGNORECASE,
 )
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError)
+LONGEST_PATH = 700
 LINK = "is a link or a special file, which is never followed"
 
 
@@ -112,8 +113,6 @@ def in_folder(root: Path, exclude: Iterable[Path] = ()) -> list[File]:
 
 
 def in_zip(source: str | bytes, name: str) -> list[File]:
-    if isinstance(source, bytes) and source.count(b"PK\x01\x02") > limits.ZIP_ITEMS:
-        raise Unreadable(f"{name} holds more than {limits.ZIP_ITEMS:,} files.")
     try:
         with _open(source) as stream, zipfile.ZipFile(stream) as archive:
             members = archive.infolist()
@@ -124,7 +123,7 @@ def in_zip(source: str | bytes, name: str) -> list[File]:
 
 
 def _zipped(source: str | bytes, member: zipfile.ZipInfo) -> File:
-    name = member.filename
+    name = member.filename[: LONGEST_PATH + 1]
     if not member.flag_bits & 0x800:
         with suppress(UnicodeError):  # macOS and Info-ZIP write UTF-8 without saying so
             name = name.encode("cp437").decode("utf-8")
@@ -145,7 +144,7 @@ def is_unsafe(name: str) -> bool:
     """Whether the path could leave its folder, or fail to be written, on some system."""
     return (
         bool(re.search(r"(?:^|[/\\])(?:\.{0,2}(?:[/\\]|$)|[A-Za-z]:)|[\0-\x1f]", name))
-        or len(name.encode()) > 700
+        or len(name.encode()) > LONGEST_PATH
         or any(len(part.encode()) > 255 for part in name.split("/"))
     )
 

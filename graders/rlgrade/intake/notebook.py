@@ -10,6 +10,8 @@ from rlgrade.intake import limits
 from rlgrade.intake.limits import Unreadable
 from rlgrade.submission import Cell
 
+__all__ = ["Unreadable", "read_cells"]
+
 SAVE_AGAIN = "Save the notebook again (in Colab: File > Download > Download .ipynb) and hand it in."
 CONFLICT = re.compile(rb"^<{7}(?: .*)?\r?$", re.MULTILINE)
 MARKER = re.compile(r"^# ?%%(?:[ \t](.*))?$\n?", re.MULTILINE)
@@ -131,9 +133,9 @@ def _upgraded(document: dict[str, Any]) -> object:
 
 
 def _bare(cell: dict[str, Any]) -> dict[str, Any]:
-    texts = {key: "".join(cell[key] or "") for key in ("input", "source") if key in cell}
+    texts = {key: "".join(text or "") for key, text in cell.items() if key in ("input", "source")}
     level = min(cell.get("level", 1), 6)
-    return {**cell, **texts, "level": level, "metadata": {}, "outputs": []}
+    return cell | {"level": level, "metadata": {}, "outputs": [], **texts}
 
 
 def _cell(cell: object, place: str) -> Cell:

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import unicodedata
+from collections import Counter
 
 from msgspec.structs import replace
 
@@ -10,6 +11,16 @@ from rlgrade.intake.entry import Entry
 
 DEVICE = re.compile(r"(?=(con|prn|aux|nul|com\d|lpt\d) *(\.|$))", re.IGNORECASE)
 LONGEST = 120  # bytes
+
+
+def told_apart(entries: list[Entry], sources: list[str]) -> list[Entry]:
+    """Put the folder's or zip's name before any name that turns up in several of them."""
+    pairs = list(zip(entries, sources, strict=True))
+    counts = Counter(name for name, _ in {(entry.student, source) for entry, source in pairs})
+    return [
+        replace(entry, student=f"{source}-{entry.student}") if counts[entry.student] > 1 else entry
+        for entry, source in pairs
+    ]
 
 
 def with_ids(entries: list[Entry]) -> list[Entry]:

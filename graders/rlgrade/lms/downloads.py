@@ -26,7 +26,8 @@ MONTHS = (
     "dec|dez|déc|dic",
 )
 DATE = re.compile(
-    r"(?:(?P<day>\d\d?)(?:\.|er)? (?:de )?(?P<month>[^\W\d]+)|(?P<month2>[^\W\d]+)\.? (?P<day2>\d\d?))"
+    r"(?:(?P<day>\d\d?)(?:\.|er)? (?:de )?(?P<month>[^\W\d]+)"
+    r"|(?P<month2>[^\W\d]+)\.? (?P<day2>\d\d?))"
     r"\.?,? (?:de )?(?P<year>\d{4}),? (?P<hour>\d\d?)[:.h]?(?P<minute>\d\d)(?::\d\d)?"
     r"(?: ?(?P<half>[ap])\.? ?m\.?| uhr)?$"
 )

@@ -1,0 +1,113 @@
+"""A gradebook's CSV file, read as people save it and written back in the same style."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rlgrade.errors import UsageError
+
+MAX_BYTES = 20_000_000
+TITLE_ROWS = 20
+NUMBER = re.compile(r"(?P<whole>\d{1,9}|\d{1,3}(?:[.,' ]\d{3})+)(?:(?P<mark>[.,])(?P<part>\d+))?")
+
+
+class Row(Struct, frozen=True):
+    line: int
+    cells: list[str]
+
+    def __getitem__(self, column: int | None) -> str:
+        return "" if column is None or column >= len(self.cells) else self.cells[column].strip()
+
+
+class Sheet(Struct, frozen=True):
+    path: Path
+    header: list[str]
+    rows: list[Row]
+    separator: str
+    encoding: str
+
+    def column(self, *patterns: str) -> int | None:
+        """Return the first column whose heading, in lower case, is one of the patterns."""
+        headings = [re.sub(r"[\s_]+", " ", heading).casefold() for heading in self.header]
+        hits = (
+            i for p in patterns for i, heading in enumerate(headings) if re.fullmatch(p, heading)
+        )
+        return next(hits, None)
+
+    def checked(self) -> "Sheet":
+        """Drop repeats of the header, and refuse a row whose cells may have shifted."""
+        for row in self.rows:
+            if any(cell.strip() for cell in row.cells[len(self.header) :]):
+                raise UsageError(
+                    f"Line {row.line} of {self.path} has more cells than the header. "
+                    f"Put quotes around any cell that holds a {self.separator!r}."
+                )
+        return replace(self, rows=[row for row in self.rows if _trimmed(row) != self.header])
+
+    def encode(self, table: list[list[str]]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self.separator).writerows(table)
+        return text.getvalue().encode(self.encoding, "surrogateescape")
+
+
+def readings(path: Path) -> list[Sheet]:
+    """Return the file split by each separator, with each of its first rows as the header."""
+    text, encoding = _text(path)
+    csv.field_size_limit(MAX_BYTES)
+    sheets = []
+    for separator in (s for s in ",;\t|" if s in text or s == ","):
+        rows = list(_rows(text, separator))
+        for index, row in enumerate(rows[:TITLE_ROWS]):
+            sheets.append(Sheet(path, _trimmed(row), rows[index + 1 :], separator, encoding))
+    return sorted(sheets, key=lambda sheet: -len(sheet.header))
+
+
+def _text(path: Path) -> tuple[str, str]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise UsageError(f"{path} is larger than {MAX_BYTES // 10**6} MB; is it a roster?")
+        if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            raise UsageError(f"{path} is a workbook or a zip. Give the roster as a CSV file.")
+        encoding = json.detect_encoding(data)
+        # Bytes of an older encoding pass through unchanged, so the upload keeps that encoding.
+        return data.decode(encoding, "surrogateescape"), encoding
+    except OSError as error:
+        raise UsageError(f"Cannot read the roster {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not text. Save the roster as CSV in UTF-8.") from None
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if any(cell.strip(" \t\xa0\x1a\0") for cell in cells):
+            yield Row(reader.line_num, cells)
+
+
+def _trimmed(row: Row) -> list[str]:
+    cells = [cell.strip().strip("\ufeff") for cell in row.cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def number(text: str) -> float | None:
+    """Read a number with either decimal mark. One like 1,000 is ambiguous, and gives None."""
+    text = " ".join(text.split())
+    match = NUMBER.fullmatch(text)
+    if not match or re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        return None
+    return float(re.sub(r"\D", "", match["whole"]) + "." + (match["part"] or "0"))
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    marks = (m["mark"] for cell in cells if number(cell) is not None and (m := NUMBER.match(cell)))
+    return next(filter(None, marks), ".")
