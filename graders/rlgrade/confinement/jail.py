@@ -29,6 +29,7 @@ class Jail:
         self._group = _spare_id()
         os.chown(root, -1, self._group)
         os.chmod(root, 0o710)
+        earlier = set(os.listdir(root))
         umask = os.umask(0o022)
         try:
             mirror = _Mirror(readable, self._root)
@@ -38,12 +39,16 @@ class Jail:
             self._has_devices = _make_devices(self._root)
         finally:
             os.umask(umask)
+        self._mirrored = set(os.listdir(root)) - earlier
 
     def enter(self, scratch: Path) -> None:
         user = _spare_id()
         if not self._has_devices:
             self._imitate_null(scratch)
-        os.chmod(scratch, 0o700)
+        # All else in the root folder, such as another kernel's scratch, is for its owner alone.
+        for name in set(os.listdir(self._root)) - self._mirrored:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(f"{self._root}/{name}", 0o700)
         for path in (scratch, *scratch.rglob("*")):
             os.lchown(path, user, self._group)
         os.chroot(self._root)
@@ -66,7 +71,7 @@ class _Mirror:
     def __init__(self, readable: Readable, root: str) -> None:
         self._readable = readable
         self._root = root
-        # Python's own test suite is a third of its files, and its base packages may be off the path.
+        # Python's own test suite is large, and its base packages may be off the path.
         standard = os.path.realpath(os.path.dirname(os.__file__))
         self._skipped = {*readable.hidden, f"{standard}/test", f"{standard}/site-packages"}
 
@@ -113,7 +118,7 @@ class _Mirror:
             path = f"{folder}/{name}"
             if ".so" in name and os.path.isfile(path):
                 real = os.path.realpath(path)
-                if not any(f"{real}/".startswith(f"{secret}/") for secret in self._readable.hidden):
+                if not self._readable.hides(real):
                     self._add_parents(real)
                     self._add_tree(real)
                     self._add_tree(path)

@@ -35,11 +35,9 @@ class Landlock:
             raise OSError("the kernel does not offer it")
         self.guards = ["landlock"]
         self.stops_truncation = abi >= 3
-        facts = filter(os.path.exists, _MACHINE_FACTS)
-        tops = {*readable.imports, *readable.libraries, *readable.data, *facts}
         # Imports list these folders. Landlock then lets the names below them be listed too.
         self._rules = dict.fromkeys(map(os.path.realpath, readable.imports), AccessFS.READ_DIR)
-        for top in set(map(os.path.realpath, tops)):
+        for top in (*readable.tops, *_MACHINE_FACTS):
             for part in readable.parts(top):
                 self._rules[part] = _READ if os.path.isdir(part) else AccessFS.READ_FILE
         self._rules[os.devnull] = AccessFS.READ_FILE | _WRITE
@@ -49,7 +47,7 @@ class Landlock:
             for path, access in self._rules.items():
                 try:
                     ruleset.allow_path(path, access)
-                except FileNotFoundError:  # Removed since the cage was built.
+                except FileNotFoundError:  # Not on this machine, or removed since.
                     continue
             ruleset.allow_path("/proc/self", _READ)
             ruleset.allow_path(scratch, _SCRATCH)

@@ -16,7 +16,7 @@ from rlgrade.confinement import process, syscalls
 from rlgrade.confinement.jail import Jail
 from rlgrade.confinement.landlock import Landlock
 from rlgrade.confinement.limits import Limits
-from rlgrade.confinement.readable import Readable, find_readable
+from rlgrade.confinement.readable import Readable
 from rlgrade.confinement.scratch import remove_scratch
 
 _HOLDS = "holds"
@@ -64,7 +64,7 @@ def find_confinement(root: Path, hidden: list[Path]) -> Confinement:
             raise Unavailable("the kernel has no seccomp filters")
     except OSError as error:
         raise Unavailable(f"seccomp: {error}") from error
-    readable = find_readable([root, *hidden])
+    readable = Readable([root, *hidden])
     candidates: dict[str, Callable[[Readable], FileGuard]] = {
         "Landlock": Landlock,
         "chroot": lambda readable: Jail(readable, root),

@@ -2,19 +2,19 @@
 
 import glob
 import importlib.util
+import mimetypes
 import os
 import sys
 import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 _OWN_PACKAGES = ("rlgrade", "rlreference", "rlassignments")
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")
 _SYSTEM_DATA = (
     "/etc/ld.so.cache",
     "/etc/localtime",
-    "/etc/mime.types",
+    *map(str, mimetypes.knownfiles),  # `mimetypes` fails on one that exists but cannot be read.
     "/usr/lib/locale",
     "/usr/share/fonts",
     "/usr/local/share/fonts",
@@ -25,21 +25,31 @@ _SYSTEM_DATA = (
 )
 
 
-class Readable(NamedTuple):
+class Readable:
     """Existing paths, spelled as programs ask for them, and the real paths to leave out.
 
     The nearer rule wins: a virtual environment inside a hidden course folder is readable, and a
     hidden package inside that environment is not.
     """
 
-    imports: list[str]
-    libraries: list[str]
-    data: list[str]
-    hidden: frozenset[str]
+    def __init__(self, hidden: list[Path]) -> None:
+        self.imports = _existing(_import_folders())
+        self.libraries = _existing(_library_folders())
+        self.data = _existing([*_SYSTEM_DATA, f"{sys.base_prefix}/share/zoneinfo"])
+        self.tops = set(map(os.path.realpath, [*self.imports, *self.libraries, *self.data]))
+        secrets = [*map(str, hidden), *_own_packages(self.imports, self.libraries)]
+        self.hidden = set(map(os.path.realpath, secrets))
+
+    def hides(self, real: str) -> bool:
+        """Whether the nearest rule above a real path is a hidden one."""
+        while real not in self.hidden:
+            if real in self.tops or real == os.sep:
+                return False
+            real = os.path.dirname(real)
+        return True
 
     def parts(self, path: str) -> Iterator[str]:
-        """Yield the largest real paths that together cover `path` and include nothing hidden."""
-        path = os.path.realpath(path)
+        """Yield the largest paths that together cover a real path and include nothing hidden."""
         if path in self.hidden:
             return
         if not any(secret.startswith(path + os.sep) for secret in self.hidden):
@@ -49,17 +59,6 @@ class Readable(NamedTuple):
             children = [entry.path for entry in entries if not entry.is_symlink()]
         for child in children:
             yield from self.parts(child)
-
-
-def find_readable(hidden: list[Path]) -> Readable:
-    imports, libraries = _existing(_import_folders()), _existing(_library_folders())
-    secrets = [*map(str, hidden), *_own_packages(imports, libraries)]
-    return Readable(
-        imports,
-        libraries,
-        _existing([*_SYSTEM_DATA, f"{sys.base_prefix}/share/zoneinfo"]),
-        frozenset(map(os.path.realpath, secrets)),
-    )
 
 
 def _import_folders() -> list[str]:

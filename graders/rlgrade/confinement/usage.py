@@ -149,6 +149,8 @@ def _deleted_mappings(task: str, scratch: Path) -> set[int]:
         maps = file.read(_MAX_MAP_BYTES)
     if len(maps) == _MAX_MAP_BYTES:
         raise _Over("it made too many memory mappings")
+    if b" (deleted)" not in maps:
+        return set()
     folder = os.fsencode(f"/{scratch.name}/")
     return {
         int(line.split()[4])
