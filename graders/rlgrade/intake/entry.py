@@ -77,30 +77,32 @@ class _Reader:
     def take(self, files: list[File], depth: int = 0) -> None:
         for file in _most_needed_first(files):
             try:
-                self._take(file, depth)
+                members = self._take(file, depth)
             except Unreadable as error:
                 if self._needed(file):
                     raise
                 self.left_out.append(str(error).removesuffix("."))
+            else:
+                self.take(members, depth + 1)
 
-    def _take(self, file: File, depth: int) -> None:
+    def _take(self, file: File, depth: int) -> list[File]:
+        """Keep the file's bytes, and return its members if it is a zip."""
         data = self.read(file)
         if is_unsafe(file.name):
             raise Unreadable(f"{file.name} has an unsafe path.")
         self.contents.append((file, data))
         if not ZIP.search(file.name):
-            return
+            return []
         if depth == limits.ZIP_DEPTH:
             raise Unreadable(f"{file.name} lies inside too many other zips.")
         self.zip_items_left -= data.count(b"PK\x01\x02")  # counted before they take memory
         if self.zip_items_left < 0:
             raise Unreadable(f"{file.name} holds more than {limits.ZIP_ITEMS:,} items.")
         folder = file.name[: file.name.rfind("/") + 1]
-        members = [
+        return [
             replace(member, name=folder + member.name, label=f"{file.label}/{member.label}")
             for member in in_zip(data, file.name)
         ]
-        self.take(members, depth + 1)
 
     def _needed(self, file: File) -> bool:
         """Whether grading without this file could give a wrong mark."""

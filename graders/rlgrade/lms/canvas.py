@@ -43,7 +43,7 @@ def uploads(names: list[str], read: Read) -> dict[str, Upload]:
         owners[f"{readings[0]['name']}_{readings[0]['user']}"].append(readings)
     found, attachments = {}, []
     for owner, files in owners.items():
-        # One user's attachment ids never repeat, so a number that all the files share is the user's.
+        # A user's attachment ids differ, so a number that all the files share is the user's id.
         shared = len({readings[0]["attachment"] for readings in files}) == 1
         undecided = shared and all(len(readings) == 2 for readings in files)
         for readings in files:

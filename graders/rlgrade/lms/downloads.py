@@ -10,20 +10,20 @@ from rlgrade.submission import Origin
 
 Read = Callable[[str], bytes]
 
-# How each month's name starts in English, German, French, Spanish and Dutch.
+# In English, German, French, Spanish and Dutch. The start of a name is its abbreviation.
 MONTHS = (
-    "jan|ene",
-    "feb|fév",
-    "mar|mär|mrz|maa|mrt",
-    "apr|avr|abr",
-    "may|mai|mei",
-    "jun|juin",
-    "jul|juil",
-    "aug|aoû|ago",
-    "sep",
-    "oct|okt",
-    "nov",
-    "dec|dez|déc|dic",
+    "january januar janvier enero januari",
+    "february februar février febrero februari",
+    "march märz mars marzo maart mrz mrt",
+    "april avril abril",
+    "may mai mayo mei",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto augustus",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
 )
 DATE = re.compile(
     r"(?:(?P<day>\d\d?)(?:\.|er)? (?:de )?(?P<month>[^\W\d]+)"
@@ -50,7 +50,7 @@ def parse_time(text: str) -> datetime | None:
         if not (date := DATE.search(text.lower()[-60:])):
             return None
         name, hour = date["month"] or date["month2"], int(date["hour"])
-        month = next((n for n, starts in enumerate(MONTHS, 1) if re.match(starts, name)), 0)
+        (month,) = (n for n, names in enumerate(MONTHS, 1) if f" {name}" in f" {names}")
         if date["half"]:
             hour = hour % 12 + (12 if date["half"] == "p" else 0)
         day = int(date["day"] or date["day2"])

@@ -116,7 +116,8 @@ def junit(result: Result) -> str:
     for name, outcome, text in cases:
         case = add(suite, "testcase", classname=result.assignment, name=name)
         if outcome:
-            add(case, outcome, message=" ".join(" ".join(text.split("\n")[:2]).split())).text = text
+            headline = " ".join(line.strip() for line in text.split("\n")[:2])
+            add(case, outcome, message=headline[:300]).text = text
     add(suite, "system-out").text = _summary(result)
     ElementTree.indent(root)
     text = re.sub("[\ufffe\uffff]", "\ufffd", ElementTree.tostring(root, encoding="unicode"))
