@@ -1,31 +1,92 @@
-"""Self-contained web pages."""
+"""Self-contained web pages: a student's feedback, and the class report."""
 
+import re
+from base64 import b64encode
 from collections.abc import Iterable
 from functools import cache
-from html import escape
+from hashlib import sha256
 from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import quote
 
-from rlgrade.reports.text import feedback_text
+from rlgrade.reports import wording
 from rlgrade.results import Result, Run
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
 DOCTYPE = "<!doctype html>"
+TEMPLATES = Path(__file__).parent / "templates"
 
 
 def feedback_page(result: Result) -> str:
-    return f'{DOCTYPE}<meta charset="utf-8">{feedback_fragment(result)}'
+    return environment().get_template("feedback_page.html").render(result=result)
 
 
 def feedback_fragment(result: Result) -> str:
-    return f"<pre>{escape(feedback_text(result))}</pre>"
+    """Return the feedback for a notebook's output cell. It takes on the notebook's theme."""
+    return environment().get_template("feedback_fragment.html").render(result=result)
 
 
 def class_page(run: Run, results: Iterable[Result], late_policy: bool = False) -> str:
-    return f'{DOCTYPE}<meta charset="utf-8">{"".join(map(feedback_fragment, results))}'
+    from rlgrade.reports.overview import Overview
+
+    script = asset("class.js")
+    return (
+        environment()
+        .get_template("class.html")
+        .render(
+            run=run,
+            overview=Overview(run, results, late_policy),
+            script=script,
+            script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        )
+    )
 
 
 @cache
 def edition() -> bytes:
     """Identify this package's code and templates, so that an upgrade renews stored pages."""
-    here = Path(__file__).parent
-    paths = sorted([*here.glob("*.py"), *here.glob("templates/*")])
-    return b"".join(path.read_bytes() for path in paths)
+    paths = sorted([*TEMPLATES.parent.glob("*.py"), *TEMPLATES.iterdir()])
+    return sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).digest()
+
+
+@cache
+def asset(name: str) -> str:
+    return (TEMPLATES / name).read_text(encoding="utf-8")
+
+
+@cache
+def environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+    from markupsafe import Markup, escape
+
+    from rlgrade.reports import drawing
+
+    def prose(text: str) -> Markup:
+        escaped = str(escape(wording.visible(text)))
+        return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escaped))
+
+    env = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+    )
+    env.globals.update(wording=wording, draw=drawing.draw, asset=asset)
+    env.filters.update(
+        prose=prose,
+        points=wording.points,
+        figure=drawing.figure,
+        feedback_link=lambda student: f"feedback/{quote(student, safe='')}.html",
+    )
+    return env
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, float):
+        return wording.points(value)
+    return wording.visible(value) if type(value) is str else value

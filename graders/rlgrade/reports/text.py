@@ -59,7 +59,7 @@ def _finding(finding: Finding, with_code: bool) -> Iterator[Line]:
     yield _labelled("  ", f"{finding.message} [{finding.code}]"), ""
     for excerpt in finding.excerpts if with_code else []:
         yield f"  Your code ({wording.place(excerpt)}):", "dim"
-        for number, line in wording.numbered(excerpt):
+        for number, line in wording.numbered(excerpt.code, excerpt.first_line):
             at_fault = number == excerpt.line
             yield f"  {'>' if at_fault else ' '} {number:3} | {line}", "bold" if at_fault else ""
     if finding.call:

@@ -13,7 +13,6 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 class NextStep(NamedTuple):
     question: QuestionResult
     message: str
-    hint: str = ""
 
 
 def visible(text: str) -> str:
@@ -69,7 +68,7 @@ def next_step(result: Result) -> NextStep | None:
         if question.status not in ("failed", "missing"):
             continue
         if question.findings:
-            return NextStep(question, question.findings[0].message, question.findings[0].hint)
+            return NextStep(question, question.findings[0].message)
         if question.status == "missing":
             return NextStep(question, (question.notes or ["No answer was found."])[0])
         if question.comment:
@@ -97,5 +96,5 @@ def place(excerpt: Excerpt) -> str:
     return excerpt.place if excerpt.line is None else f"{excerpt.place}, line {excerpt.line}"
 
 
-def numbered(excerpt: Excerpt) -> list[tuple[int, str]]:
-    return list(enumerate(excerpt.code.rstrip().split("\n"), excerpt.first_line))
+def numbered(code: str, first_line: int = 1) -> list[tuple[int, str]]:
+    return list(enumerate(code.rstrip().split("\n"), first_line))

@@ -116,7 +116,7 @@ class Store:
             self._page(self.feedback_path(student), [data], lambda: html.feedback_page(result))
         return result
 
-    def mark(self, changes: list[Change]) -> list[Result]:
+    def mark(self, changes: list[Change]) -> dict[str, tuple[Result, Marks]]:
         """Record the instructor's marks. If one is invalid or out of date, record none."""
         with self._writing:
             asked = self.existing_run().questions
@@ -131,7 +131,15 @@ class Store:
                 given.history.append(marks.checked(change, result, given, asked))
             for student, (_, given) in updated.items():
                 self._write(self._marks_path(student), files.encode(given), durable=True)
-            return [self.save(result) for result, _ in updated.values()]
+            return {name: (self.save(result), given) for name, (result, given) in updated.items()}
+
+    def refresh(self) -> None:
+        """Finish whatever a killed program left undone: every mark reaches every output."""
+        for student in self.existing_run().students:
+            with self._writing:
+                if result := self.result(student):
+                    self.save(result)
+        self.publish()
 
     def publish(self) -> None:
         """Bring grades.csv and index.html up to date."""

@@ -70,7 +70,7 @@ def checked(change: Change, result: Result, marks: Marks, asked: list[QuestionIn
     if question is None:
         raise UsageError(f"{change.student} has no question {change.question}.")
     if change.version != version(result, question, marks):
-        raise Conflict("Not saved: this mark or answer was changed in another tab or by a regrade.")
+        raise Conflict("Not saved: another tab or a regrade has changed this. Reload to see how.")
     comment = change.comment.strip()
     if len(comment) > MAX_COMMENT:
         raise UsageError(f"A comment may have at most {MAX_COMMENT:,} characters.")

@@ -1,0 +1,148 @@
+"""The class at a glance, gathered in one pass over its results."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import NamedTuple
+
+from rlgrade.reports import wording
+from rlgrade.results import Finding, QuestionInfo, QuestionResult, Result, Run
+
+BINS = 10
+# Who needs attention, most urgent first.
+FAULT = "Grader fault"
+UNREADABLE = "Unreadable"
+UNGRADED = "Not graded yet"
+CHANGED = "Answer changed since it was marked"
+WAITING = "Awaiting marking"
+UNTIMED = "No submission time, so no late policy"
+LATE = "Late"
+UNLISTED = "Not on the roster"
+ABSENT = "On the roster, with no submission"
+SKIPPED = "Files that belong to no submission"
+GROUPS = [FAULT, UNREADABLE, UNGRADED, CHANGED, WAITING, UNTIMED, LATE, UNLISTED, ABSENT, SKIPPED]
+
+
+class Entry(NamedTuple):
+    name: str
+    detail: str = ""
+    has_page: bool = True
+
+
+class Row(NamedTuple):
+    student: str
+    name: str
+    score: float | None
+    standing: str
+    scores: list[tuple[str, bool]]  # per question, with whether it lost marks
+    codes: list[str]
+
+
+@dataclass
+class Difficulty:
+    question: QuestionInfo
+    scores: list[float] = field(default_factory=list)
+    passed: int = 0
+
+    @property
+    def share(self) -> float | None:
+        """The mean score, as a share of the question's points."""
+        worth = self.question.points
+        return fmean(self.scores) / worth if self.scores and worth else None
+
+
+@dataclass
+class Mistake:
+    question: str
+    example: Finding  # the first student's
+    students: list[str] = field(default_factory=list)
+
+
+class Overview:
+    def __init__(self, run: Run, results: Iterable[Result], late_policy: bool = False) -> None:
+        self.max_score = sum(question.points for question in run.questions)
+        self.rows: list[Row] = []
+        self.scores: list[float] = []
+        self.difficulty = {question.id: Difficulty(question) for question in run.questions}
+        self._mistakes: dict[tuple[str, str], Mistake] = {}
+        self._attention: dict[str, list[Entry]] = {group: [] for group in GROUPS}
+        for result in results:
+            self._add(result)
+            for group, detail in _concerns(result, late_policy):
+                self._attention[group].append(Entry(result.student, detail))
+        graded = {row.student for row in self.rows}
+        self._attention[UNGRADED] = [Entry(s, "", False) for s in run.students if s not in graded]
+        self._attention[UNLISTED] = [Entry(s, "", s in graded) for s in run.unlisted]
+        self._attention[ABSENT] = [Entry(student, "", False) for student in run.absent]
+        self._attention[SKIPPED] = [Entry("", reason, False) for reason in run.skipped]
+
+    @property
+    def attention(self) -> dict[str, list[Entry]]:
+        return {group: entries for group, entries in self._attention.items() if entries}
+
+    @property
+    def mistakes(self) -> list[Mistake]:
+        return sorted(self._mistakes.values(), key=lambda mistake: -len(mistake.students))
+
+    @property
+    def averages(self) -> dict[str, float]:
+        return {"mean": fmean(self.scores), "median": median(self.scores)} if self.scores else {}
+
+    @property
+    def histogram(self) -> list[int]:
+        """Count the marks in each tenth of the maximum; full marks join the last."""
+        counts = [0] * BINS
+        for score in self.scores:
+            counts[min(int(round(BINS * score / (self.max_score or 1), 6)), BINS - 1)] += 1
+        return counts
+
+    def _add(self, result: Result) -> None:
+        if result.score is not None and not result.excused:
+            self.scores.append(result.score)
+        for question in result.questions:
+            self._add_question(result.student, question)
+        scores = {
+            q.id: (wording.points(q.score), q.status in ("failed", "missing"))
+            for q in result.questions
+        }
+        codes = (finding.code for question in result.questions for finding in question.findings)
+        self.rows.append(
+            Row(
+                student=result.student,
+                name=result.origin.name,
+                score=result.score,
+                standing=wording.standing(result),
+                scores=[scores.get(question, ("", False)) for question in self.difficulty],
+                codes=list(dict.fromkeys(codes)),
+            )
+        )
+
+    def _add_question(self, student: str, question: QuestionResult) -> None:
+        if question.score is not None and question.id in self.difficulty:
+            self.difficulty[question.id].scores.append(question.score)
+            self.difficulty[question.id].passed += question.status == "passed"
+        for finding in question.findings:
+            key = question.id, finding.code
+            mistake = self._mistakes.setdefault(key, Mistake(question.id, finding))
+            if mistake.students[-1:] != [student]:
+                mistake.students.append(student)
+
+
+def _concerns(result: Result, late_policy: bool) -> Iterable[tuple[str, str]]:
+    if result.excused:
+        return
+    if result.status == "grader-error":
+        faults = [f"{q.id}: {q.fault}" for q in result.questions if q.status == "grader-error"]
+        yield FAULT, "\n".join(filter(None, [result.problem, *faults]))[-2000:]
+    if result.status == "unreadable":
+        yield UNREADABLE, result.problem
+    if changed := [question.id for question in result.questions if question.needs_review]:
+        yield CHANGED, ", ".join(changed)
+    if any(question.status == "manual" for question in result.questions):
+        yield WAITING, ""
+    if late := [adjustment.reason for adjustment in result.adjustments if adjustment.points < 0]:
+        yield LATE, late[0]
+    elif result.origin.marked_late and not (late_policy and result.origin.submitted_at):
+        yield LATE, "The LMS says so. No penalty was applied."
+    elif late_policy and result.origin.submitted_at is None:
+        yield UNTIMED, ""

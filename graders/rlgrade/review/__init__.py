@@ -1,0 +1,1 @@
+"""The local web page on which an instructor marks written answers and overrides scores."""

@@ -1,0 +1,34 @@
+"""Serve the review pages on loopback until the instructor stops them."""
+
+import logging
+import secrets
+import signal
+import socket
+import threading
+import webbrowser
+
+from werkzeug.serving import make_server
+
+from rlgrade.errors import UsageError
+from rlgrade.review.app import create_app
+from rlgrade.store import Store
+
+HOST = "127.0.0.1"
+
+
+def serve(store: Store, port: int, open_browser: bool) -> None:
+    store.refresh()
+    token = secrets.token_urlsafe(24)
+    try:
+        listener = socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"Cannot listen on port {port}: {error}. Try without --port.") from None
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)  # its log would show the token
+    with listener:
+        server = make_server(HOST, port, create_app(store, token), True, fd=listener.fileno())
+        address = f"http://{HOST}:{listener.getsockname()[1]}/?token={token}"
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        print(f"Review is open at {address}\nChanges are saved at once. Ctrl-C stops.", flush=True)
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+        server.serve_forever()  # returns on Ctrl-C
