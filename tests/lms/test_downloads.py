@@ -85,6 +85,7 @@ def test_blackboards_sidecar_restores_names_but_cannot_claim_a_classmates_file(c
         ("Mar 2, 2026 1204 AM", (2026, 3, 2, 0, 4)),
         ("Monday, March 2, 2026, 12:15\u202fPM", (2026, 3, 2, 12, 15)),
         ("Montag, 2. März 2026, 21:15", (2026, 3, 2, 21, 15)),
+        ("2. Ma\u0308rz 2026, 21:15", (2026, 3, 2, 21, 15)),
         ("lundi 1 juin 2026, 09:05", (2026, 6, 1, 9, 5)),
         ("lunes, 2 de marzo de 2026, 21:15", (2026, 3, 2, 21, 15)),
         ("2026-03-02 21:15", (2026, 3, 2, 21, 15)),

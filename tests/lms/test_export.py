@@ -135,6 +135,7 @@ def test_an_unclear_maximum_is_asked_for(course, maximum):
 def test_wrong_calls_write_nothing(course):
     course.grade(BLACKBOARD_DOWNLOAD)
     for roster, extra, cause in [
+        ([row[:2] + row[3:] for row in BLACKBOARD_ROSTER], [], "lacks the column Username"),
         (CANVAS_ROSTER, [], "reads as Canvas's file"),
         ([row[:-1] for row in BLACKBOARD_ROSTER], [], "no assignment column"),
         (edited(BLACKBOARD_ROSTER, "10 Score", "10 Letter"), [], "does not show points"),
@@ -192,11 +193,12 @@ def test_moodle_groups_are_matched_by_name_and_never_by_number(course):
     ("name", "roster"),
     [
         ("Participant", MOODLE_ROSTER),
+        ("Renée Moreau", edited(MOODLE_ROSTER, "10.00", "1.00E+01")),
         ("Participant", [[row[0], *row[3:]] for row in MOODLE_ROSTER]),
         ("team 1-Renée Désir", with_groups(["team_1", "team_1"])),
     ],
 )
-def test_moodle_blind_marking_and_older_groups(course, name, roster):
+def test_moodle_blind_marking_changed_names_and_older_groups(course, name, roster):
     course.grade({f"{name}_302_assignsubmission_file_/rl.ipynb": 3})
     assert moodle_import(course.export("moodle", roster)) == {2: 7.5}
 

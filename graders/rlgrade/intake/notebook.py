@@ -78,11 +78,10 @@ def _notebook(data: bytes, name: str) -> list[Cell]:
     document = _parse(data, name)
     if not isinstance(document, dict) or not document.keys() & {"cells", "worksheets", "nbformat"}:
         raise Unreadable(f"{name} is JSON, but not a notebook. {SAVE_AGAIN}")
-    version = str(document.get("nbformat") or (4 if "cells" in document else 3))
-    if version not in ("3", "4", "4.0"):
+    version = re.match(r"\d{1,9}", str(document.get("nbformat")))
+    if version and version[0] not in ("3", "4"):
         raise Unreadable(
-            f"{name} is in notebook format {_clean(version):.20}; formats 3 and 4 can be read. "
-            + SAVE_AGAIN
+            f"{name} is in notebook format {version[0]}; formats 3 and 4 can be read. {SAVE_AGAIN}"
         )
     cells = document.get("cells") if "cells" in document else _upgraded(document)
     if not isinstance(cells, list):
@@ -102,11 +101,10 @@ def _parse(data: bytes, name: str) -> object:
         cut = error.end == len(error.object) and "data" in error.reason
         fault = "is cut off" if cut else "is not in UTF-8 or UTF-16 (perhaps in Windows-1252)"
     except json.JSONDecodeError as error:
-        if not error.doc.lstrip().startswith("{"):
+        text = error.doc.rstrip("\0 \r\n")
+        if not text.lstrip().startswith("{"):
             fault = "is not a notebook"
-        elif (
-            error.msg.startswith("Unterminated") or len(error.doc.rstrip("\0 \r\n")) < error.pos + 6
-        ):
+        elif error.msg.startswith("Unterminated") or error.pos >= len(text) or text[-1] != "}":
             fault = "is cut off"
         else:
             fault = f"is damaged at line {error.lineno}"
@@ -144,9 +142,10 @@ def _cell(cell: object, place: str) -> Cell:
         source = "".join(filter(None, source))
     if not isinstance(cell, dict) or not isinstance(source, str):
         raise Unreadable(f"The text in {place} is damaged. {SAVE_AGAIN}")
-    stated = str(cell.get("cell_type") or ("code" if "outputs" in cell else "")).lower()
-    kind: Literal["code", "markdown", "raw"]
-    kind = "code" if stated == "code" else "markdown" if stated == "markdown" else "raw"
+    stated = str(cell.get("cell_type")).lower()
+    kind: Literal["code", "markdown", "raw"] = "markdown" if stated == "markdown" else "raw"
+    if stated == "code" or (stated not in ("markdown", "raw") and "outputs" in cell):
+        kind = "code"
     count = cell.get("execution_count")
     return Cell(kind, _clean(source), count if type(count) is int and 0 <= count < 2**31 else None)
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from rlgrade.errors import UsageError
 from rlgrade.lms.downloads import Read, Upload
 from rlgrade.lms.marks import Column, Mark, comment
 from rlgrade.lms.people import People, Person, the_one
@@ -86,6 +87,8 @@ def recognises(sheet: Sheet) -> bool:
 
 def _username(sheet: Sheet) -> int:
     column = sheet.column("user ?name")
+    if column is None and sheet.column("last name") is not None:
+        raise UsageError(f"{sheet.path} lacks the column Username. Download it again.")
     return 2 if column is None else column  # where it stands in every language
 
 

@@ -1,6 +1,7 @@
 """What a file's name in an LMS's download says about it."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from datetime import datetime
 
@@ -43,7 +44,7 @@ class Upload(Struct, frozen=True):
 
 def parse_time(text: str) -> datetime | None:
     """Read an ISO date or one that names its month. Others are ambiguous, and give None."""
-    text = " ".join(text.split())
+    text = " ".join(unicodedata.normalize("NFKC", text).split())
     try:
         if re.match(r"\d{4}-\d\d-\d\d[ T]\d", text):
             return datetime.fromisoformat(text)

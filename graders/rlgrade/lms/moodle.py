@@ -76,8 +76,7 @@ def _layout_by_position(sheet: Sheet) -> _Layout | None:
     for index in range(dated[-2] - 1, 2, -1):
         values = {row[index] for row in sheet.rows}
         if len(values) == 1 and number(values.pop()):
-            name = 1 if index > 4 else None  # blind marking leaves only the status and the group
-            return _Layout(0, index - 1, name, index - 2, index, dated[-2])
+            return _Layout(0, index - 1, 1, index - 2, index, dated[-2])
     return None
 
 
@@ -123,18 +122,21 @@ def _may_be(person: Person, folder: str) -> bool:
     blind = words(person.aliases[-1].removesuffix(person.id))
     garbled = is_garbled(person.name)
     letters = "".join(words(in_ascii(folder) if garbled else folder))
-    if all(word in letters for word in blind):
+    if letters.endswith(("participant", "".join(blind))):
         return True
     if not words(person.name):
         return not person.group
-    return all(word in letters for word in words(person.name))
+    if all(word in letters for word in words(person.name)):
+        return True
+    # People change their names, so where there are no groups one word in common is enough.
+    return not person.group and not set(words(person.name)).isdisjoint(words(folder))
 
 
 def columns(sheet: Sheet) -> list[Column]:
     layout = _layout(sheet)
     assert layout
-    maxima = {row[layout.maximum] for row in sheet.rows if IDENTIFIER.match(row[layout.identifier])}
-    same = len({number(maximum) for maximum in maxima if maximum}) == 1
+    maxima = {row[layout.maximum] for row in sheet.rows if number(row[layout.maximum])}
+    same = len(set(map(number, maxima))) == 1
     scale = sheet.column("scale", "skala", "bewertungsskala") is not None
     obstacle = "is graded on a scale; set the assignment's grade type to points" if scale else ""
     maximum = max(maxima) if same else ""

@@ -102,6 +102,8 @@ def _trimmed(row: Row) -> list[str]:
 def number(text: str) -> float | None:
     """Read a number with either decimal mark. One like 1,000 is ambiguous, and gives None."""
     text = " ".join(text.split())
+    if re.fullmatch(r"\d([.,]\d+)?[Ee][+-]\d\d?", text):
+        return float(text.replace(",", "."))
     match = NUMBER.fullmatch(text)
     if not match or re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
         return None
