@@ -50,7 +50,7 @@ def test_formulas_stay_text(tmp_path, name):
 
 
 def test_an_unchanged_class_writes_and_renders_nothing(tmp_path, monkeypatch):
-    first = stored(tmp_path, [result("ada"), unreadable("bob")])
+    first = stored(tmp_path, [result("ada"), unreadable("bob"), unreadable("cy", max_score=6)])
     first.mark([change(first, "ada", "choose", 3), change(first, "bob", "why", 1)])
     first.publish()
     before = contents(tmp_path)

@@ -66,6 +66,8 @@ def test_the_end_of_summer_time_costs_no_extra_day(store):
         "2027-03-05T23:59:00",
         "2027-03-06T04:59:00Z",
         '"2027/3/5"',
+        '"5 Mar 2027 23:59"',
+        '"March 5, 2027 11:59 PM"',
         '" 2027-03-05 23:59"',
     ],
 )
@@ -76,7 +78,7 @@ def test_spellings_of_one_deadline(store, due):
     assert handed_in(store, "2027-03-06 00:00").score == 3.4
 
 
-def test_a_penalty_is_a_line_of_its_own_until_an_empty_policy_lifts_it(store):
+def test_a_penalty_is_a_line_of_its_own_until_the_policy_is_lifted(store):
     set_policy(store, BASIC)
     late = handed_in(store, "2027-03-07 08:00")
     store.publish()
@@ -85,7 +87,7 @@ def test_a_penalty_is_a_line_of_its_own_until_an_empty_policy_lifts_it(store):
     assert ",2.8,6,4,,-1.2," in (store.folder / "grades.csv").read_text(encoding="utf-8")
     assert "No submission time" in (store.folder / "index.html").read_text(encoding="utf-8")
     assert store.save(unreadable(origin=late.origin)).score is None
-    set_policy(store, "")
+    set_policy(store, "excused = []")
     assert store.save(late).score == 4
 
 
@@ -113,7 +115,7 @@ def test_an_excusal_needs_no_time(store):
         (BASIC.replace('"10%"', "10%"), "not valid TOML.*line 3"),
         (BASIC.replace("2027-03-05", "05/03/2027"), "year first"),
         (BASIC.replace("03-05", "02-30"), "year first"),
-        (BASIC.replace("23:59", "11:59 PM"), "year first"),
+        ("", "it is empty"),
         (BASIC.replace("New_York", "NewYork"), "no time zone.*America/New_York"),
         (BASIC.replace(ZONE, ""), "time_zone is missing"),
         (BASIC.encode("utf-16"), "save it as UTF-8"),

@@ -41,11 +41,15 @@ def read(path: Path, kind: type[T]) -> T | None:
                 f"{path} is in format {version}, and this rlgrade reads format {FORMAT}. "
                 "Upgrade rlgrade, or use another output folder."
             )
-        return msgspec.json.decode(data, type=kind, strict=False)  # lax, to read "nan" and "inf"
+        return decode(data, kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Damaged(
             f"{path} is damaged ({error}). Repair it, restore it from a backup or move it away."
         ) from None
+
+
+def decode(data: bytes, kind: type[T]) -> T:
+    return msgspec.json.decode(data, type=kind, strict=False)  # lax, to read "nan" and "inf"
 
 
 def encode(record: msgspec.Struct) -> bytes:

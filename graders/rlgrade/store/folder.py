@@ -112,6 +112,8 @@ class Store:
                 self._write(self._own / "cells" / f"{student}.json", stored)
             if files.read_bytes(path) != data:
                 self.result(student)  # refuses to replace a newer format
+                # As it will read back (2 as 2.0), so that saving it again changes nothing.
+                data = files.encode(files.decode(data, Result))
                 self._write(path, data)
             self._page(self.feedback_path(student), [data], lambda: html.feedback_page(result))
         return result

@@ -3,8 +3,10 @@
 import re
 import tomllib
 from collections.abc import Callable
-from datetime import date, datetime, time, timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -14,7 +16,9 @@ from rlgrade.store.policy import Policy, local
 
 MAX_BYTES = 1_000_000
 KEYS = ["due", "time_zone", "grace_minutes", "per_day", "cap", "share_of", "excused", "extensions"]
-_MOMENT = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)(?:[ T]+(\d\d?)(:.+))?")
+# No day-first or month-first numbers: 05/03/2027 is ambiguous.
+DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
+CLOCKS = ["", " %H:%M", " %H:%M:%S", " %H:%M%z", " %H:%M:%S%z", " %I:%M %p", " %I:%M%p"]
 
 
 def read_policy(path: Path, students: list[str]) -> Policy:
@@ -40,6 +44,8 @@ def read_policy(path: Path, students: list[str]) -> Policy:
 
 
 def _policy(table: dict[str, Any], students: list[str]) -> Policy:
+    if not table:
+        raise ValueError("it is empty (to lift a policy, use a file with only excused = [])")
     for key in table.keys() - KEYS:
         raise ValueError(f"there is no setting {key!r}{_suggestion(key, KEYS)}")
     student = _finder(students, "student")
@@ -77,7 +83,7 @@ def _extensions(
         if name in KEYS:
             raise ValueError(f"{name} must stand above [extensions]")
         label = f"the extension of {name!r}"
-        if isinstance(value, int | float):
+        if isinstance(value, int | float) or _is_number(value):
             moment = due + timedelta(days=_amount(f"{label}, in days,", value, 365))
         else:
             moment = _moment(label, value, policy.time_zone)
@@ -113,29 +119,29 @@ def _suggestion(typed: str, names: list[str]) -> str:
 
 
 def _moment(label: str, value: object, time_zone: str) -> datetime:
-    wrong = f'{label} is {str(value)!r}; write it year first, as "2027-03-05 23:59" or "2027-03-05"'
-    match = _MOMENT.fullmatch(str(value).strip())
-    if not match:
-        raise ValueError(wrong)
-    year, month, day, hour, rest = match.groups()
-    try:
-        clock = time.fromisoformat(hour.zfill(2) + rest) if hour else time(23, 59)
-        return local(datetime.combine(date(int(year), int(month), int(day)), clock), time_zone)
-    except ValueError:
-        raise ValueError(wrong) from None
+    typed = " ".join(re.sub(r"(?<=\d)T(?=\d)|,", " ", str(value)).split())
+    for day, clock in product(DAYS, CLOCKS):
+        with suppress(ValueError):
+            moment = datetime.strptime(typed, day + clock)
+            return local(moment if clock else moment.replace(hour=23, minute=59), time_zone)
+    raise ValueError(f'{label} is {typed!r}; write it year first, as "2027-03-05 23:59"')
 
 
 def _share(label: str, value: object) -> float:
-    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d+(\.\d+)?)\s*%\s*", value)):
-        return _amount(f"{label}, in percent,", float(match[1]), 100) / 100
-    # A bare 1 or 10 could be a percentage, a share or points.
-    if isinstance(value, int | float) and not isinstance(value, bool):  # noqa: SIM102
-        if 0 <= value < 1 or (value == 1 and (label == "cap" or isinstance(value, float))):
-            return float(value)
+    typed = str(value).strip()
+    if percent := re.fullmatch(r"(\d+(\.\d+)?)\s*%", typed):
+        return _amount(f"{label}, in percent,", percent[1], 100) / 100
+    # A bare 10, or 1 a day, could be a percentage or points.
+    if re.fullmatch(r"0|0?\.\d+|1\.0+", typed) or (label, typed) == ("cap", "1"):
+        return float(typed)
     raise ValueError(f'{label} is {value!r}; write a percentage, as "10%", or a share, as 0.1')
 
 
+def _is_number(value: object) -> bool:
+    return bool(re.fullmatch(r"\s*\d+(\.\d+)?\s*", str(value)))
+
+
 def _amount(label: str, value: object, most: float) -> float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= most:
+    if not _is_number(value) or float(str(value)) > most:
         raise ValueError(f"{label} must be a number from 0 to {most}, not {value!r}")
-    return float(value)
+    return float(str(value))

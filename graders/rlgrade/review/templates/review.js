@@ -80,7 +80,7 @@
   function visit(form) {
     form?.score.focus({preventScroll: true});
     form?.score.select();
-    form?.closest(".answer").scrollIntoView({block: "nearest"});
+    (comments ? form?.closest(".answer") : form)?.scrollIntoView({block: "nearest"});
   }
 
   function follow(link) {
@@ -127,6 +127,7 @@
     form.addEventListener("submit", event => {
       event.preventDefault();
       if (dirty(form) || waiting(form)) save(form);
+      visit(form);
       if (comments) advance(form);
     });
     form.addEventListener("focusin", () => { current = form; });
