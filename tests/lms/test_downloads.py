@@ -113,6 +113,7 @@ def test_enrolling_completes_origins_and_lists_the_rest(course):
     [
         (b"ada\r\ncy\r\n", "cy"),
         (b"Class list\n\nStudent_ID;Name\nADA;Ada King\ncy;Cy Young\n", "Cy Young (cy)"),
+        (b"Student,ID,Section\nAda,ada,A\nCy,cy,B\n", "Cy (cy)"),
         (b"email\nada@example.org\ncy@example.org\n", "cy@example.org"),
         (b"First name,Last name\nAda,\nCy,Young\n", "Cy Young"),
     ],

@@ -31,7 +31,7 @@ ENVIRONMENT = re.compile(r"(.*/|)(?:pyvenv\.cfg|conda-meta/history)")
 # Only these parts are dropped, because some students make their own folder the environment.
 ENVIRONMENT_PART = re.compile(
     r"(?<![^/])(?:(?:bin|conda-meta|etc|include|lib|lib64|library|man|scripts|share|ssl)(?:/|$)"
-    r"|pyvenv\.cfg$)",
+    r"|(?:pyvenv\.cfg|CACHEDIR\.TAG)$)",
     re.IGNORECASE,
 )
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, ValueError, OverflowError)

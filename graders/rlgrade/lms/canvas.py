@@ -78,9 +78,8 @@ def people(sheet: Sheet) -> Iterator[Person]:
     for row in sheet.rows:
         name = ", ".join(filter(None, (row[column] for column in names)))
         test_student = name == "Student, Test" or re.fullmatch("[0-9a-f]{40}", row[login])
-        if id_key(row[user]).isdigit():
-            aliases = [row[login], row[number]]
-            yield Person(row, id_key(row[user]), aliases, name, expected=not test_student)
+        aliases = [row[login], row[number]]
+        yield Person(row, id_key(row[user]), aliases, name, expected=not test_student)
 
 
 def owners(origin: Origin, roster: People) -> list[Person]:
