@@ -78,6 +78,7 @@ def test_the_same_name_in_several_paths_takes_its_folders_name(tmp_path):
         ({"hw.ipynb": notebook("from util import f"), "util.py": "f = 1"}, ["given"]),
         ({"ada.ipynb": A, "bo.py": "f = 1"}, ["ada", "bo"]),
         ({"ada/hw.ipynb": A, "ada/util.py": "f = 1"}, ["ada"]),
+        ({"ada/a.ipynb": A, "ada/b.ipynb": B, "bo/report.pdf": ""}, ["ada", "bo"]),
         ({"given/ada.ipynb": A}, ["ada"]),
         ({"all/ada/hw.ipynb": A}, ["ada"]),
         (

@@ -40,6 +40,12 @@ def test_canvas_tells_ids_from_numbers_in_names(course, names):
     assert (entry.origin.ids, list(entry.load().files)) == ({"user": "501"}, ["util.py"])
 
 
+@pytest.mark.parametrize("name", ["assignsubmission_file_a", "b_attempt_2026-01-01-00-00-00_a"])
+def test_one_file_named_like_another_systems_changes_nothing(course, name):
+    entries = course.download(SYSTEMS["canvas"][0] | {f"eve_510_9010_{name}.ipynb": 1})
+    assert {entry.origin.lms for entry in entries} == {"canvas"}
+
+
 def test_a_students_zip_inside_a_download(course):
     archive = zipped({"rl/rl.ipynb": work(4), "rl/util.py": HELPER})
     (entry,) = course.download({"Al_1_assignsubmission_file/rl.zip": archive})

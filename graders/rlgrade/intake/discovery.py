@@ -11,7 +11,17 @@ from rlgrade.errors import UsageError
 from rlgrade.intake.attempts import latest
 from rlgrade.intake.choice import imported, stem
 from rlgrade.intake.entry import Entry
-from rlgrade.intake.files import GRADABLE, NOTEBOOK, SCRIPT, ZIP, File, in_folder, in_zip, on_disk
+from rlgrade.intake.files import (
+    GRADABLE,
+    NOTEBOOK,
+    SCRIPT,
+    ZIP,
+    File,
+    in_folder,
+    in_zip,
+    is_unsafe,
+    on_disk,
+)
 from rlgrade.intake.limits import Unreadable
 from rlgrade.intake.students import told_apart, with_ids
 from rlgrade.lms.downloads import Upload
@@ -90,8 +100,8 @@ def _imports_a_neighbour(notebook: File, files: list[File]) -> bool:
 
 def _wrapper(files: list[File]) -> str:
     """Return the folder that holds all the work, if there is one."""
-    work = [file.name for file in files if GRADABLE.search(file.name) and not file.fault]
-    tops = {name[: name.find("/") + 1] for name in work}
+    names = [file.name for file in files if not is_unsafe(file.name)]
+    tops = {name[: name.find("/") + 1] for name in names if "/" in name or GRADABLE.search(name)}
     return tops.pop() if len(tops) == 1 else ""
 
 
@@ -108,11 +118,12 @@ def _recognised(files: list[File]) -> dict[str, Upload]:
         except Unreadable:
             return b""
 
-    # Canvas comes last, because its names are the easiest to match by accident.
-    for name in sorted(SYSTEMS, key=lambda name: name == "canvas"):
-        if uploads := SYSTEMS[name].uploads(list(by_name), read):
-            return uploads
-    return {}
+    # The majority decides, so that no student's file name changes how the class is read.
+    # Canvas loses a tie, because its names are the easiest to match by accident.
+    systems = sorted(SYSTEMS, key=lambda name: name == "canvas")
+    uploads = max((SYSTEMS[name].uploads(list(by_name), read) for name in systems), key=len)
+    others = {name.partition("/")[0] for name in by_name.keys() - uploads if NOTEBOOK.search(name)}
+    return uploads if len(uploads) > len(others) else {}
 
 
 def _add_class(found: Found, files: list[File]) -> None:

@@ -41,23 +41,22 @@ def uploads(names: list[str], read: Read) -> dict[str, Upload]:
     owners: dict[str, list[list[re.Match[str]]]] = defaultdict(list)
     for readings in filter(None, map(_readings, names)):
         owners[f"{readings[0]['name']}_{readings[0]['user']}"].append(readings)
-    found, attachments = {}, []
+    found = {}
     for owner, files in owners.items():
         # A user's attachment ids differ, so a number that all the files share is the user's id.
         shared = len({readings[0]["attachment"] for readings in files}) == 1
         undecided = shared and all(len(readings) == 2 for readings in files)
-        for readings in files:
-            match = readings[-1] if undecided and len(files) > 1 else readings[0]
+        matches = [r[-1] if undecided and len(files) > 1 else r[0] for r in files]
+        if len({match["attachment"] or match["typed"] for match in matches}) < len(matches):
+            continue  # a plain folder, with names such as hw_12_2026_ada.ipynb
+        for match in matches:
             ids = {"anonymous" if match.re is ANONYMOUS else "user": match["user"]}
             if undecided and len(files) == 1:
-                ids["or_user"] = readings[1]["user"]
+                ids["or_user"] = files[0][1]["user"]
             origin = Origin(lms="canvas", ids=ids, marked_late=bool(match["late"]))
             file = match["file"] or f"{match['typed']}.html"
             found[match.string] = Upload(owner, owner, file, origin)
-            attachments.append((owner, match["attachment"] or match.string))
-    others = {n.partition("/")[0] for n in names if n not in found and n.endswith(".ipynb")}
-    # A plain folder can hold names such as hw_12_2026_ada.ipynb.
-    return found if len(set(attachments)) == len(found) > len(others) else {}
+    return found
 
 
 def _graded_file(origin: Origin) -> list[re.Match[str]]:
