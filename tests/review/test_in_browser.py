@@ -120,6 +120,11 @@ def test_two_tabs_a_shared_finding_and_work_that_never_ran(page, tmp_path):
         page.locator("#trouble", has_text="another tab").wait_for()
         assert store.result("ada").questions[0].score == 3.5
 
+        second.check("#all")
+        second.get_by_role("button", name="Withdraw overrides").click()
+        second.get_by_text("History (2)").nth(2).wait_for()
+        assert [each.score for each in store.results()] == [1, 1, 1, 1, None]
+
         second.goto(address)
         second.locator("#students").get_by_role("link", name="ed").click()
         second.wait_for_url("**/student/*")

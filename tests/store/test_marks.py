@@ -22,6 +22,14 @@ def test_marks_survive_a_regrade(store):
     assert [question.overridden for question in again.questions] == [True, False]
 
 
+def test_the_report_points_out_an_override_that_a_regrade_has_overtaken(store):
+    for findings, overtaken in ((None, False), ([], True)):
+        store.save(result(findings=findings))
+        store.publish()
+        report = (store.folder / "index.html").read_text(encoding="utf-8")
+        assert ("less than the grader now gives" in report) == overtaken
+
+
 def test_marks_keep_their_share_when_points_change(store):
     earlier = store.result("ada")
     doubled = [scored(question, 2 * question.max_score) for question in earlier.questions]

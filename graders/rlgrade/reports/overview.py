@@ -6,7 +6,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from rlgrade.reports import wording
-from rlgrade.results import Finding, QuestionInfo, QuestionResult, Result, Run
+from rlgrade.results import Finding, QuestionInfo, QuestionResult, Result, Run, scored
 
 BINS = 10
 # Who needs attention, most urgent first.
@@ -15,12 +15,25 @@ UNREADABLE = "Unreadable"
 UNGRADED = "Not graded yet"
 CHANGED = "Answer changed since it was marked"
 WAITING = "Awaiting marking"
+LOWERED = "Overridden to less than the grader now gives"
 UNTIMED = "No submission time, so no late policy"
 LATE = "Late"
 UNLISTED = "Not on the roster"
 ABSENT = "On the roster, with no submission"
 SKIPPED = "Files that belong to no submission"
-GROUPS = [FAULT, UNREADABLE, UNGRADED, CHANGED, WAITING, UNTIMED, LATE, UNLISTED, ABSENT, SKIPPED]
+GROUPS = [
+    FAULT,
+    UNREADABLE,
+    UNGRADED,
+    CHANGED,
+    WAITING,
+    LOWERED,
+    UNTIMED,
+    LATE,
+    UNLISTED,
+    ABSENT,
+    SKIPPED,
+]
 
 
 class Entry(NamedTuple):
@@ -128,6 +141,12 @@ class Overview:
                 mistake.students.append(student)
 
 
+def _lowered(question: QuestionResult) -> bool:
+    """An override that made up for a faulty check turns into a penalty once the check is fixed."""
+    automatic = scored(question, question.max_score).score if question.overridden else None
+    return (automatic or 0) > (question.score or 0)
+
+
 def _concerns(result: Result, late_policy: bool) -> Iterable[tuple[str, str]]:
     if result.excused:
         return
@@ -140,6 +159,8 @@ def _concerns(result: Result, late_policy: bool) -> Iterable[tuple[str, str]]:
         yield CHANGED, ", ".join(changed)
     if any(question.status == "manual" for question in result.questions):
         yield WAITING, ""
+    if lowered := [question.id for question in result.questions if _lowered(question)]:
+        yield LOWERED, ", ".join(lowered)
     if late := [adjustment.reason for adjustment in result.adjustments if adjustment.points < 0]:
         yield LATE, late[0]
     elif result.origin.marked_late and not (late_policy and result.origin.submitted_at):

@@ -146,17 +146,21 @@
   byId("group")?.addEventListener("submit", event => {
     event.preventDefault();
     const form = event.target;
-    const ticked = [...form.querySelectorAll(".member:has(:checked)")];
+    const only = event.submitter.value === "withdraw" ? ":has(.withdraw)" : "";
+    const ticked = [...form.querySelectorAll(`.member:has(:checked)${only}`)];
     const added = ({dataset}) => Math.min(Number(dataset.automatic) + number(form.score.value), dataset.max);
     const scoreOf = {add: added, set: () => number(form.score.value), withdraw: () => null};
     enqueue(form, () => {
-      if (!ticked.length) throw new Error("Tick at least one student.");
+      if (!ticked.length) throw new Error(`Tick at least one student${only && " who has an override"}.`);
       if (event.submitter.value === "add" && ticked.some(member => !member.dataset.automatic))
         throw new Error("The grader gave no score to some of these students. Untick them, or set the score.");
       return post(ticked, scoreOf[event.submitter.value], form.comment.value);
     });
   });
 
+  byId("all")?.addEventListener("change", ({target}) => {
+    for (const box of document.querySelectorAll(".member input")) box.checked = target.checked;
+  });
   document.addEventListener("click", ({target}) => {
     if (target.matches(".withdraw")) withdraw(target.form, target.closest("[data-version]"));
   });
