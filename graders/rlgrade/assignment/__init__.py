@@ -1,0 +1,1 @@
+"""An assignment's folder: settings, master notebook, checks and bank."""

@@ -1,0 +1,62 @@
+"""`bank.toml`: right and wrong answers, each a few lines that replace one definition."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rlgrade.assignment.master import Master
+from rlgrade.assignment.settings import BANK, Assignment, read_toml
+from rlgrade.errors import UsageError
+from rlgrade.selection.notebook import Notebook
+from rlgrade.submission import Cell
+
+
+class Answer(Struct, frozen=True, forbid_unknown_fields=True):
+    """Replaces the master's `def`, or for a variable its cell, by `code` or by an edited copy."""
+
+    question: str
+    expect: str | None = None  # the first finding's code; none for a right answer
+    code: str | None = None
+    edits: dict[str, str] = {}  # old text = new text
+    demo: bool = False  # include it in `rlgrade demo`
+
+
+class Bank:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment, self.path = assignment, assignment.folder / BANK
+        self.answers = read_toml(self.path, dict[str, Answer]) if self.path.is_file() else {}
+        self.master = Notebook(Master(assignment).solved)
+
+    def cells(self, name: str) -> list[Cell]:
+        """Return the master notebook with this answer in place of the solution."""
+        answer = self.answers[name]
+        index, start, end = self._region(name, answer.question)
+        cells = list(self.master.cells)
+        lines = cells[index].source.split("\n")
+        code = "\n".join(lines[start:end]) if answer.code is None else answer.code.strip("\n")
+        for old, new in answer.edits.items():
+            if old not in code:
+                raise self._error(name, f"{old!r} is not in the code that it edits")
+            code = code.replace(old, new)
+        cells[index] = replace(cells[index], source="\n".join([*lines[:start], code, *lines[end:]]))
+        return cells
+
+    def _region(self, name: str, question: str) -> tuple[int, int, int]:
+        if question not in self.assignment.questions:
+            raise self._error(name, f"there is no question {question!r}")
+        graded = self.assignment.names(question)[:1]
+        if not graded or not self.master.binders(graded[0]):
+            raise self._error(name, f"the master defines nothing for {question!r} to replace")
+        index = self.master.binders(graded[0])[-1]
+        statement = self.master.statements[index]
+        cell = int(statement.place.rpartition(" ")[2]) - 1
+        if index in self.master.definitions(graded[0]):
+            return cell, statement.line - 1, statement.line + statement.source.count("\n")
+        return cell, 0, self.master.cells[cell].source.count("\n") + 1
+
+    def _error(self, name: str, problem: str) -> UsageError:
+        text = self.path.read_text(encoding="utf-8-sig")
+        header = re.search(rf"(?m)^\[\W?{re.escape(name)}\W?\]", text)
+        line = text.count("\n", 0, header.start()) + 1 if header else 1
+        return UsageError(f"{self.path}, line {line}: in [{name}], {problem}.")

@@ -1,0 +1,96 @@
+"""Digests of all that a verdict rests on, so that a rerun repeats only what a change affects."""
+
+import ast
+import sys
+from collections.abc import Iterable
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+
+import rlgrade
+import rlreference
+from rlgrade.assignment.settings import BANK, MASTERS, SETTINGS, Assignment, files_in
+from rlgrade.errors import UsageError
+
+VERDICT_CODE = "assignment checks grading inside intake kernel probes selection confinement"
+LIBRARIES = ("numpy", "scipy", "gymnasium", "hypothesis")
+NOT_READ_BY_CHECKS = (".html", ".ipynb", ".zip", ".md")
+
+
+def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ()) -> dict[str, str]:
+    """Return a digest under each key that a question's `basis` may list."""
+    ours = Path(rlgrade.__file__).parent
+    code = [path for name in VERDICT_CODE.split() for path in files_in(ours / name)]
+    code += files_in(Path(rlreference.__file__).parent)
+    versions = sys.version_info[:2], [version(name) for name in LIBRARIES]
+    master = assignment.master_file
+    found = {
+        "grader": _digest(versions, *(path.read_bytes() for path in code)),
+        "options": _digest(options, assignment.settings.limits),
+        "files": _digest(*_other_files(assignment, [path.resolve() for path in apart])),
+        "master": _digest(master and master.read_bytes()),
+        "names": _digest([assignment.names(id) for id in assignment.questions]),
+    }
+    shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]
+    for id, question in assignment.questions.items():
+        found[f"names of {id}"] = _digest(assignment.names(id), question.written)
+        found[f"checks of {id}"] = _digest(_checks_of(id, shapes))
+    return found
+
+
+def _digest(*parts: object) -> str:
+    digest = sha256()
+    for part in parts:
+        digest.update(sha256(part if isinstance(part, bytes) else repr(part).encode()).digest())
+    return digest.hexdigest()[:16]
+
+
+def _other_files(assignment: Assignment, apart: list[Path]) -> Iterable[object]:
+    for path in files_in(assignment.folder):
+        name = path.relative_to(assignment.folder).as_posix()
+        elsewhere = any(path.is_relative_to(other) for other in apart if other != assignment.folder)
+        given = name.startswith("files/")
+        if given or not (
+            elsewhere
+            or name in (SETTINGS, BANK, *MASTERS)
+            or path in assignment.check_files
+            or path.suffix in NOT_READ_BY_CHECKS
+        ):
+            yield from (name, path.read_bytes())
+
+
+def _parsed(path: Path) -> list[ast.stmt]:
+    try:
+        return ast.parse(path.read_bytes()).body
+    except SyntaxError as error:
+        raise UsageError(f"{path}, line {error.lineno}: {error.msg}. Fix the Python.") from None
+
+
+class _Shape:
+    """A top-level statement of a checks file: what it is for, what it binds and what it uses."""
+
+    def __init__(self, node: ast.stmt, file: str) -> None:
+        self.text = f"{file} {ast.dump(node)}"
+        nodes = list(ast.walk(node))
+        self.uses = {n.id for n in nodes if isinstance(n, ast.Name)}
+        self.uses |= {n.arg for n in nodes if isinstance(n, ast.arg)}
+        self.question: object = None
+        self.binds: set[str] = set()  # empty if it may affect any check
+        match node:
+            case ast.FunctionDef(
+                decorator_list=[ast.Call(func=func, args=[ast.Constant(id)]), *_]
+            ) if ast.unparse(func).endswith("question"):
+                self.question, self.binds = id, {node.name}
+            case ast.FunctionDef(decorator_list=[]) if not node.name.startswith("test"):
+                self.binds = {node.name}
+            case ast.Assign(targets=[ast.Name(id=name)]) if name != "pytestmark":
+                self.binds = {name}
+
+
+def _checks_of(id: str, shapes: list[_Shape]) -> list[str]:
+    chosen = [shape for shape in shapes if shape.question == id or not shape.binds]
+    used: set[str] = set()
+    while more := {name for shape in chosen for name in shape.uses | shape.binds} - used:
+        used |= more
+        chosen = [s for s in shapes if s.question == id or not s.binds or s.binds & used]
+    return [shape.text for shape in chosen]

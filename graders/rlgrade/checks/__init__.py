@@ -1,0 +1,54 @@
+"""What an assignment's `checks.py` imports. See docs/checks.md."""
+
+import pytest
+
+from rlgrade.checks.choices import EpsilonGreedy, check_frequencies
+from rlgrade.checks.learners.learner import Learner
+from rlgrade.checks.learners.trials import Course, Trial
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.numbers import as_array, as_index, close
+from rlgrade.checks.properties import (
+    Cases,
+    Mistake,
+    agrees,
+    holds,
+    remembered,
+    whatever_the_constants,
+)
+from rlgrade.checks.source import RNG, Code, stand_in
+from rlgrade.checks.student import Student
+from rlgrade.checks.tables import Target, check_learned
+from rlgrade.checks.typed import check_choice, check_number, check_within
+
+__all__ = [
+    "RNG",
+    "Cases",
+    "Code",
+    "Course",
+    "EpsilonGreedy",
+    "Learner",
+    "Mismatch",
+    "Mistake",
+    "Student",
+    "Target",
+    "Trial",
+    "agrees",
+    "as_array",
+    "as_index",
+    "check_choice",
+    "check_frequencies",
+    "check_learned",
+    "check_number",
+    "check_within",
+    "close",
+    "holds",
+    "question",
+    "remembered",
+    "stand_in",
+    "whatever_the_constants",
+]
+
+
+def question(id: str, weight: float = 1, *, hidden: bool = False) -> pytest.MarkDecorator:
+    """Make a test one criterion of a question, with this share of the question's points."""
+    return pytest.mark.question(id, weight=weight, hidden=hidden)

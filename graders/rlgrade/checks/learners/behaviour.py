@@ -1,0 +1,73 @@
+"""Probes in which the law of every action is known, whatever the learner's update gets wrong.
+
+Each action pays its own value and the best are worth 0, so no discount, mask or step size can
+change which actions are best.
+"""
+
+import numpy as np
+
+from rlgrade.checks.choices import Choices, Situation
+from rlgrade.checks.learners.replay import SARSA, Replay
+from rlgrade.checks.learners.trials import Run
+from rlgrade.checks.mismatch import Mismatch
+
+FIRST, LATER = "on an episode's first step", "after an episode's first step"
+
+
+def rows(actions: int, *, tied: bool) -> tuple[tuple[float, ...], ...]:
+    def row(best: set[int]) -> tuple[float, ...]:
+        return tuple(0.0 if a in best else -1.0 - a / 4 for a in range(actions))
+
+    if tied:
+        return row({1, actions - 1}), row(set(range(actions))), row({0, 1, actions - 2})
+    return row({1}), row({actions // 2})
+
+
+def negative_rows(actions: int) -> tuple[tuple[float, ...], ...]:
+    return (tuple(-1.0 if a == actions // 2 else -2.0 - a / 4 for a in range(actions)),)
+
+
+def observe(run: Run, choices: Choices, epsilons: list[float]) -> bool:
+    """Add the run's choices, unless its table shows that the best actions were other ones."""
+    world, planted = run.trial.world, run.trial.table
+    Q = np.zeros((world.states, world.actions)) if planted is None else planted
+    table = [tuple(row) for row in Q.tolist()]
+    seen = []
+    for move in run.moves:
+        row = table[move.state]
+        if move.episode < len(epsilons):
+            seen.append((row, epsilons[move.episode], LATER if move.time else FIRST, move.action))
+        if planted is None and row[move.action] != move.reward:
+            table[move.state] = (*row[: move.action], move.reward, *row[move.action + 1 :])
+    if run.finished:
+        ours, theirs = np.array(table), np.array(run.table)
+        same_best = np.array_equal(*(Q == Q.max(axis=1, keepdims=True) for Q in (ours, theirs)))
+        robust = max(world.rewards[0]) == 0
+        if not (same_best if robust else np.allclose(ours, theirs, atol=1e-4)):
+            return False
+    for row, epsilon, when, action in seen:
+        choices.actions[Situation(row, epsilon, when)].append(action)
+    return bool(seen)
+
+
+def observe_unseen(run: Run, choices: Choices, epsilons: list[float]) -> bool:
+    """Add the actions that SARSA drew at time limits, read off the values that it then wrote."""
+    updates = Replay(run, SARSA).leading_to(run.table) if run.finished else None
+    for written in (updates or [])[: len(epsilons)]:
+        situation = Situation(
+            tuple(written.next_row), epsilons[written.move.episode], "at a time limit"
+        )
+        choices.actions[situation].append(written.choice)
+    return bool(updates)
+
+
+def require_first_index(choices: Choices) -> None:
+    for situation, actions in choices.actions.items():
+        if situation.epsilon == 0 and set(actions) != {situation.best[0]}:
+            raise Mismatch(
+                "biased-ties",
+                f"Asked to take the lowest tied index, it took {sorted(set(actions))} "
+                f"for the values {list(situation.row)}.",
+                hint="Does the argument that sets the tie rule reach the line that chooses?",
+                call=choices.repeat(situation),
+            )

@@ -1,0 +1,119 @@
+"""Compare each recorded table with the textbook's, and find the mistakes that explain a gap."""
+
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from rlgrade.checks.learners.mistakes import Slip
+from rlgrade.checks.learners.replay import Replay, Rule, Written, near
+from rlgrade.checks.learners.trials import Run, told
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.pictures import Update
+
+EFFORT = 4000  # updates that one mistaken rule may try on one run
+UNNAMED = Slip("wrong-value", "The table does not follow the update rule.", {})
+
+
+def diagnose(runs: list[Run], rule: Rule, slips: list[Slip]) -> list[Mismatch]:
+    wrong = [run for run in runs if _explanation(run, rule, float("inf")) is None]
+    if not wrong:
+        return []
+    wrong.sort(key=lambda run: len(run.moves))
+    ordered = wrong + [run for run in runs if run not in wrong]
+    for found in _candidates(slips):
+        theirs = _with(rule, *found)
+        if _explains(ordered, theirs):
+            return [
+                _report(wrong, _with(rule, *found[:i]), theirs, s, rule)
+                for i, s in enumerate(found)
+            ]
+    return [_report(wrong, rule, None, UNNAMED, rule)]
+
+
+def _candidates(slips: list[Slip]) -> list[tuple[Slip, ...]]:
+    seen: dict[str, int] = {}
+    likely = []
+    for slip in slips:
+        seen[slip.code] = seen.get(slip.code, 0) + 1
+        if seen[slip.code] <= 3:
+            likely.append(slip)
+    pairs = [(a, b) for a, b in combinations(likely, 2) if a.parts.keys().isdisjoint(b.parts)]
+    return [*((slip,) for slip in slips), *pairs]
+
+
+def _with(rule: Rule, *slips: Slip) -> Rule:
+    return replace(rule, **{name: part for slip in slips for name, part in slip.parts.items()})
+
+
+def _explains(runs: list[Run], rule: Rule) -> bool:
+    explained = 0
+    for run in runs:
+        replay = Replay(run, rule, EFFORT)
+        try:
+            found = replay.leading_to(run.table)
+        except (ZeroDivisionError, OverflowError, ValueError):
+            return False
+        if found is None and (replay.effort >= 0 or run is runs[0]):
+            return False
+        explained += found is not None
+    return explained > len(runs) / 4
+
+
+def _explanation(run: Run, rule: Rule, effort: float = EFFORT) -> list[Written] | None:
+    return Replay(run, rule, effort).leading_to(run.table)
+
+
+def _report(
+    wrong: list[Run], before: Rule, theirs: Rule | None, slip: Slip, rule: Rule
+) -> Mismatch:
+    """Show the earliest update that this slip changes, in the shortest run where it does."""
+    run, right, actual = _first_departure(wrong, before, theirs)
+    expected_table = np.array(Replay(run, rule).initial)
+    for written in Replay(run, rule).updates():
+        expected_table[written.move[:2]] = written.after
+    gaps = np.nan_to_num(np.abs(expected_table - run.table), nan=np.inf)
+    state, action = np.unravel_index(gaps.argmax(), gaps.shape)
+    story, picture = f"No step changed Q[{state}, {action}], yet it differs from its start.", None
+    if right:
+        move = right.move
+        if not near(expected_table[move[:2]], run.table[move.state][move.action]):
+            state, action = move[:2]  # type: ignore[assignment]
+        story = (
+            f"{told(move)} Q[{move.state}, {move.action}] should go from {right.before:.6g} "
+            f"to {right.after:.6g}, but became {actual:.6g}."
+        )
+        picture = Update(*move[:6], right.next_row, right.before, right.after, actual)
+    return Mismatch(
+        slip.code,
+        f"{slip.message} {story}",
+        hint="Work this step through by hand, beside your code."
+        if slip.code == "wrong-value"
+        else None,
+        call=run.repeat(f'["table"][{state}][{action}]'),
+        expected=expected_table[state, action],
+        actual=run.table[state][action],
+        picture=picture,
+    )
+
+
+def _first_departure(
+    wrong: list[Run], rule: Rule, theirs: Rule | None
+) -> tuple[Run, Written | None, float]:
+    for run in wrong if theirs else ():
+        assert theirs
+        for right, made in zip(
+            Replay(run, rule).updates(), _explanation(run, theirs) or [], strict=False
+        ):
+            actual = made.after if made.move == right.move else right.before
+            if not near(right.after, actual):
+                return run, right, actual
+    run = wrong[0]
+    replay = Replay(run, rule)
+    for index, right in enumerate(replay.updates()):
+        state, action = right.move[:2]
+        if replay.last_write[state, action] == index and not near(
+            right.after, run.table[state][action]
+        ):
+            return run, right, run.table[state][action]
+    return run, None, 0.0

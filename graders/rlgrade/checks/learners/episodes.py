@@ -1,0 +1,145 @@
+"""Does the loop start, advance, stop and report its episodes as it should?"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.learners.trials import Course, Move, Run, told
+from rlgrade.checks.numbers import as_array, close
+
+OWN_CAP = 20  # an episode abandoned this late has met a typed limit
+
+
+def check_loop(runs: list[Run], course: Course) -> None:
+    for check in (_check_states, _check_lengths, _check_count, _check_seeds):
+        for run in runs:
+            try:
+                check(run, course)
+            except Mismatch as mismatch:
+                mismatch.finding.call = mismatch.finding.call or run.repeat("")
+                raise
+
+
+def _check_states(run: Run, course: Course) -> None:
+    if run.misplaced is None:
+        return
+    last, claimed = run.misplaced
+    ended = last is None or last.terminated or last.truncated
+    if ended and claimed == course.start:
+        message = (
+            f"An episode started in state {claimed}, but the start is {run.trial.world.start}."
+        )
+        raise Mismatch("hard-coded", message)
+    if last is None or ended:
+        raise Mismatch("wrong-value", f"An episode started in state {claimed}, not at the start.")
+    code = "state-not-advanced" if claimed == last.state else "wrong-value"
+    raise Mismatch(code, f"{told(last)} Yet the next step was taken from state {claimed}.")
+
+
+def _check_lengths(run: Run, course: Course) -> None:
+    limit = run.trial.world.limit
+    for episode in run.episodes:
+        first_end = next((m for m in episode if m.terminated or m.truncated), None)
+        if first_end is None and (run.finished or episode is not run.episodes[-1]):
+            code = (
+                "hard-coded"
+                if len(episode) >= OWN_CAP and len(episode) != limit - 1
+                else "wrong-value"
+            )
+            message = (
+                f"An episode was abandoned after {len(episode)} steps, with a limit of {limit}."
+            )
+            raise Mismatch(code, f"{message} {told(episode[-1])}")
+        if first_end is None or first_end is episode[-1]:
+            continue
+        if first_end.terminated:
+            message = f"{told(first_end)} Your loop went on stepping."
+            raise Mismatch("wrong-value", message, hint="When should the loop over steps stop?")
+        raise Mismatch("ignores-truncation", f"{told(first_end)} Your loop went on stepping.")
+
+
+def check_typed_limit(runs: list[Run], course: Course) -> None:
+    """A loop that stops at the course's limit, whatever it is told, ignores nothing: it is typed."""
+    for run in runs:
+        limit = run.trial.world.limit
+        for episode in run.episodes[:-1]:
+            if len(episode) == course.limit != limit and not episode[-1].terminated:
+                message = f"An episode was cut after {course.limit} steps, with a limit of {limit}."
+                raise Mismatch("hard-coded", message, call=run.repeat(""))
+
+
+def _check_count(run: Run, course: Course) -> None:
+    asked, played = run.trial.episodes, len(run.episodes)
+    if not run.finished:
+        raise Mismatch("hard-coded", f"Asked for {asked} episodes, it played more and was stopped.")
+    if played != asked:
+        raise Mismatch("wrong-value", f"Asked for {asked} episodes, it played {played}.")
+
+
+def _check_seeds(run: Run, course: Course) -> None:
+    seeds = run.output.get("seeds")
+    if type(seeds) is list and len(seeds) > 2 and type(seeds[0]) is int:
+        if all(type(seed) is int and seed == seeds[0] for seed in seeds):
+            raise Mismatch(
+                "wrong-value",
+                "Every episode resets the environment with the same seed, so each has the same luck.",
+                hint="How often does an environment need to be seeded?",
+            )
+
+
+def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
+    for run in runs:
+        call = run.repeat('["returns"]')
+        if run.output.get("generator", True) is not True:
+            message = "The function should be a generator, which yields after each episode."
+            raise Mismatch("wrong-return", message, call=call)
+        expected = _returns(run, _discounted(run.trial.gamma if discounted else 1.0))
+        actual = run.output.get("returns")
+        if close(actual, expected):
+            continue
+        code, message = (
+            "wrong-return",
+            f"There should be one return for each of {len(expected)} episodes.",
+        )
+        try:
+            as_array(actual, (len(expected),))
+        except Mismatch:
+            raise Mismatch(
+                code, message, call=call, expected=np.array(expected), actual=actual
+            ) from None
+        kind = "discounted" if discounted else "undiscounted"
+        message = f"The returns are not the episodes' {kind} sums of rewards."
+        if discounted and close(actual, _returns(run, _discounted(course.gamma))):
+            code, message = (
+                "hard-coded",
+                f"The returns are discounted by {course.gamma}, whatever gamma is.",
+            )
+        raise Mismatch(code, message, call=call, expected=np.array(expected), actual=actual)
+
+
+def _discounted(gamma: float) -> Callable[[Move], float]:
+    return lambda move: gamma**move.time * move.reward
+
+
+def _returns(run: Run, worth: Callable[[Move], float]) -> list[float]:
+    return [sum(map(worth, episode)) for episode in run.episodes]
+
+
+def check_visits(runs: list[Run]) -> None:
+    for run in runs:
+        assert run.trial.visits is not None
+        expected = run.trial.visits.astype(float)
+        for move in run.moves:
+            expected[move.state, move.action] += 1
+        actual = as_array(run.output.get("visits"), expected.shape, "`visits`")
+        for state, action in np.argwhere(actual != expected)[:1].tolist():
+            before = run.trial.visits[state, action]
+            raise Mismatch(
+                "wrong-visit-count",
+                f"visits[{state}, {action}] began at {before:g}, and that action was taken "
+                f"{expected[state, action] - before:g} times in that state.",
+                call=run.repeat(f'["visits"][{state}][{action}]'),
+                expected=expected[state, action],
+                actual=actual[state, action],
+            )

@@ -1,0 +1,227 @@
+"""The checks of a tabular TD learner, whatever its signature."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+from functools import partial
+from itertools import groupby
+from types import FunctionType
+from typing import Any, Literal
+
+import numpy as np
+
+from rlgrade.checks.choices import Choices, Situation
+from rlgrade.checks.evidence import judge_sequentially
+from rlgrade.checks.learners import behaviour, episodes
+from rlgrade.checks.learners.diagnosis import diagnose
+from rlgrade.checks.learners.mistakes import ENDINGS, slips
+from rlgrade.checks.learners.plans import Planner
+from rlgrade.checks.learners.replay import Q_LEARNING, SARSA, Step
+from rlgrade.checks.learners.trials import Course, Run, Trial
+from rlgrade.checks.mismatch import Mismatch, raise_all
+from rlgrade.checks.numbers import as_array
+from rlgrade.checks.source import Code, literal, shipped
+from rlgrade.checks.student import Student
+
+SETTINGS = {"env", "seed", "episodes", "gamma", "alpha", "epsilon", "Q", "visits"}
+IMPORTS = "from rlgrade.probes.env import World, record"
+PROBE_STEP = Code("probe_step", "from rlgrade.probes.env import step as probe_step")
+
+
+@dataclass(eq=False)
+class Learner:
+    """`train(nb, ...)` runs the student's learner and returns its table. See docs/checks.md."""
+
+    train: Callable[..., Any]
+    course: Course
+    _: KW_ONLY
+    method: Literal["q-learning", "sarsa"] = "q-learning"
+    given: Callable[[Trial], dict[str, Any]] | None = None  # the globals that a trial sets
+    epsilon: Callable[[int, int], float] | None = None  # of (episode, episodes), if it is fixed
+    step: str | None = None  # the notebook's `step(rng, s, a)`, where there is no `env`
+    ties: Literal["random", "first"] = "random"
+    _trials: dict[tuple[str, int], list[Trial]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        self._takes = set(list(inspect.signature(self.train).parameters)[1:])
+        if unknown := self._takes - SETTINGS:
+            raise TypeError(
+                f"after `nb`, train may take only {sorted(SETTINGS)}, not {sorted(unknown)}"
+            )
+        if "episodes" not in self._takes or ("env" in self._takes) == bool(self.step):
+            raise TypeError("train must take `episodes`, and `env` unless the Learner has a `step`")
+        if ("epsilon" in self._takes) == bool(self.epsilon):
+            raise TypeError(
+                "either train takes `epsilon`, or the Learner has an `epsilon` schedule"
+            )
+
+    def check_episodes(self, student: Student) -> None:
+        """Episodes start, advance and stop as they should, in a world of any size."""
+        runs, failure = self._recorded(student)
+        if self.step:
+            episodes.check_typed_limit(runs, self.course)
+        episodes.check_loop(runs, self.course)
+        if failure:
+            raise failure
+
+    def check_updates(self, student: Student) -> None:
+        """The target, the discount and the step size are the textbook's."""
+        raise_all([m for m in self.diagnosis(student) if m.finding.code not in ENDINGS])
+
+    def check_endings(self, student: Student) -> None:
+        """An ending drops the next state's value; a time limit does not."""
+        found = self.diagnosis(student)
+        raise_all([m for m in found if m.finding.code in (*ENDINGS, "wrong-value")])
+        if self.method == "sarsa" and not found:
+            self._check_unseen(student)
+
+    def check_visits(self, student: Student) -> None:
+        episodes.check_visits(self._finished(student))
+
+    def check_returns(self, student: Student, *, discounted: bool = False) -> None:
+        episodes.check_returns(self._finished(student), self.course, discounted=discounted)
+
+    def check_ties(self, student: Student) -> None:
+        choices, draw = self._sampler(student, "ties", behaviour.observe)
+        if self.ties == "random":
+            judge_sequentially(draw, choices.tie_tests)
+        else:
+            draw(0)
+            behaviour.require_first_index(choices)
+
+    def check_exploration(self, student: Student) -> None:
+        """It is greedy, except that it explores uniformly at the rate that it should."""
+        choices, draw = self._sampler(student, "exploration", behaviour.observe)
+        judge_sequentially(draw, choices.exploration_tests)
+        choices.require_greedy()
+
+    def _check_unseen(self, student: Student) -> None:
+        choices, draw = self._sampler(student, "unseen", behaviour.observe_unseen)
+        try:
+            judge_sequentially(draw, choices.exploration_tests)
+        except* Mismatch as group:
+            first = group.exceptions[0]
+            assert isinstance(first, Mismatch)
+            if all(set(taken) <= set(s.best) for s, taken in choices.actions.items()):
+                message = "At a time limit, the target uses the best next action."
+                raise Mismatch("off-policy-target", message, call=first.finding.call) from None
+            first.finding.message = f"At time limits: {first.finding.message}"
+            raise first from None
+
+    def diagnosis(self, student: Student) -> list[Mismatch]:
+        def epsilon(step: Step) -> float:
+            return self._epsilon(step.trial, step.move.episode)
+
+        on_policy = self.method == "sarsa"
+        known = partial(slips, self.course, on_policy=on_policy, schedule=epsilon)
+        rule = SARSA if on_policy else Q_LEARNING
+        return student.once(
+            (self, "diagnosis"), lambda: diagnose(self._finished(student), rule, known())
+        )
+
+    def _epsilon(self, trial: Trial, episode: int) -> float:
+        return round(self.epsilon(episode, trial.episodes), 12) if self.epsilon else trial.epsilon
+
+    def _recorded(self, student: Student) -> tuple[list[Run], Mismatch | None]:
+        """Return the runs, and what went wrong only in worlds unlike the course's."""
+
+        def record() -> tuple[list[Run], Mismatch | None]:
+            runs, failure = self._run(student, self._planned(student, "updates"))
+            if failure:
+                raise failure
+            more, failure = self._run(student, self._planned(student, "elsewhere"))
+            return runs + more, failure and failure.as_hard_coded("in a world of another size")
+
+        return student.once((self, "runs"), record)
+
+    def _finished(self, student: Student) -> list[Run]:
+        runs, _ = self._recorded(student)
+        finished = [run for run in runs if run.finished]
+        if len(finished) < len(runs) / 2:
+            self.check_episodes(student)
+        return finished
+
+    def _sampler(
+        self, student: Student, plan: str, observe: Callable[[Run, Choices, list[float]], bool]
+    ) -> tuple[Choices, Callable[[int], None]]:
+        sources: dict[Situation, Run] = {}
+        choices = Choices(lambda situation: sources[situation].repeat(""))
+
+        def draw(turn: int) -> None:
+            runs, failure = self._run(student, self._planned(student, plan, turn))
+            if failure:
+                raise failure
+            usable = 0
+            for run in runs:
+                epsilons = [self._epsilon(run.trial, i) for i in range(run.trial.episodes)]
+                usable += observe(run, choices, epsilons)
+                sources.update(dict.fromkeys(choices.actions.keys() - sources.keys(), run))
+            if usable < len(runs) / 2:
+                self.check_episodes(student)
+                raise_all(self.diagnosis(student))
+                raise Mismatch("wrong-value", "The table changed in a way that no update explains.")
+
+        return choices, draw
+
+    def _planned(self, student: Student, plan: str, turn: int = 0) -> list[Trial]:
+        key = plan, student.seed(f"{plan} {turn}")
+        if key not in self._trials:
+            takes = frozenset(self._takes | ({"gamma"} if self.given else set()))
+            planner = Planner(
+                self.course, takes, np.random.default_rng(key[1]), self.method == "sarsa"
+            )
+            self._trials[key] = getattr(planner, plan)()
+        return self._trials[key]
+
+    def _run(self, student: Student, trials: list[Trial]) -> tuple[list[Run], Mismatch | None]:
+        assert isinstance(self.train, FunctionType)
+        setup = f"{IMPORTS}\n{shipped(self.train)}"
+        runs = []
+        for edits, group in groupby(trials, self._edits):
+            view, batch = student.given(**edits), list(group)
+            calls = [self._call(trial) for trial in batch]
+            outputs, failure = view.try_evaluate(calls, setup, label=f"{batch[0].world.seed}")
+            for trial, call, output in zip(batch, calls, outputs, strict=False):
+                run = Run(trial, output, partial(_repeat, view, call, setup))
+                try:
+                    self._read(run)
+                except Mismatch as mismatch:
+                    mismatch.finding.call = run.repeat("")
+                    return runs, mismatch
+                runs.append(run)
+            if failure:
+                return runs, failure
+        return runs, None
+
+    def _edits(self, trial: Trial) -> dict[str, Any]:
+        return (self.given(trial) if self.given else {}) | (
+            {self.step: PROBE_STEP} if self.step else {}
+        )
+
+    def _call(self, trial: Trial) -> str:
+        wanted = self._takes | {"seed"}
+        settings = {name: value for name, value in trial.offered.items() if name in wanted}
+        return f"record({self.train.__name__}, nb, {trial.world!r}, {literal(settings)})"
+
+    def _read(self, run: Run) -> None:
+        log = run.output.get("log") if type(run.output) is dict else None
+        if not isinstance(log, np.ndarray) or log.ndim != 1 or log.dtype.kind != "i":
+            raise Mismatch("crash", "Your code interfered with the record of its steps.")
+        run.relive(through_env=not self.step)
+        if not run.episodes:
+            way = f"`{self.step}`" if self.step else "the `env` that it is given"
+            code = "not-learned" if self.step else "hard-coded"
+            raise Mismatch(
+                code, f"The learner never took a step through {way}.", hint=f"Act through {way}."
+            )
+        if run.finished:
+            shape = run.trial.world.states, run.trial.world.actions
+            run.table = as_array(run.output.get("table"), shape, "The table").tolist()
+
+
+def _repeat(student: Student, call: str, setup: str, pick: str) -> str:
+    if not pick:
+        return student.snippet(
+            f"show({call})", setup.replace("World, record", "World, record, show")
+        )
+    return student.snippet(call + pick, setup)

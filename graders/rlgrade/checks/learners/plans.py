@@ -1,0 +1,139 @@
+"""The trials that each check puts a learner through."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rlgrade.checks.learners.behaviour import negative_rows, rows
+from rlgrade.checks.learners.trials import Course, Trial
+from rlgrade.probes.world import World
+
+LONG_EPISODE = 200  # the longest limit among Gymnasium's own tabular worlds
+
+
+@dataclass
+class Planner:
+    course: Course
+    takes: frozenset[str]  # the settings that the learner can be given
+    rng: np.random.Generator
+    short: bool = False  # SARSA's unseen actions multiply with each episode
+
+    def updates(self) -> list[Trial]:
+        """Worlds of the course's size and discount, with every kind of ending."""
+        size = self.course.states, self.course.actions
+        usual = [self._varied(*size, limit, self.course.gamma) for limit in (3, 3, 3, 3, 3, 3)]
+        limit = LONG_EPISODE if "env" in self.takes else self.course.limit + 7
+        world = self._world(*size, limit, ending=0.0)
+        return [
+            self._varied(*size, 3, self.course.gamma, episodes=2),
+            *usual,
+            self._trial(world, 2),
+        ]
+
+    def elsewhere(self) -> list[Trial]:
+        """Small worlds magnify mistakes, and other sizes and discounts expose typed constants."""
+        states = max(self.course.states, self.course.actions) + 3
+        actions = self.course.actions + 2 if "env" in self.takes else states
+        small = (3, 2) if "env" in self.takes else (4, 4)
+        return [
+            *(self._varied(*small, 2, 0.5, episodes=n) for n in (2, 2, 2, 3, 3, 3, 4, 4)),
+            *(self._varied(*small, 4, 0.75) for _ in range(8)),
+            self._varied(states, actions, 5, 0.6),
+        ]
+
+    def ties(self) -> list[Trial]:
+        tied = rows(self.course.actions, tied=True)
+        if "epsilon" in self.takes:
+            return [self._steady(tied, 120, 0.0), self._steady(tied[1:] + tied[:1], 60, 0.0)]
+        return [
+            self._steady(tied, 3, limit=LONG_EPISODE),
+            self._steady(tied, 3, limit=LONG_EPISODE),
+        ]
+
+    def exploration(self) -> list[Trial]:
+        untied, negative = rows(self.course.actions, tied=False), negative_rows(self.course.actions)
+        if "epsilon" in self.takes:
+            rates = [(0.0, 25), (1.0, 70), (0.5, 130), (0.15, 100)]
+            steady = [self._steady(untied, episodes, epsilon) for epsilon, episodes in rates]
+            return [*steady, self._steady(negative, 60, 0.0, ending=1.0)]
+        # Few, long episodes magnify an error in the schedule; many short ones test first steps.
+        shapes = [(3, 200), (3, 200), (3, 200), (5, 130), (9, 70), (160, 1)]
+        steady = [self._steady(untied, episodes, limit=limit) for episodes, limit in shapes]
+        return [*steady, self._steady(negative, 2, limit=150)]
+
+    def unseen(self) -> list[Trial]:
+        episodes, actions = 120, self.course.actions
+        (row,) = negative_rows(actions)
+        world = self._world(episodes + 1, actions, 1, ending=0.0, sink=True)
+        return [
+            replace(self._trial(world, episodes, step=1.0), table=np.tile(row, (episodes + 1, 1)))
+        ]
+
+    def _world(self, states: int, actions: int, limit: int, **rest: Any) -> World:
+        if "env" not in self.takes:
+            usual = states == self.course.states
+            rest |= {
+                "start": self.course.start if usual else 2,
+                "goal": self.course.goal if usual else 1,
+            }
+        return World(int(self.rng.integers(100_000)), states, actions, limit, **rest)
+
+    def _trial(
+        self, world: World, episodes: int, step: float = 0.25, epsilon: float = 0.5
+    ) -> Trial:
+        shape = world.states, world.actions
+        alpha = str(step) if isinstance(self.course.alpha, str) else step
+        return Trial(
+            world,
+            episodes,
+            self.course.gamma,
+            alpha if "alpha" in self.takes else self.course.alpha,
+            epsilon,
+            np.zeros(shape) if "Q" in self.takes else None,
+            np.zeros(shape, int) if "visits" in self.takes else None,
+        )
+
+    def _varied(
+        self, states: int, actions: int, limit: int, gamma: float, episodes: int = 0
+    ) -> Trial:
+        rng, shape = self.rng, (states, actions)
+        episodes = episodes or (3 if self.short else 4 if "Q" in self.takes else 12)
+        trial = self._trial(self._world(states, actions, limit, ending=0.3), episodes)
+        if "alpha" in self.takes:
+            scheduled = isinstance(self.course.alpha, str)
+            trial = replace(
+                trial, alpha="2 / (3 + n)" if scheduled else float(rng.choice([0.25, 0.75]))
+            )
+        if "Q" in self.takes:
+            distinct = rng.permutation(
+                np.arange(states * actions) % 61 - 30 + (states * actions < 30) * 27
+            )
+            trial = replace(trial, table=distinct.reshape(shape) / 4 + 0.125)
+        if "visits" in self.takes:
+            trial = replace(
+                trial, visits=rng.integers(4, size=shape).astype(rng.choice(["int64", "float64"]))
+            )
+        return replace(trial, gamma=gamma if "gamma" in self.takes else self.course.gamma)
+
+    def _steady(
+        self,
+        rewards: tuple[tuple[float, ...], ...],
+        episodes: int,
+        epsilon: float = 0.0,
+        limit: int = 0,
+        ending: float = 0.1,
+    ) -> Trial:
+        states, actions = self.course.states, self.course.actions
+        world = self._world(
+            states,
+            actions,
+            limit or 5,
+            ending=0.0 if limit else ending,
+            rewards=rewards,
+            final=bool(limit),
+        )
+        if "Q" not in self.takes:
+            return self._trial(world, episodes, 1.0, epsilon)
+        table = np.array([rewards[state % len(rewards)] for state in range(states)])
+        return replace(self._trial(world, episodes, 0.0, epsilon), table=table)

@@ -1,0 +1,142 @@
+"""Apply an update rule, the textbook's or a mistaken one, to a recorded run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from rlgrade.checks.learners.trials import Move, Run, Trial
+
+TOLERANCE = 1e-4  # single precision, after many updates
+
+
+class Step(NamedTuple):
+    """All that a rule may look at, at one move."""
+
+    move: Move
+    next_action: int | None  # the one then taken, if the episode went on
+    Q: list[list[float]]
+    visits: list[list[float]]  # with this visit counted
+    index: int
+    run: Run
+
+    @property
+    def next_row(self) -> list[float]:
+        return self.Q[self.move.next_state]
+
+    @property
+    def count(self) -> float:  # type: ignore[override]
+        return self.visits[self.move.state][self.move.action]
+
+    @property
+    def trial(self) -> Trial:
+        return self.run.trial
+
+
+def best_next(step: Step) -> Iterable[float]:
+    return (max(step.next_row),)
+
+
+def next_taken(step: Step) -> Iterable[float]:
+    """At a time limit the action is drawn but never seen, so any of them may be the one."""
+    return step.next_row if step.next_action is None else (step.next_row[step.next_action],)
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Q-learning, in parts that a mistake can replace one at a time."""
+
+    future: Callable[[Step], Iterable[float]] = best_next  # the values that it may bootstrap on
+    ends: Callable[[Step], bool] = lambda step: step.move.terminated
+    discount: Callable[[Step], float] = lambda step: step.trial.gamma
+    rate: Callable[[Step], float] = lambda step: step.trial.step_size(step.count)
+    blend: Callable[[float, float, float, float, float], float] = (
+        lambda old, reward, future, gamma, rate: old + rate * (reward + gamma * future - old)
+    )
+    last: Callable[[Step, float, float], float] = lambda step, old, new: new
+    counts: Callable[[Move], bool] = lambda move: True
+    state: Callable[[Move, Run], int] = lambda move, run: move.state
+    start: Callable[[float], float] = lambda value: value
+
+
+Q_LEARNING = Rule()
+SARSA = Rule(future=next_taken)
+
+
+class Written(NamedTuple):
+    move: Move
+    next_row: list[float]
+    before: float
+    after: float
+    choice: int  # which of the rule's possible futures
+
+
+def near(first: float, second: float) -> bool:
+    return abs(first - second) <= TOLERANCE * (1 + abs(first))
+
+
+class Replay:
+    def __init__(self, run: Run, rule: Rule, effort: float = float("inf")) -> None:
+        self.run, self.rule, self.effort = run, rule, effort
+        trial, world = run.trial, run.trial.world
+        zeros = [[0.0] * world.actions] * world.states
+        planted = zeros if trial.table is None else trial.table.tolist()
+        self.initial = [[rule.start(value) for value in row] for row in planted]
+        self.visits = zeros if trial.visits is None else trial.visits.tolist()
+        self.moves = [move._replace(state=rule.state(move, run)) for move in run.moves]
+        self.next_actions = [
+            following.action if following and following.time else None
+            for _, following in pairwise([*self.moves, None])
+        ]
+        self.last_write = {(m.state, m.action): index for index, m in enumerate(self.moves)}
+
+    def leading_to(self, table: list[list[float]]) -> list[Written] | None:
+        """Return the updates that give `table`, if the rule can give it."""
+        untouched = (
+            near(value, table[state][action])
+            for state, row in enumerate(self.initial)
+            for action, value in enumerate(row)
+            if (state, action) not in self.last_write
+        )
+        found = next(self._search([], self.initial, self.visits, table), None)
+        return found if found is not None and all(untouched) else None
+
+    def updates(self) -> list[Written]:
+        """Return the updates, with the first possibility wherever there are several."""
+        return next(self._search([], self.initial, self.visits, None))
+
+    def _search(
+        self,
+        done: list[Written],
+        Q: list[list[float]],
+        visits: list[list[float]],
+        table: list[list[float]] | None,
+    ) -> Iterator[list[Written]]:
+        Q, visits, done = [row[:] for row in Q], [row[:] for row in visits], done[:]
+        for index in range(len(done), len(self.moves)):
+            self.effort -= 1
+            move = self.moves[index]
+            state, action = move.state, move.action
+            visits[state][action] += self.rule.counts(move)
+            step = Step(move, self.next_actions[index], Q, visits, index, self.run)
+            options = self._options(step)
+            if table and self.last_write[state, action] == index:
+                options = [item for item in options if near(item.after, table[state][action])]
+            if not options or self.effort < 0:
+                return
+            for other in options[:-1]:
+                Q[state][action] = other.after
+                yield from self._search([*done, other], Q, visits, table)
+            Q[state][action] = options[-1].after
+            done.append(options[-1])
+        yield done
+
+    def _options(self, step: Step) -> list[Written]:
+        rule, move = self.rule, step.move
+        old, row = step.Q[move.state][move.action], step.next_row[:]
+        gamma, rate = rule.discount(step), rule.rate(step)
+        options = {}
+        for choice, future in enumerate((0.0,) if rule.ends(step) else rule.future(step)):
+            new = rule.last(step, old, rule.blend(old, move.reward, future, gamma, rate))
+            options[new] = Written(move, row, old, new, choice)
+        return list(options.values())

@@ -1,0 +1,109 @@
+"""How a check says that an answer is wrong."""
+
+import numpy as np
+
+from rlgrade.pictures import Picture
+from rlgrade.results import Finding
+
+GENERIC = ("wrong-shape", "exception", "timeout", "crash", "wrong-value")
+HINTS = {
+    "biased-ties": "Several actions can share the best value. Which does your code pick then?",
+    "not-greedy": "Try your choice by hand on this row. Does it hold for negative or close values?",
+    "wrong-exploration-rate": "Print the epsilon in force at each step, and compare it with the task.",
+    "uneven-exploration": "List the actions that your exploring branch can return. Is any missing?",
+    "missing-terminal-mask": "What is left to earn once the episode has ended?",
+    "truncation-masked": "A time limit stops the episode, but is the next state worthless?",
+    "ignores-truncation": "An episode can stop in two ways. Does your loop notice both?",
+    "final-update-lost": "An episode's last step teaches as much as any other. When do you leave the loop?",
+    "on-policy-target": "Whose value does this method learn: the behaviour's, or the greedy policy's?",
+    "off-policy-target": "Whose value does this method learn: the behaviour's, or the greedy policy's?",
+    "wrong-discount": "Which part of the target lies in the future, and how many steps away is it?",
+    "wrong-step-size": "How far towards its target should an estimate move, and where does that number come from?",
+    "wrong-visit-count": "What exactly is counted, and is it counted before or after it is used?",
+    "state-not-advanced": "After a step, where is the agent, and where does your loop think it is?",
+    "action-redrawn": "Is the action in your target the one that you go on to take?",
+    "coupled-estimators": "Which table chooses the next action, and which one values it?",
+    "stops-early": "A small change in one sweep is not a small error. When does your loop stop?",
+    "ignores-probabilities": "An action can have several outcomes. How much should each one count?",
+    "duplicate-successors": "The same next state can be listed twice. What happens to the first entry?",
+    "mean-instead-of-max": "In the next state the agent may choose. Which action will it take?",
+    "untried-arm-skipped": "What is known about an arm that has never been pulled?",
+    "wrong-bonus": "Compare your bonus with the formula, one symbol at a time.",
+    "wrong-posterior": "What do the two parameters count, and what are they before any pull?",
+    "posterior-not-sampled": "Where does this rule's exploration come from?",
+    "wrong-regret": "Regret compares means, not the rewards that happened to come.",
+    "overflow": "Adding one number to every value changes no probability. Which number helps?",
+    "hard-coded": "Look for a number or a global that stands where a given name or an argument should.",
+    "not-learned": "This table has to come from your learner's own experience.",
+    "far-from-optimal": "Check the world, the discount, the step size and the number of episodes.",
+    "wrong-return": "Read again what the task asks for after each episode.",
+    "mutates-argument": "The caller still needs that value. Work on a copy, or only read it.",
+    "wrong-shape": "Compare what you return with what the task asks for.",
+    "exception": "",
+    "timeout": "Look for a loop whose condition can stay true for ever.",
+    "crash": "Do not call exit(), and check for a list or an array that grows without end.",
+    "wrong-value": "",
+}
+_UNSET = object()
+
+
+class Mismatch(AssertionError):
+    """`message` is the grader's own words. Whatever the student's code made goes in `actual`."""
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        hint: str | None = None,
+        call: str = "",
+        expected: object = _UNSET,
+        actual: object = _UNSET,
+        picture: Picture | None = None,
+        credit: float = 0.0,
+    ) -> None:
+        super().__init__(message)
+        if not 0.0 <= credit < 1.0:
+            raise ValueError(f"a Mismatch's credit must be from 0 to below 1, not {credit}")
+        hint = HINTS.get(code, "") if hint is None else hint
+        self.finding = Finding(code, message, hint=hint, call=call, picture=picture)
+        self.finding.expected = "" if expected is _UNSET else shown(expected, quote=False)
+        self.finding.actual = "" if actual is _UNSET else shown(actual)
+        self.credit = credit
+        self.frames: list[tuple[str, int]] = []
+        self.doubtful = False  # raised in the check's own code, so perhaps the check is at fault
+
+    def as_hard_coded(self, change: str) -> "Mismatch":
+        """Rename a vague finding, for code that is right until a constant changes."""
+        finding = self.finding
+        if finding.code in ("wrong-value", "wrong-shape", "exception"):
+            finding.message = (
+                f"It works with the course's values, but not {change}. {finding.message}"
+            )
+            finding.code, finding.hint = "hard-coded", HINTS["hard-coded"]
+        return self
+
+
+class Words(str):
+    """Text that is shown without quotes."""
+
+
+def shown(value: object, *, quote: bool = True) -> str:
+    if isinstance(value, Words) or (isinstance(value, str) and not quote):
+        text = str(value)
+    elif isinstance(value, np.ndarray):
+        text = np.array2string(
+            value, precision=8, separator=", ", threshold=80, suppress_small=True
+        )
+    elif isinstance(value, float):
+        text = repr(float(f"{value:.10g}"))
+    else:
+        text = repr(value.item() if isinstance(value, np.generic) else value)
+    return text if len(text) <= 1000 else text[:1000] + " ..."
+
+
+def raise_all(mismatches: list[Mismatch]) -> None:
+    if len(mismatches) > 1:
+        raise ExceptionGroup("several mistakes", mismatches)
+    if mismatches:
+        raise mismatches[0]

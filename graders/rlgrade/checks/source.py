@@ -1,0 +1,136 @@
+"""Arguments and helper functions as source text: what a kernel runs, and a student can paste."""
+
+import ast
+import inspect
+import math
+import sys
+import textwrap
+from collections.abc import Callable
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rlgrade.inside.messages import Override
+from rlgrade.probes.world import World
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Code(str):
+    """An argument given as an expression, such as `Code("lambda n: 0.5")`."""
+
+    setup: str  # code to run first, where it is the value of a given name
+
+    def __new__(cls, expression: str, setup: str = "") -> "Code":
+        code = super().__new__(cls, expression)
+        code.setup = setup
+        return code
+
+
+RNG = Code("rng")  # a seeded numpy.random.Generator
+
+
+def literal(value: Any) -> str:
+    match value:
+        case Code():
+            return str(value)
+        case np.ndarray():
+            return f"np.array({literal(value.tolist())})"
+        case np.generic():
+            return literal(value.item())
+        case float() if not math.isfinite(value):
+            return f"float('{value}')"
+        case None | int() | float() | str() | bytes() | range() | World():
+            return repr(value)
+        case list():
+            return f"[{', '.join(map(literal, value))}]"
+        case tuple():
+            return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
+        case set() | frozenset():
+            return f"set({literal(list(value))})"
+        case dict():
+            return "{" + ", ".join(f"{literal(k)}: {literal(v)}" for k, v in value.items()) + "}"
+    raise TypeError(
+        f"a {type(value).__name__} cannot be sent to a kernel: pass plain data, or a Code(...)"
+    )
+
+
+def stand_in(name: str) -> Callable[[F], F]:
+    """Offer a function, whose first argument is the notebook, in place of a failed answer."""
+
+    def register(function: F) -> F:
+        vars(function)["stands_in_for"] = name
+        return function
+
+    return register
+
+
+def override(name: str, value: Any) -> Override:
+    if isinstance(value, FunctionType):
+        bound = f"__import__('functools').partial({value.__name__}, nb)"
+        return Override(name, bound, shipped(value))
+    return Override(name, literal(value), value.setup if isinstance(value, Code) else "")
+
+
+@cache
+def shipped(function: FunctionType) -> str:
+    """Return a top-level function's source, after that of all it refers to."""
+    if function.__closure__ or function.__name__ == "<lambda>":
+        raise TypeError(f"{function.__qualname__} runs in the kernel: make it a top-level function")
+    parts: dict[str, str] = {}
+    _ship(function.__name__, function, function.__globals__, parts)
+    return "\n".join(parts.values())
+
+
+@cache
+def names_used(source: str) -> frozenset[str]:
+    """Return the notebook's names that the source reads as `nb.name`."""
+    return frozenset(
+        node.attr
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "nb"
+    )
+
+
+def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) -> None:
+    if name in parts:
+        return
+    module = getattr(value, "__module__", None) or ""
+    if isinstance(value, ModuleType):
+        parts[name] = "" if name == "np" else f"import {value.__name__} as {name}"
+    elif not isinstance(value, FunctionType | type):
+        parts[name] = f"{name} = {literal(value)}"
+    elif module != home["__name__"] and not module.startswith("rlreference"):
+        parts[name] = f"from {module} import {value.__name__} as {name}"
+    else:
+        parts[name] = ""  # so that recursion ends
+        tree = ast.parse(textwrap.dedent(inspect.getsource(value)))
+        tree = ast.fix_missing_locations(_Bare().visit(tree))
+        owner = getattr(value, "__globals__", None) or vars(sys.modules[module])
+        nodes = list(ast.walk(tree))
+        local = {n.arg for n in nodes if isinstance(n, ast.arg)}
+        local |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+        for used in dict.fromkeys(n.id for n in nodes if isinstance(n, ast.Name)):
+            if used in owner and used not in local:
+                _ship(used, owner[used], owner, parts)
+        del parts[name]
+        alias = "" if name == value.__name__ else f"\n{name} = {value.__name__}"
+        parts[name] = ast.unparse(tree) + alias
+
+
+class _Bare(ast.NodeTransformer):
+    """Drop annotations and `@stand_in`, whose names the kernel need not know."""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        node.returns = None
+        node.decorator_list = [d for d in node.decorator_list if "stand_in" not in ast.unparse(d)]
+        return self.generic_visit(node)
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.annotation = ast.Name("object", ast.Load())
+        return self.generic_visit(node)

@@ -1,0 +1,219 @@
+"""The `student` fixture: a notebook that lives in another process."""
+
+import re
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import zip_longest
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rlgrade.checks.faults import explained, from_fault
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.source import literal, names_used, override, shipped
+from rlgrade.inside.messages import Override
+from rlgrade.kernel.session import Scope, Session
+
+T = TypeVar("T")
+Callee = str | Callable[..., Any]  # a name in the notebook, or a function that runs beside it
+WATCH = "from rlgrade.inside.calls import watched"
+MAX_TIMEOUTS = 2  # in one question, after which its other checks do not wait again
+
+
+@dataclass
+class Attempt:
+    """One pass over one question's checks."""
+
+    session: Session
+    names: Sequence[str]
+    variables: Sequence[str]  # of all graded questions: they share one run of the notebook
+    check: str = ""
+    notes: list[str] = field(default_factory=list)
+    mutation: Mismatch | None = None
+    timeouts: list[Mismatch] = field(default_factory=list)
+    consulted: set[str] = field(default_factory=set)  # every name that a check has asked for
+    last_call: Callable[[], str] = str  # pasteable, for a plain assertion that then fails
+    remembered: dict[Hashable, Any] = field(default_factory=dict)
+
+
+class Student:
+    def __init__(self, attempt: Attempt, edits: tuple[Override, ...] = ()) -> None:
+        self.attempt, self._edits = attempt, edits
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """`student.f(1)` is `student.call("f", 1)`."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return partial(self.call, name)
+
+    def given(self, **values: Any) -> "Student":
+        """Return the notebook as it would be with the lines that set these names edited."""
+        kept = tuple(edit for edit in self._edits if edit.name not in values)
+        return Student(self.attempt, kept + tuple(override(*item) for item in values.items()))
+
+    def seed(self, label: str | None = None) -> int:
+        """Return a seed that is the same for the whole class; by default, this check's own."""
+        return (
+            zlib.crc32(f"{self.attempt.session.seed} {label or self.attempt.check}".encode()) >> 1
+        )
+
+    def rng(self, label: str | None = None) -> np.random.Generator:
+        return np.random.default_rng(self.seed(label))
+
+    def note(self, text: str) -> None:
+        """Give advice that costs no marks."""
+        self.attempt.notes.append(text)
+
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Share a result, or its Mismatch, among the checks of this question."""
+        remembered, key = self.attempt.remembered, (key, self._edits)
+        if key not in remembered:
+            try:
+                remembered[key] = compute()
+            except Mismatch as mismatch:
+                remembered[key] = mismatch
+        result: T = remembered[key]
+        if isinstance(result, Mismatch):
+            raise result
+        return result
+
+    def value(self, name: str) -> Any:
+        """Return a variable as the notebook leaves it."""
+        return self.evaluate([f"nb.{name}"])[0]
+
+    def call(self, callee: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        return self.call_each(callee, [args], **kwargs)[0]
+
+    def call_each(self, callee: Callee, cases: Iterable[Sequence[Any]], **kwargs: Any) -> list[Any]:
+        """Make many calls in one round trip."""
+        results, failure = self.try_each(callee, [arguments(args, kwargs) for args in cases])
+        if failure:
+            raise failure
+        return results
+
+    def try_each(self, callee: Callee, cases: list[str]) -> tuple[list[Any], Mismatch | None]:
+        """Return the results up to the first call that fails, and why it failed."""
+        function, setup = self._parts(callee)
+        if len(cases) == 1:
+            self.attempt.last_call = partial(self.pasteable, callee, cases[0])
+        if not isinstance(callee, str):
+            return self.try_evaluate([f"{function}{args})" for args in cases], setup)
+        calls = [f"watched(nb.{callee}, {args})" for args in cases]
+        pairs, failure = self.try_evaluate(calls, f"{WATCH}\n{setup}")
+        if failure:
+            failure.finding.call = self.pasteable(callee, cases[len(pairs)])
+        if not all(type(pair) is tuple and len(pair) == 2 for pair in pairs):
+            raise Mismatch("crash", "Your code interfered with the grader's connection.")
+        for args, (_, changed) in zip(cases, pairs, strict=False):
+            if changed != [] and not self.attempt.mutation:
+                self.attempt.mutation = self._mutation(callee, args)
+        return [result for result, _ in pairs], failure
+
+    def draws(
+        self, callee: Callee, cases: Sequence[tuple[Sequence[Any], int]], turn: int = 0
+    ) -> Any:
+        """For each (arguments, count), return the results of that many calls."""
+        function, setup = self._parts(callee, turn)
+        loops = [f"[{function}{arguments(args)}) for _ in range({count})]" for args, count in cases]
+        return self.evaluate(loops, setup, label=f"{self.attempt.check} {turn}")
+
+    def evaluate(self, expressions: list[str], setup: str = "", **options: Any) -> list[Any]:
+        """Return the values of expressions in which `nb` is the notebook and `np` is NumPy."""
+        results, failure = self.try_evaluate(expressions, setup, **options)
+        if failure:
+            raise failure
+        return results
+
+    def try_evaluate(
+        self,
+        expressions: list[str],
+        setup: str = "",
+        *,
+        names: Iterable[str] = (),
+        label: str | None = None,
+        seconds: float | None = None,
+    ) -> tuple[list[Any], Mismatch | None]:
+        attempt = self.attempt
+        if len(attempt.timeouts) >= MAX_TIMEOUTS:
+            raise attempt.timeouts[-1]
+        mentioned = re.findall(r"\bnb\.(\w+)", "\n".join(expressions))
+        wanted = {*attempt.names, *names, *mentioned, *names_used(setup)}
+        seed = self.seed(label)
+        scope = self.scope(wanted)
+        results, fault = attempt.session.evaluate(scope, seed, setup, expressions, seconds)
+        if fault is None:
+            return results, None
+        failure = from_fault(fault, attempt.session, "Your code")
+        failure.finding.call = self.snippet(expressions[len(results)], setup)
+        if fault.kind in ("NameError", "AttributeError"):
+            explained(failure, attempt.session, scope, wanted)
+        if fault.code == "timeout":
+            attempt.timeouts.append(failure)
+        return results, failure
+
+    def scope(self, names: Iterable[str]) -> Scope:
+        attempt, names = self.attempt, set(names)
+        attempt.consulted |= names
+        if not self._edits and not names.isdisjoint(attempt.variables):
+            names.update(attempt.variables)
+        return attempt.session.scope(names, self._edits)
+
+    def pasteable(self, callee: Callee, args: str, wrapper: str = "{}", turn: int = 0) -> str:
+        function, setup = self._parts(callee, turn)
+        return self.snippet(wrapper.format(f"{function}{args})"), setup)
+
+    def snippet(self, expression: str, setup: str = "") -> str:
+        """Return code that repeats an evaluation when it is pasted into the student's notebook."""
+        if not re.search(r"\brng\b", expression):
+            setup = re.sub(r"(?m)^rng = .*\n?", "", setup)
+        body = f"{setup.replace(WATCH, '').strip()}\n{expression}".strip()
+        lines = ["import numpy as np"] if "np." in body else []
+        if differing := self.once("differing edits", self._differing):
+            names = sorted({*self.attempt.names, *names_used(body)})
+            edits = [f"{edit.name}={edit.expression}" for edit in differing]
+            lines += ["import rlgrade", *filter(None, (edit.setup for edit in differing))]
+            lines.append(f"nb = rlgrade.edited({', '.join([*map(repr, names), *edits])})")
+        elif re.search(r"\bnb\b(?!\.)", body):
+            lines.append("import __main__ as nb")
+        else:
+            body = re.sub(r"\bnb\.", "", body)
+        return "\n".join([*lines, body])
+
+    def _differing(self) -> list[Override]:
+        """Return the edits that the notebook does not already agree with."""
+        if not self._edits:
+            return []
+        session = self.attempt.session
+        scope = session.scope(edit.name for edit in self._edits)
+        tests = [
+            f"already(nb, {e.name!r}, {'len' if e.setup else e.expression})" for e in self._edits
+        ]
+        same, _ = session.evaluate(
+            scope, 0, "from rlgrade.inside.calls import already", tests, None
+        )
+        return [edit for edit, agrees in zip_longest(self._edits, same) if agrees is not True]
+
+    def _parts(self, callee: Callee, turn: int = 0) -> tuple[str, str]:
+        """Return the start of a call, and the code that it needs."""
+        rng = f"rng = np.random.default_rng({(self.seed() + turn) % 10_000})"
+        if isinstance(callee, str):
+            return f"nb.{callee}(", rng
+        assert isinstance(callee, FunctionType)
+        return f"{callee.__name__}(nb, ", f"{shipped(callee)}\n{rng}"
+
+    def _mutation(self, name: str, args: str) -> Mismatch:
+        listed = f"arguments = [{args}]\nnb.{name}(*arguments)\narguments"
+        return Mismatch(
+            "mutates-argument",
+            f"`{name}` changed an argument that it should only read.",
+            call=self.snippet(listed, self._parts(name)[1]) if "=" not in args else "",
+            expected="the arguments as they were",
+        )
+
+
+def arguments(args: Sequence[Any], kwargs: dict[str, Any] | None = None) -> str:
+    named = [f"{name}={literal(value)}" for name, value in (kwargs or {}).items()]
+    return ", ".join([*map(literal, args), *named])

@@ -1,0 +1,142 @@
+"""A trained table against Q*."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.numbers import Floats, as_array, numeric
+from rlgrade.checks.source import Code
+from rlgrade.checks.student import Student
+from rlgrade.pictures import Graph, Grid, Values
+from rlgrade.probes.table import as_table
+from rlreference.mdp import MDP
+from rlreference.planning import evaluate_policy, occupancy, value_iteration
+from rlreference.policies import greedy_policy
+
+MIN_EXPERIENCE = 100  # steps in a Gymnasium world
+
+
+@dataclass(eq=False)
+class Target:
+    """A world's optimal values. `tiles` and `arrows`, or `names` and `edges`, draw it."""
+
+    mdp: MDP
+    gamma: float
+    start: int = 0
+    tiles: Sequence[str] = ()
+    arrows: str = "←↓→↑"
+    names: Sequence[str] = ()
+    edges: Sequence[tuple[int, int]] = ()
+
+    @classmethod
+    def from_env(cls, env: Any, gamma: float, **drawing: Any) -> "Target":
+        """Read any discrete Gymnasium environment that has a table `P`."""
+        if (rows := getattr(env.unwrapped, "desc", None)) is not None and rows.size == len(
+            env.unwrapped.P
+        ):
+            drawing.setdefault("tiles", [b"".join(row).decode() for row in rows])
+        return cls(MDP.from_env(env), gamma, int(env.reset(seed=0)[0]), **drawing)
+
+    @cached_property
+    def optimal(self) -> Floats:
+        return value_iteration(self.mdp, self.gamma)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Where an optimal agent goes. Elsewhere, correct learners know little."""
+        return occupancy(self.mdp, greedy_policy(self.optimal, tol=1e-9), self.start, self.gamma)
+
+    def tables(self, value: Any) -> Floats:
+        """Return a table, a dictionary of its entries or a stack of tables, as a stack."""
+        shape = self.optimal.shape
+        if isinstance(value, dict):
+            value = _filled(value, shape)
+        array = numeric(value)
+        if array is not None and array.shape[1:] == shape and len(array):
+            stack = array
+        else:
+            stack = as_array(value, shape, "The table")[None]
+        if not np.isfinite(stack).all():
+            raise Mismatch("wrong-value", "The table holds NaN or an infinite value.")
+        return stack
+
+    def check_values(self, table: Any, within: float) -> None:
+        """Require state values near V*, on average over where an optimal agent goes."""
+        for Q in self.tables(table):
+            error = float(self.weights @ np.abs(Q.max(axis=1) - self.optimal.max(axis=1)))
+            if error > within:
+                message = (
+                    f"On the optimal route, the table's values are off by {error:.3g} on average"
+                )
+                raise self._far(f"{message}; correct training stays within {within:g}.", Q)
+
+    def check_policy(self, table: Any, loss: float) -> None:
+        """Require a greedy policy whose exact value at the start is at most `loss` below V*."""
+        best = float(self.optimal[self.start].max())
+        for Q in self.tables(table):
+            value = evaluate_policy(self.mdp, greedy_policy(Q), self.gamma)[self.start]
+            if value < best - loss:
+                message = f"The table's greedy policy is worth {value:.3g} at the start"
+                raise self._far(f"{message}; the optimal policy is worth {best:.3g}.", Q)
+
+    def check_sampled(self, table: Any, noise: float) -> None:
+        """Require an error above `noise` somewhere: in a random world, samples leave one."""
+        for Q in self.tables(table):
+            if np.abs(Q - self.optimal).max() < noise:
+                message = "The table matches Q* more exactly than sampled experience allows."
+                raise Mismatch("not-learned", message)
+
+    def _far(self, message: str, Q: Floats) -> Mismatch:
+        theirs, optimal = _values(Q), _values(self.optimal)
+        picture: Grid | Graph | None = None
+        if self.tiles:
+            picture = Grid(list(self.tiles), self.arrows, theirs, optimal)
+        elif self.names:
+            picture = Graph(list(self.names), list(self.edges), theirs, optimal)
+        return Mismatch("far-from-optimal", message, picture=picture)
+
+
+def _values(Q: Floats) -> Values:
+    best = greedy_policy(Q, tol=1e-9)
+    return Values(Q.max(axis=1).tolist(), [np.flatnonzero(row).tolist() for row in best])
+
+
+def _filled(entries: dict[Any, Any], shape: tuple[int, ...]) -> Any:
+    try:
+        return as_table(entries, *shape)
+    except (LookupError, ValueError, TypeError):
+        return None
+
+
+def check_learned(student: Student, name: str, planner: str | None = None) -> None:
+    """Require that a variable comes from experience, not from typing or from the `planner`."""
+    notebook = student.attempt.session.notebook
+    needs = notebook.needs([name])
+    steps = student.scope([name]).env_steps
+    if sum(steps.get(index, 0) for index in needs.statements) < MIN_EXPERIENCE:
+        nodes = [n for i in needs.statements for n in ast.walk(notebook.statements[i].node)]
+        if not _simulates(nodes):
+            message = f"`{name}` was made without acting in the world: it was planned or typed in."
+            raise Mismatch("not-learned", message)
+    if planner and planner in needs.names and student.attempt.session.notebook.may_define(planner):
+        # Training may consult the planner, say for a plot. Only a copy follows it anywhere.
+        size = np.shape(numeric(student.value(name)))[-2:]
+        absurd = student.given(**{planner: Code(f"lambda *args, **options: np.full({size}, 1e9)")})
+        tables, failure = absurd.try_evaluate([f"nb.{name}"])
+        table = None if failure else numeric(tables[0])
+        if table is not None and table.size and np.min(table) > 1e7:
+            raise Mismatch("not-learned", f"`{name}` is made from the result of `{planner}`.")
+
+
+def _simulates(nodes: list[ast.AST]) -> bool:
+    """Whether the code may sample a world of its own: it draws at random inside nested work."""
+    words = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
+    draws = words & {"random", "choice", "choices", "integers", "randint", "rand", "multinomial"}
+    decides = words & {"choice", "choices", "integers", "randint", "randrange", "argmax", "step"}
+    loops = any(isinstance(node, ast.For | ast.While) for node in nodes)
+    return bool(draws and decides and loops)

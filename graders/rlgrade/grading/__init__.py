@@ -1,0 +1,1 @@
+"""From submissions to results: the checks, the verdicts and the batch."""

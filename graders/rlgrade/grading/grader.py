@@ -1,0 +1,69 @@
+"""Grade one submission after another, with the checks collected and the kernels warm."""
+
+from typing import Self
+
+from msgspec.structs import replace
+
+from rlgrade.errors import GraderError
+from rlgrade.grading.job import Job, cannot_confine
+from rlgrade.kernel.launchers import Launcher, make_launcher
+from rlgrade.results import Result
+from rlgrade.submission import Submission
+
+TRIES = 2
+
+
+class Grader:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        # First, so that the template warms up while the heavy imports below go on.
+        self.launcher = self._launcher()
+        try:
+            from rlgrade.grading.examiner import Examiner
+
+            self.examiner = Examiner(job.assignment)
+            guards, obstacle = self.launcher.standing.guards, self.launcher.standing.obstacle
+            if job.confinement == "required" and not guards:
+                raise cannot_confine(obstacle)
+        except BaseException:
+            self.close()
+            raise
+
+    def _launcher(self) -> Launcher:
+        hidden = [self.job.assignment.folder, *self.job.hidden]
+        return make_launcher(confine=self.job.confinement != "off", hidden=hidden)
+
+    def grade(
+        self, submission: Submission, ids: list[str] | None = None, seed: int | None = None
+    ) -> Result:
+        """Return a result whatever happens, short of a mistake in the assignment's own files."""
+        job = self.job if seed is None else replace(self.job, seed=seed)
+        ids = list(job.assignment.questions) if ids is None else ids
+        self.examiner.suite.require_checks(ids)
+        if submission.problem:
+            result = job.unscored(submission.student, "unreadable", submission.problem)
+        else:
+            result = self._examined(job, submission, ids)
+        result = replace(result, origin=submission.origin, notes=submission.notes + result.notes)
+        return job.priced(result, result.questions, ids)
+
+    def _examined(self, job: Job, submission: Submission, ids: list[str]) -> Result:
+        for _ in range(TRIES):
+            try:
+                if job.confinement == "required" and not self.launcher.standing.guards:
+                    raise GraderError("Confinement has stopped working.")
+                return self.examiner.examine(job, self.launcher, submission, ids)
+            except Exception as error:
+                problem = f"The grader failed: {type(error).__name__}: {error}"
+                self.launcher.close()
+                self.launcher = self._launcher()
+        return job.unscored(submission.student, "grader-error", problem)
+
+    def close(self) -> None:
+        self.launcher.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,124 @@
+"""Run one question's checks once, and turn what they raise into findings."""
+
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from rlgrade.checks.faults import failed_statements
+from rlgrade.checks.mismatch import Mismatch, Words
+from rlgrade.checks.student import Attempt, Student
+from rlgrade.errors import GraderError
+from rlgrade.grading.suite import Check, Suite
+from rlgrade.results import Finding
+
+# What an author's plain code raises when a student's value is not of the expected kind.
+MISUSE = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
+
+
+@dataclass
+class Outcome:
+    check: Check
+    findings: list[Finding] = field(default_factory=list)
+    credit: float = 1.0
+    fault: str = ""  # the check itself broke
+    doubt: str = ""  # the check may have broken: the master's run of it decides
+
+
+@dataclass
+class Pass:
+    """`outcomes` is empty if the notebook defines none of the question's names."""
+
+    outcomes: list[Outcome]
+    attempt: Attempt
+    causes: list[Finding] = field(default_factory=list)  # statements that failed on the way
+
+    @property
+    def clean(self) -> bool:
+        return bool(self.outcomes) and all(outcome.credit == 1 for outcome in self.outcomes)
+
+
+def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
+    student, session = Student(attempt), attempt.session
+    defined = [name for name in attempt.names if session.notebook.may_define(name)]
+    if attempt.names and not defined:
+        return Pass([], attempt)
+    faults = student.scope(attempt.names).faults
+    causes = [
+        _finding(found, attempt, None) for found in failed_statements(session, faults, defined)
+    ]
+    tests = [f"vars(nb).get({name!r}, ...) is ..." for name in attempt.names]
+    absent, _ = student.try_evaluate(tests)
+    if absent and all(answer is True for answer in absent):
+        return Pass([], attempt, causes)
+    outcomes = [_run(suite, check, student) for check in checks]
+    # For a variable, a statement that failed half-way is the real fault; its value is a symptom.
+    return Pass(outcomes, attempt, causes if set(attempt.names) & set(attempt.variables) else [])
+
+
+def _run(suite: Suite, check: Check, student: Student) -> Outcome:
+    attempt = student.attempt
+    attempt.check, attempt.last_call = f"{check.item.path.name} {check.item.name}", str
+    reported = attempt.mutation
+    outcome, mismatches = Outcome(check), []
+    try:
+        suite.run(check, student)
+    except (GraderError, OSError):
+        raise
+    except (Exception, pytest.fail.Exception, pytest.skip.Exception, SystemExit) as error:
+        for cause in _leaves(error):
+            if (mismatch := _as_mismatch(cause, check, attempt)) is None:
+                return Outcome(check, credit=0.0, fault=_trace(cause))
+            outcome.doubt = _trace(cause) if mismatch.doubtful else outcome.doubt
+            mismatches.append(mismatch)
+    if attempt.mutation and not reported:
+        mismatches.insert(0, attempt.mutation)
+    outcome.findings = [_finding(mismatch, attempt, check) for mismatch in mismatches]
+    outcome.credit = min((mismatch.credit for mismatch in mismatches), default=1.0)
+    return outcome
+
+
+def _leaves(error: BaseException) -> list[BaseException]:
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
+
+
+def _as_mismatch(error: BaseException, check: Check, attempt: Attempt) -> Mismatch | None:
+    if isinstance(error, Mismatch):
+        return error
+    ours = Path(__file__).parents[1]
+    files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]
+    last = next(f for f in reversed(files) if f == check.item.path or f.is_relative_to(ours))
+    if last != check.item.path:
+        return None
+    text = Words("\n".join([str(error), *getattr(error, "__notes__", [])]).strip())
+    if isinstance(error, AssertionError | pytest.fail.Exception):
+        message = f"This does not hold: {check.title.rstrip('.')}."
+        return Mismatch("wrong-value", message, call=attempt.last_call(), actual=text)
+    if not isinstance(error, MISUSE):
+        return None
+    message = "What your code returned is not of the kind that the task asks for."
+    mismatch = Mismatch("wrong-shape", message, call=attempt.last_call(), actual=text)
+    mismatch.doubtful = True
+    return mismatch
+
+
+def _trace(error: BaseException) -> str:
+    return "".join(traceback.format_exception(error, limit=-4))[-3000:]
+
+
+def _finding(mismatch: Mismatch, attempt: Attempt, check: Check | None) -> Finding:
+    finding, notebook = mismatch.finding, attempt.session.notebook
+    title = check.title if check else ""
+    if check and check.hidden:
+        hint = finding.hint if finding.code not in ("exception", "wrong-shape") else ""
+        return Finding(finding.code, "A hidden check did not pass.", title, hint)
+    excerpts = [notebook.excerpt(place, line) for place, line in mismatch.frames]
+    excerpts = excerpts or [notebook.definition(name) for name in attempt.names[:1]]
+    finding = replace(finding, criterion=title, excerpts=list(filter(None, excerpts)))
+    if attempt.session.has_stand_ins:  # what the code gave could quote them
+        return replace(finding, actual="", picture=None)
+    return finding

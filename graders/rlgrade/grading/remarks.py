@@ -1,0 +1,60 @@
+"""Notes: advice about a notebook that costs no marks."""
+
+import re
+from difflib import get_close_matches
+
+from rlgrade.checks.faults import advice, described
+from rlgrade.kernel.session import Session
+from rlgrade.selection.notebook import Notebook
+
+MAX_NOTES = 8
+
+
+def about_notebook(session: Session) -> list[str]:
+    notebook = session.notebook
+    notes = []
+    for index, fault in sorted(session.faults.items()):
+        if fault.kind != "NotImplementedError":
+            statement = notebook.statements[index]
+            what = described(fault, quiet=False)
+            notes.append(
+                f"The statement in {statement.place}, line {statement.line}, {what}. "
+                f"The rest was graded without it. {advice(fault)}".strip()
+            )
+    notes += [
+        f"The statement in {bad.place}, line {bad.line}, is not valid Python "
+        f"({bad.reason}), and was left out."
+        for bad in notebook.script.unparsed
+    ]
+    notes += [
+        f"{name} is named like a library, so it was not used. Rename it."
+        for name in notebook.shadowing
+    ]
+    more = len(notes) - MAX_NOTES
+    return notes[:MAX_NOTES] + ([f"There are {more} more such problems."] if more > 0 else [])
+
+
+def about_redefinition(notebook: Notebook, name: str) -> list[str]:
+    found = [notebook.statements[index].place for index in notebook.definitions(name)]
+    if len(found) < 2:
+        return []
+    return [f"`{name}` is defined {len(found)} times. The last one, in {found[-1]}, counts."]
+
+
+def about_missing(notebook: Notebook, name: str) -> str:
+    defines = re.compile(rf"(?m)^[ \t]*((def|class)[ \t]+{name}\b|{name}[ \t]*=)")
+    for bad in notebook.script.unparsed:
+        if defines.search(bad.source):
+            return f"`{name}` is not defined: {bad.place}, line {bad.line}, is not valid Python ({bad.reason})."
+    for number, cell in enumerate(notebook.cells, start=1):
+        if cell.kind != "code" and defines.search(cell.source):
+            return (
+                f"`{name}` is not defined. Cell {number} seems to hold it, but is not a code cell."
+            )
+    if notebook.may_define(name):
+        return f"`{name}` has no value yet."
+    others = {other.lower(): other for other in notebook.flow.effects.names}
+    close = get_close_matches(name.lower(), others, 1, cutoff=0.85)
+    return f"`{name}` is not defined." + "".join(
+        f" Is `{others[c]}` meant to be it?" for c in close
+    )

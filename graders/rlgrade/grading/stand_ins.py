@@ -1,0 +1,43 @@
+"""Correct helpers, with which a caller is judged again so that a mistake costs once."""
+
+import ast
+from functools import cached_property
+
+from rlgrade.assignment.master import Master
+from rlgrade.checks.source import override
+from rlgrade.grading.suite import Suite
+from rlgrade.inside.messages import Override
+from rlgrade.selection.notebook import Notebook
+
+
+class StandIns:
+    """Those that the checks offer with `@stand_in`; for other functions, the master's own."""
+
+    def __init__(self, suite: Suite) -> None:
+        self.offered = {
+            name: override(name, function) for name, function in suite.stand_ins.items()
+        }
+        self.master = Master(suite.assignment) if suite.assignment.master_file else None
+
+    @cached_property
+    def solved(self) -> Notebook:
+        return Notebook(self.master.solved if self.master else [])
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.offered or bool(self.solved.definitions(name))
+
+    def __getitem__(self, name: str) -> Override:
+        if name in self.offered:
+            return self.offered[name]
+        assert self.master
+        # Given constants are left out, so that the student's own, perhaps edited, ones count.
+        given = {statement.source for statement in Notebook(self.master.blank).statements}
+        needed = [self.solved.statements[i] for i in sorted(self.solved.needs([name]).statements)]
+        source = "\n".join(
+            statement.source
+            for statement in needed
+            if statement.source not in given
+            or isinstance(statement.node, ast.Import | ast.ImportFrom)
+        )
+        setup = "from rlgrade.inside.calls import borrowed"
+        return Override(name, f"borrowed(nb, {source!r}, {name!r})", setup)

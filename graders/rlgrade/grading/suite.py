@@ -1,0 +1,147 @@
+"""An assignment's checks: collected by pytest once, then run for each submission."""
+
+import inspect
+import math
+import os
+import random
+import sys
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from rlgrade.assignment.settings import SETTINGS, Assignment
+from rlgrade.checks.student import Student
+from rlgrade.errors import UsageError
+
+UNUSED_PLUGINS = """cacheprovider capture doctest faulthandler junitxml logging pastebin stepwise
+    terminal threadexception unraisableexception warnings debugging setuponly setupplan"""
+
+
+@dataclass(eq=False)
+class Check:
+    item: pytest.Function
+    title: str
+    weight: float
+    hidden: bool
+
+
+class Suite:
+    """Also the pytest plugin that provides the `student` fixture."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.checks: dict[str, list[Check]] = {id: [] for id in assignment.questions}
+        self.stand_ins: dict[str, Any] = {}
+        self._items: list[pytest.Item] = []
+        self._errors: list[BaseException] = []
+        self._student: Student | None = None
+        set_hypothesis_home_dir(os.devnull)
+        if assignment.check_files:
+            self._collect()
+        for item in self._items:
+            self._file(item)
+
+    @pytest.fixture
+    def student(self) -> Student | None:
+        return self._student
+
+    def pytest_configure(self, config: pytest.Config) -> None:
+        config.addinivalue_line(
+            "markers", "question(id, weight, hidden): a criterion of a question"
+        )
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._items = list(session.items)
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
+        assert call.excinfo
+        self._errors.append(call.excinfo.value.__cause__ or call.excinfo.value)
+
+    def run(self, check: Check, student: Student) -> None:
+        """Run one check, letting its exception out. Pytest's reports would cost more than it does."""
+        self._student, item = student, check.item
+        random.seed(student.seed())
+        np.random.seed(student.seed())
+        item._initrequest()  # private, but it is how pytest's own plugins run an item again
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            try:
+                item.ihook.pytest_runtest_setup(item=item)
+                item.runtest()
+            finally:
+                item.ihook.pytest_runtest_teardown(item=item, nextitem=None)
+
+    def _collect(self) -> None:
+        folder = self.assignment.folder
+        options = [f"-pno:{name}" for name in UNUSED_PLUGINS.split()]
+        options += ["--collect-only", "--noconftest", "--import-mode=importlib", "-c", os.devnull]
+        options += [f"--rootdir={folder}", f"--confcutdir={folder}"]
+        with _importing_from(folder):
+            pytest.main([*options, *map(str, self.assignment.check_files)], plugins=[self])
+        for error in self._errors:
+            frames = traceback.extract_tb(error.__traceback__)
+            own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
+            where = f"{own[-1].filename}, line {own[-1].lineno}" if own else folder
+            raise UsageError(f"{where}: {type(error).__name__}: {error}. See docs/checks.md.")
+
+    def _file(self, item: pytest.Item) -> None:
+        assert isinstance(item, pytest.Function)
+        where = f"{item.path}, line {(item.location[1] or 0) + 1}: {item.name}"
+        marker = item.get_closest_marker("question")
+        if marker is None:
+            raise UsageError(f'{where} belongs to no question. Put @question("id") above it.')
+        id, weight = marker.args[0], marker.kwargs.get("weight", 1)
+        if id not in self.checks or self.assignment.questions[id].written:
+            raise UsageError(f"{where} checks {id!r}. Add that to {SETTINGS}, as a code question.")
+        if not (isinstance(weight, int | float) and 0 <= weight < math.inf):
+            raise UsageError(f"{where} has the weight {weight!r}. Give a number of 0 or more.")
+        name = item.originalname.removeprefix("test_").replace("_", " ").capitalize()
+        title = (inspect.getdoc(item.function) or name).split("\n")[0]
+        title += item.name.removeprefix(item.originalname).replace("[", " [", 1)
+        hidden = marker.kwargs.get("hidden", False) or item.path.name.startswith("hidden")
+        self.checks[id].append(Check(item, title, weight, hidden))
+        for value in vars(item.module).values():
+            if inspect.isfunction(value) and hasattr(value, "stands_in_for"):
+                self.stand_ins[value.stands_in_for] = value
+
+    def require_checks(self, ids: list[str]) -> None:
+        for id in ids:
+            if not self.assignment.questions[id].written and not any(
+                c.weight for c in self.checks[id]
+            ):
+                raise UsageError(
+                    f"{self.assignment.folder / SETTINGS}: the question {id!r} has no check. "
+                    f'Add a test with @question("{id}") to checks.py, or set `written = true`.'
+                )
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Import an assignment's modules afresh, whatever the user's pytest settings, and forget them."""
+    environment, writes = dict(os.environ), sys.dont_write_bytecode
+    profile = settings.get_current_profile_name()
+    os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")
+    sys.path.insert(0, str(folder))
+    sys.dont_write_bytecode = True  # cached bytecode can outlive an edit made in the same second
+    settings.load_profile("rlgrade")
+    known = set(sys.modules)
+    try:
+        yield
+    finally:
+        settings.load_profile(profile)
+        sys.path.remove(str(folder))
+        sys.dont_write_bytecode = writes
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        for name in sys.modules.keys() - known:
+            if Path(getattr(sys.modules[name], "__file__", None) or "/").is_relative_to(folder):
+                del sys.modules[name]

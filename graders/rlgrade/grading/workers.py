@@ -1,0 +1,128 @@
+"""Spread submissions over worker processes. A worker that dies costs only a second try."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import Counter, deque
+from collections.abc import Iterator
+from contextlib import suppress
+from multiprocessing.connection import Connection, wait
+from typing import NamedTuple
+
+from rlgrade.errors import GraderError, UsageError
+from rlgrade.grading.grader import Grader
+from rlgrade.grading.job import Job
+from rlgrade.intake.entry import Entry
+from rlgrade.results import Result
+from rlgrade.submission import Cell, Submission
+
+TRIES = 3
+
+
+class Task(NamedTuple):
+    work: Entry | Submission
+    ids: list[str]
+    seed: int | None = None  # if not the job's
+
+    def load(self, job: Job) -> Submission:
+        if isinstance(self.work, Submission):
+            return self.work
+        assignment = job.assignment
+        return self.work.load(
+            [name for id in assignment.questions for name in assignment.names(id)]
+        )
+
+
+class Done(NamedTuple):
+    task: Task
+    result: Result
+    cells: list[Cell]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def perform(grader: Grader, task: Task) -> tuple[Result, list[Cell]]:
+    submission = task.load(grader.job)
+    return grader.grade(submission, task.ids, task.seed), submission.cells
+
+
+def given_up(job: Job, task: Task, problem: str) -> Done:
+    result = job.unscored(task.work.student, "grader-error", problem)
+    result.origin = task.work.origin
+    return Done(task, job.priced(result, [], task.ids), [])
+
+
+def run_tasks(job: Job, tasks: list[Task], workers: int) -> Iterator[Done]:
+    """Yield each task's result as soon as it is known."""
+    if min(workers, len(tasks)) > 1:
+        yield from _in_parallel(job, tasks, workers)
+    elif tasks:
+        with Grader(job) as grader:
+            yield from (Done(task, *perform(grader, task)) for task in tasks)
+
+
+def _in_parallel(job: Job, tasks: list[Task], workers: int) -> Iterator[Done]:
+    context = multiprocessing.get_context("spawn")
+    waiting, tries = deque(range(len(tasks))), Counter[int]()
+    busy: dict[Connection, int] = {}
+    processes = []
+
+    def assign(pipe: Connection) -> None:
+        busy[pipe] = waiting.popleft()
+        with suppress(OSError):  # a dead worker shows when its pipe is read
+            pipe.send(tasks[busy[pipe]])
+
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                ours, theirs = context.Pipe()
+                processes.append(context.Process(target=_serve, args=(job, theirs)))
+                processes[-1].start()
+                theirs.close()
+                assign(ours)
+            for pipe in wait(list(busy)):
+                assert isinstance(pipe, Connection)
+                index = busy.pop(pipe)
+                try:
+                    reply = pipe.recv()
+                except (EOFError, OSError):
+                    tries[index] += 1
+                    if tries[index] < TRIES:
+                        waiting.append(index)
+                    else:
+                        yield given_up(job, tasks[index], f"Its worker died {TRIES} times.")
+                    continue
+                if isinstance(reply, Exception):
+                    raise reply
+                assign(pipe) if waiting else pipe.close()
+                yield Done(tasks[index], *reply)
+    except BaseException:
+        for process in processes:
+            process.terminate()
+        raise
+    finally:
+        for process in processes:
+            process.join()
+
+
+def _serve(job: Job, pipe: Connection) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    try:
+        with Grader(job) as grader, suppress(EOFError):
+            while True:
+                pipe.send(perform(grader, pipe.recv()))
+    except (UsageError, GraderError) as error:
+        pipe.send(error)
+    os._exit(0)
+
+
+def _end_with_parent() -> None:
+    """The template, seeing this process go, then ends its kernel."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)

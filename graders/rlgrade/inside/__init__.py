@@ -1,0 +1,1 @@
+"""The code that runs inside a kernel, beside the student's. It makes no verdict."""

@@ -1,0 +1,167 @@
+"""Run programs and evaluate expressions for the grader."""
+
+import ast
+import os
+import signal
+import socket
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.machinery import FileFinder, SourceFileLoader
+from pathlib import Path
+from types import ModuleType
+from typing import Literal
+
+from msgspec import json, msgpack
+
+from rlgrade.inside import values, worlds
+from rlgrade.inside.messages import (
+    HEADER,
+    MAX_REPLY_BYTES,
+    Evaluate,
+    Evaluated,
+    Fault,
+    Files,
+    Loaded,
+    Program,
+    Reply,
+    Request,
+    Started,
+    framed,
+)
+from rlgrade.inside.scope import FLAGS, GRADER_CODE, Scope
+from rlgrade.inside.seeding import start_afresh
+
+_requests = msgpack.Decoder(Request)
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that `except Exception` lets it through."""
+
+
+class Agent:
+    def __init__(self, channel: socket.socket, folder: Path) -> None:
+        self.channel = channel
+        self.folder = f"{folder}{os.sep}"
+        self.scopes: dict[int, Scope] = {}
+        self.scope: Scope | None = None
+        self.places: set[str] = set()
+        sys.path_hooks.insert(0, self._finder)
+        sys.path.insert(0, str(folder))
+
+    def send(self, reply: Reply) -> None:
+        self.channel.sendall(framed(reply))
+
+    def run_cell(self, line: str, cell: str) -> None:
+        program = json.decode(cell, type=Program)
+        self.scopes[program.scope] = Scope(program.overrides)
+        scope = self._enter(program.scope)
+        loaded = Loaded({}, {})
+        for step in program.steps:
+            self.send(Started(step.index))
+            self.places.add(step.place)
+            steps_before = worlds.steps_taken()
+            try:
+                start_afresh(program.seed + step.index)
+                scope.run(step.source, step.place, step.line)
+            except BaseException as error:
+                loaded.faults[step.index] = self._fault(error)
+            if steps := worlds.steps_taken() - steps_before:
+                loaded.env_steps[step.index] = steps
+        self.send(loaded)
+
+    def serve(self) -> None:
+        """Answer the request that waits on the channel."""
+        (size,) = HEADER.unpack(self._read(HEADER.size))
+        request = _requests.decode(self._read(size))
+        if isinstance(request, Files):
+            for name, data in request.contents.items():
+                with suppress(OSError, ValueError):  # code that needs the file will say so
+                    path = Path(self.folder, name)
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    path.write_bytes(data)
+            self.send(Evaluated(values.encode([])))
+        else:
+            self.send(self._evaluate(request))
+
+    def _read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            if not (chunk := self.channel.recv(min(size - len(data), 1 << 20))):
+                os._exit(0)
+            data += chunk
+        return bytes(data)
+
+    def _evaluate(self, request: Evaluate) -> Evaluated:
+        encoded: list[bytes] = []
+        size, fault = 0, None
+        try:
+            with _time_limit(request.seconds):
+                namespace = self._enter(request.scope).namespace(request.setup)
+                start_afresh(request.seed)
+                for expression in request.expressions:
+                    data = values.encode(eval(compile(expression, GRADER_CODE, "eval"), namespace))
+                    if (size := size + len(data)) > MAX_REPLY_BYTES - 100_000:
+                        raise ValueError("the result is far larger than any right answer")
+                    encoded.append(data)
+        except BaseException as error:
+            fault = self._fault(error)
+        return Evaluated(values.joined(encoded), fault)
+
+    def _enter(self, number: int) -> Scope:
+        scope = self.scopes[number]
+        if scope is not self.scope:
+            scope.activate(self.scope)
+            self.scope = scope
+        return scope
+
+    def _fault(self, error: BaseException) -> Fault:
+        frames = [
+            (name.removeprefix(self.folder)[:200], line)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if (name := frame.f_code.co_filename) in self.places or name.startswith(self.folder)
+        ]
+        code: Literal["exception", "timeout", "crash"] = "exception"
+        if isinstance(error, OutOfTime):
+            code = "timeout"
+        elif isinstance(error, SystemExit | MemoryError):
+            code = "crash"
+        text = ""
+        with suppress(Exception):
+            text = str(error).replace(self.folder, "")[:500].encode(errors="replace").decode()
+        return Fault(code, type(error).__name__[:100], text, list(dict.fromkeys(frames))[-6:])
+
+    def _finder(self, path: str) -> FileFinder:
+        """Import the student's own modules statement by statement, so that edits reach them."""
+        if not f"{os.path.abspath(path)}{os.sep}".startswith(self.folder):
+            raise ImportError
+        agent = self
+
+        class HelperLoader(SourceFileLoader):
+            def exec_module(self, module: ModuleType) -> None:
+                assert agent.scope
+                for node in ast.parse(self.get_data(self.path), self.path).body:
+                    code = compile(ast.Module([node], []), self.path, "exec", FLAGS)
+                    agent.scope.execute(code, vars(module))
+                agent.scope.helpers[module.__name__] = module
+
+        return FileFinder(os.path.abspath(path), (HelperLoader, [".py"]))
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Interrupt slow code where it stands. The grader enforces the same limit from outside."""
+    if sys.platform == "win32":
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        raise OutOfTime
+
+    signal.signal(signal.SIGPROF, interrupt)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)

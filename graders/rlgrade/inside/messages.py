@@ -1,0 +1,106 @@
+"""What crosses between grader and kernel: source text goes in, and only plain data comes out."""
+
+import struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, msgpack
+
+from rlgrade.confinement import Limits
+
+MAX_REPLY_BYTES = 4 << 20
+HEADER = struct.Struct(">I")
+CELL_MAGIC = "statements"
+SOCKETS = ".kernel"  # how the names of a kernel's Unix sockets start
+
+Text = Annotated[str, Meta(max_length=1000)]
+
+
+class Setup(Struct):
+    confine: bool
+    hidden: list[str]
+
+
+class Standing(Struct):
+    """The guards that hold for a template's kernels, or why there are none."""
+
+    guards: list[str]
+    obstacle: str
+
+
+class Fork(Struct):
+    scratch: str
+    key: str
+    limits: Limits
+    modules: list[str]
+
+
+class Override(Struct, frozen=True):
+    """Another value for a name, as if the line that sets it had been edited."""
+
+    name: str
+    expression: str
+    setup: str = ""
+
+
+class Step(Struct, array_like=True):
+    index: int
+    place: str
+    line: int
+    source: str
+
+
+class Program(Struct):
+    """Statements to run in a fresh namespace, which later requests know by `scope`."""
+
+    scope: int
+    seed: int
+    steps: list[Step]
+    overrides: list[Override] = []
+
+
+class Files(Struct, tag=True):
+    contents: dict[str, bytes]
+
+
+class Evaluate(Struct, tag=True):
+    """Evaluate expressions, in which `nb` is the notebook, until one fails."""
+
+    scope: int
+    seed: int
+    seconds: float
+    setup: str
+    expressions: list[str]
+
+
+class Fault(Struct):
+    code: Literal["exception", "timeout", "crash"]
+    kind: Text  # the exception's class, or empty if the kernel had to be stopped
+    text: Text
+    frames: Annotated[list[tuple[Text, int]], Meta(max_length=8)] = []  # the student's only
+
+
+class Ready(Struct, tag=True):
+    ports: dict[str, int]
+
+
+class Started(Struct, tag=True):
+    index: int
+
+
+class Loaded(Struct, tag=True):
+    faults: dict[int, Fault]
+    env_steps: dict[int, int]  # steps that each statement took in Gymnasium's own worlds
+
+
+class Evaluated(Struct, tag=True):
+    values: bytes
+    fault: Fault | None = None
+
+
+Request = Files | Evaluate
+Reply = Ready | Started | Loaded | Evaluated
+
+
+def framed(message: Struct) -> bytes:
+    body = msgpack.encode(message)
+    return HEADER.pack(len(body)) + body

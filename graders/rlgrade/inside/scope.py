@@ -1,0 +1,85 @@
+"""A namespace in which a notebook's statements run, with some given names edited."""
+
+import __future__
+
+import ast
+import asyncio
+import inspect
+import sys
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
+from functools import lru_cache
+from types import CodeType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from rlgrade.inside.messages import Override
+
+# With lazy annotations, a type that failed to import costs no definition.
+FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+GRADER_CODE = "<grader>"
+
+
+class Scope:
+    def __init__(self, overrides: list[Override]) -> None:
+        self.module = ModuleType("__main__")
+        self.helpers: dict[str, ModuleType] = {}  # the student's own modules, run for this scope
+        self.values = {
+            item.name: self.evaluate(item.setup, [item.expression])[0] for item in overrides
+        }
+        vars(self.module).update(deepcopy(self.values))
+
+    def run(self, source: str, place: str, line: int) -> None:
+        self.execute(compiled(source, place, line), vars(self.module))
+
+    def execute(self, code: CodeType, namespace: dict[str, Any]) -> None:
+        try:
+            outcome = eval(code, namespace)
+            if code.co_flags & inspect.CO_COROUTINE:
+                with ThreadPoolExecutor(1) as thread:  # this thread's event loop is the kernel's
+                    thread.submit(asyncio.run, outcome).result()
+        finally:
+            for name in self.values.keys() & namespace.keys():
+                namespace[name] = like(namespace[name], self.values[name])
+
+    def namespace(self, setup: str) -> dict[str, Any]:
+        """Return globals for the grader's code, apart from the student's own."""
+        namespace = {"__name__": "__main__", "np": np, "nb": self.module}
+        exec(compiled(setup, GRADER_CODE, 1), namespace)
+        return namespace
+
+    def evaluate(self, setup: str, expressions: list[str]) -> list[Any]:
+        namespace = self.namespace(setup)
+        return [eval(expression, namespace) for expression in expressions]
+
+    def activate(self, previous: "Scope | None") -> None:
+        for name in previous.helpers if previous else ():
+            sys.modules.pop(name, None)
+        sys.modules.update(self.helpers, __main__=self.module)
+
+
+@lru_cache(maxsize=2048)
+def compiled(source: str, place: str, line: int) -> CodeType:
+    code: CodeType = compile("\n" * (line - 1) + source, place, "exec", FLAGS, dont_inherit=True)
+    return code
+
+
+def like(theirs: Any, value: Any) -> Any:
+    """Return a fresh copy of `value`, in the kind of container that the student chose."""
+    if callable(value):
+        return value
+    if isinstance(value, int) and isinstance(theirs, list | tuple | set | frozenset):
+        value = [value]
+    if not isinstance(value, list | tuple):
+        return deepcopy(value)
+    if isinstance(theirs, np.ndarray):
+        return np.array(value)
+    if isinstance(theirs, Mapping):
+        return dict(enumerate(value))
+    if type(theirs) in (list, tuple, set, frozenset):
+        sample = next(iter(theirs), None)
+        nested = isinstance(sample, list | tuple | set | frozenset)
+        return type(theirs)(like(sample, item) if nested else item for item in value)
+    return deepcopy(value)

@@ -1,0 +1,115 @@
+"""Hand a learner a probe, as a Gymnasium environment or as a `step` function, and record it."""
+
+from collections.abc import Callable
+from operator import index
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Discrete
+
+from rlgrade.inside.seeding import reseed
+from rlgrade.probes.table import as_table
+from rlgrade.probes.world import RESET, Play, World
+
+SPARE_EPISODES = 2
+SPARE_STEPS = 110  # enough to see where a loop that misses the limit does stop
+
+_current: "Probe | None" = None
+
+
+class Stop(BaseException):
+    """The learner has broken the rules of an episode; the record shows how."""
+
+
+class Probe(gymnasium.Env[int, int]):
+    def __init__(self, world: World, episodes: int) -> None:
+        self.observation_space = Discrete(world.states)  # type: ignore[assignment]
+        self.action_space = Discrete(world.actions)  # type: ignore[assignment]
+        self.spec = EnvSpec("Probe-v0", max_episode_steps=world.limit)
+        self._max_episode_steps = world.limit
+        self._play, self._actions = Play(world), world.actions
+        self._episodes_left = episodes + SPARE_EPISODES
+        self._steps_left = self._episodes_left * world.limit + SPARE_STEPS
+        self._episode = self._time = 0
+        self._state: int | None = None
+        self._seed: int | None = None
+        self.log: list[int] = []  # RESET, or state * actions + action
+        self.seeds: list[int | None] = []  # with which each episode was reset
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+        if seed is not None:
+            super().reset(seed=seed)
+        if self._time:
+            self._episode, self._seed = self._episode + 1, None
+        self._seed = self._seed if seed is None else seed
+        self._time, self._state = 0, self._play.first_state(self._episode)
+        return self._state, {"prob": 1}
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        if self._state is None:
+            raise gymnasium.error.ResetNeeded("Cannot call env.step() before calling env.reset()")
+        if not self._time:
+            self.log.append(RESET)
+            self.seeds.append(self._seed)
+            if self._episode >= self._episodes_left:
+                raise Stop
+        self._time += 1
+        self._state, reward, terminated = self._move(self._state, action)
+        truncated = self._time >= self._max_episode_steps
+        terminated |= truncated and self._play.world.final
+        return self._state, reward, terminated, truncated, {"prob": 0.5}
+
+    def _move(self, state: int, action: int) -> tuple[int, float, bool]:
+        action = index(action)
+        if not 0 <= action < self._actions:
+            raise IndexError(f"action {action} does not exist: this world has {self._actions}")
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise Stop
+        outcome = self._play.outcome(state, action)
+        self.log.append(state * self._actions + action)
+        return outcome
+
+
+def step(rng: object, s: int, a: int) -> tuple[int, float, bool]:
+    """Stands in for a notebook's `step(rng, s, a)`, while `record` runs."""
+    if _current is None:
+        raise RuntimeError("`step` is replaced during this check")
+    return _current._move(range(_current._play.world.states)[s], a)
+
+
+def record(train: Callable[..., Any], nb: Any, world: World, run: dict[str, Any]) -> dict[str, Any]:
+    """Call `train(nb, ...)` with those of `env` and `run` that it takes, and return what it did."""
+    global _current
+    reseed(run["seed"])
+    _current = env = Probe(world, run["episodes"])
+    env.action_space.seed(run["seed"] + 1)
+    offered = run | {"env": env}
+    taken = train.__code__.co_varnames[1 : train.__code__.co_argcount]
+    try:
+        output = train(nb, **{name: offered[name] for name in taken})
+    except Stop:
+        output = None
+    else:
+        named = isinstance(output, dict) and "table" in output
+        output = dict(output) if named else {"table": output}
+        output["table"] = as_table(output["table"], world.states, world.actions)
+    finally:
+        _current = None
+    seen = {"log": np.array(env.log, int), "seeds": env.seeds, "actions": world.actions}
+    return seen | (output or {"stopped": True})
+
+
+def show(recorded: dict[str, Any]) -> None:
+    """Print the actions that a recorded run took in each state, and its first steps."""
+    steps = [divmod(entry, recorded["actions"]) for entry in recorded["log"].tolist()]
+    print("First steps, as (state, action):")
+    print(*("| reset" if state < 0 else (state, action) for state, action in steps[:60]))
+    for state in sorted({state for state, _ in steps if state >= 0})[:20]:
+        taken = [action for visited, action in steps if visited == state]
+        print(
+            f"State {state}, times each action was taken:",
+            np.bincount(taken, minlength=recorded["actions"]),
+        )

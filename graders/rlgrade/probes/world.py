@@ -1,0 +1,69 @@
+"""A probe's rules. The kernel plays them, and the grader plays them again from the actions."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from random import Random
+
+Outcome = tuple[int, float, bool]  # next state, reward, terminated
+RESET = -1  # in a log, whose other entries are state * actions + action
+
+
+@dataclass(frozen=True)
+class World:
+    """Each pair has two equally likely outcomes, drawn once from `seed`.
+
+    Endings lead to live states and rewards have either sign, so that every slip shows.
+    """
+
+    seed: int
+    states: int
+    actions: int
+    limit: int  # steps after which an episode is cut short
+    ending: float = 0.25  # the share of outcomes that end the episode
+    start: int | None = None  # if set, every episode starts here and nothing leads back
+    goal: int | None = None  # a state that ends the episode whenever it is entered
+    # If set, action a pays rewards[s % len(rewards)][a] in state s, and no state follows itself.
+    rewards: tuple[tuple[float, ...], ...] = ()
+    final: bool = False  # the time limit is also an ending
+    sink: bool = False  # episode i starts in state i, and its one step leads to the last state
+
+    def __repr__(self) -> str:
+        shown = [f for f in fields(self) if getattr(self, f.name) != f.default]
+        return f"World({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in shown)})"
+
+    @cached_property
+    def _table(self) -> list[list[list[Outcome]]]:
+        rng = Random(self.seed)
+        return [
+            [[self._draw(rng, s, a), self._draw(rng, s, a)] for a in range(self.actions)]
+            for s in range(self.states)
+        ]
+
+    def _draw(self, rng: Random, state: int, action: int) -> Outcome:
+        terminated = rng.random() < self.ending
+        barred = (self.start, None if terminated else self.goal, state if self.rewards else None)
+        next_state = self.states - 1 if self.sink else int(rng.random() * self.states)
+        while next_state in barred and not self.sink:
+            next_state = int(rng.random() * self.states)
+        if self.rewards:
+            return next_state, self.rewards[state % len(self.rewards)][action], terminated
+        reward = 0.0 if rng.random() < 0.15 else (int(rng.random() * 17) - 8) / 4
+        return next_state, reward, terminated
+
+
+class Play:
+    """One run through a world. The same actions always give the same transitions."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.table = world._table
+        self.chance = Random(world.seed + 1).random
+
+    def first_state(self, episode: int) -> int:
+        world = self.world
+        if world.start is not None:
+            return world.start
+        return episode % world.states if world.sink else (world.seed + episode * 7) % world.states
+
+    def outcome(self, state: int, action: int) -> Outcome:
+        return self.table[state][action][self.chance() < 0.5]

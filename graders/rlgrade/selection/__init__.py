@@ -1,0 +1,1 @@
+"""From cells to the top-level statements that a graded name needs."""

@@ -1,0 +1,197 @@
+"""What a call may change and return."""
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from rlgrade.selection import libraries as known
+from rlgrade.selection.effects import Effects, Opaque
+from rlgrade.selection.heap import (
+    ANY,
+    CLASS,
+    Frame,
+    Thing,
+    Things,
+    holding,
+    lineage,
+    merged,
+    parts,
+    reachable,
+)
+
+
+@dataclass
+class Arguments:
+    positional: list[Things] = field(default_factory=list)
+    named: dict[str, Things] = field(default_factory=dict)
+    loose: Things = field(default_factory=set)  # may arrive in any parameter
+
+    @property
+    def all(self) -> Things:
+        return merged([*self.positional, *self.named.values(), self.loose])
+
+
+@dataclass
+class Calls:
+    effects: Effects
+    run_body: Callable[[ast.AST, Frame], None]
+    active: set[ast.AST] = field(default_factory=set)
+
+    def attribute(self, owners: Things, name: str) -> Things:
+        if name in known.SEE_EVERYTHING:
+            raise Opaque
+        found: Things = set()
+        for owner in owners:
+            if owner.kind == "library":
+                found |= {self.effects.library(f"{owner.name}.{name}"), *owner.parts.get(name, ())}
+            elif owner.kind in ("instance", "class"):
+                found |= self._member(owner, name)
+            elif name not in known.PLAIN_ATTRIBUTES:
+                found |= parts({owner}, name)
+        return found
+
+    def _member(self, owner: Thing, name: str) -> Things:
+        found = parts({owner}, name)
+        for member in parts(lineage({owner}), name):
+            if member.kind == "function" and owner.kind == "instance":
+                method = Thing("function", member.parts, code=member.code, frame=member.frame)
+                method.bound = [{owner}]
+                found.add(method)
+            elif any(thing.code for thing in parts({member})):  # a property or a decorated method
+                found |= holding({member, owner}) | parts({owner})
+            else:
+                found.add(member)
+        return found
+
+    def method(self, owners: Things, name: str, args: Arguments) -> Things:
+        result: Things = set()
+        for owner in owners:
+            members = self.attribute({owner}, name)
+            if owner.kind not in ("library", "instance", "class"):
+                members = {member for member in members if member.code}
+            result |= self.call(members, args)
+            if owner.kind != "library" and (owner.kind != "instance" or not members):
+                result |= self._library_method(owner, name, args)
+        return result
+
+    def call(self, callees: Things, args: Arguments) -> Things:
+        result: Things = set()
+        for callee in callees:
+            if callee.kind == "function":
+                result |= self._function(callee, args)
+            elif callee.kind == "class":
+                result |= self._instantiate(callee, args)
+            elif callee.kind == "library":
+                result |= self._library_function(callee, args)
+            else:
+                result |= self._unknown(callee, args)
+        return result
+
+    def _function(self, function: Thing, args: Arguments) -> Things:
+        code = function.code
+        assert code and isinstance(code.node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+        if code.node in self.active:
+            self.effects.change_deeply(args.all)
+            return reachable(args.all) | holding(args.all)
+        signature = code.node.args
+        frame = Frame(function.frame, code.declared)
+        ordered = [arg.arg for arg in signature.posonlyargs + signature.args]
+        given = dict(zip(ordered, function.bound + args.positional, strict=False)) | args.named
+        for name in ordered + [arg.arg for arg in signature.kwonlyargs]:
+            frame.names[name] = given.get(name, function.parts.get(name, set())) | args.loose
+        for rest in filter(None, (signature.vararg, signature.kwarg)):
+            frame.names[rest.arg] = holding(args.all | merged(function.bound))
+        start = len(self.effects.changed)
+        self.active.add(code.node)
+        self.run_body(code.node, frame)
+        self.active.remove(code.node)
+        if not code.is_generator:
+            return frame.returned
+        pending = set(self.effects.changed[start:])
+        contents = {ANY: frame.returned}
+        return {Thing("iterator", contents, code=code, frame=function.frame, pending=pending)}
+
+    def _instantiate(self, cls: Thing, args: Arguments) -> Things:
+        instance = Thing("instance", {CLASS: {cls}})
+        if constructors := self._member(instance, "__init__"):
+            self.call(constructors, args)
+        else:
+            instance.parts[ANY] = args.all
+            self.call(self._member(instance, "__post_init__"), Arguments())
+        return {instance}
+
+    def _unknown(self, callee: Thing, args: Arguments) -> Things:
+        """Call a wrapper, a callable instance or a helper file's function."""
+        involved = args.all | {callee}
+        if not any(thing.code for thing in reachable({callee})):
+            self.effects.change_deeply(involved)
+            self.effects.change({callee}, args.all)
+        return self._call_back(reachable(involved), involved) | parts(involved) | holding(involved)
+
+    def _call_back(self, candidates: Things, involved: Things) -> Things:
+        """Code handed to a library may be called, with anything else that it was handed."""
+        functions = {thing for thing in candidates if thing.kind == "function"}
+        return self.call(functions, Arguments(loose=reachable(involved) if functions else set()))
+
+    def _library_function(self, function: Thing, args: Arguments) -> Things:
+        package, name = function.name.partition(".")[0], function.name.rpartition(".")[2]
+        given = args.all
+        if function.name in ("builtins.vars", "builtins.locals") and not given:
+            raise Opaque
+        if name in known.CHANGE_SETTINGS or function.name.startswith("sys.path."):
+            self.effects.change({self.effects.settings})
+        if package not in known.PLOTTING | known.NUMERIC | known.GENERAL:
+            if package not in known.INSTALLED:
+                self.effects.touch_files()
+            return self._unknown(function, args)
+        self._side_effects(name if function.name not in known.RETURN_COPIES else "", args)
+        callables = given | {
+            part for part in parts(given) if name not in known.RETURN_CONTAINERS and part.code
+        }
+        start = len(self.effects.changed)
+        returned = set() if name in known.RETURN_SCALARS else self._call_back(callables, given)
+        if package in known.PLOTTING:
+            return {Thing("plot")}
+        if name in known.RETURN_SCALARS:
+            return set()
+        if name in known.RETURN_ITERATORS or package == "itertools":
+            contents = {ANY: given | parts(given) | returned}
+            return {Thing("iterator", contents, pending=set(self.effects.changed[start:]))}
+        if name in known.RETURN_CONTAINERS:
+            shared = parts(given) if package == "builtins" else _contents(given)
+            return holding(shared | merged(args.named.values()) | returned, "data")
+        if package in known.NUMERIC and name not in known.RETURN_VIEWS:
+            return holding({thing for thing in callables if thing.code}, "data")
+        if name in ("range", "abs", "sum", "any", "all", "deepcopy"):
+            return holding({thing for thing in reachable(given) if thing.code}, "data")
+        data = {thing for thing in parts(given) if thing.kind != "library"}
+        return data | holding(given | returned, "data")
+
+    def _library_method(self, owner: Thing, name: str, args: Arguments) -> Things:
+        self._side_effects(
+            name if name in ("shuffle", "readinto", *known.TOUCH_FILES) else "", args
+        )
+        if name in known.RETURN_NEW_DATA:
+            return {Thing()}
+        if name in known.RETURN_CONTAINERS:
+            return holding(_contents({owner}), "data")
+        if name in known.RETURN_VIEWS:
+            return parts({owner} | args.all) | args.all
+        given = args.all
+        returned = self._call_back(given, given | {owner})
+        self.effects.change({owner}, given | parts(given) if name != "append" else given)
+        return parts({owner}) | holding(returned, "data")
+
+    def _side_effects(self, name: str, args: Arguments) -> None:
+        if name in known.TOUCH_FILES:
+            self.effects.touch_files()
+        if name in known.CHANGE_ARGUMENTS:
+            target = args.positional[0] if args.positional else args.all
+            self.effects.change(target, args.all - target)
+        self.effects.change(args.named.get("out", set()))
+
+
+def _contents(things: Things) -> Things:
+    """Return what a shallow copy of these shares with them."""
+    shared = merged(group for thing in things for group in thing.parts.values())
+    return shared | {thing for thing in things if thing.kind == "library"}

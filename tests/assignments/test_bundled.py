@@ -1,0 +1,34 @@
+import pytest
+
+from graded import grade, verdicts
+from rlgrade.assignment.bank import Bank
+from rlgrade.assignment.master import Master
+from rlgrade.assignment.settings import bundled
+
+BANKS = {assignment.name: Bank(assignment) for assignment in bundled()}
+ANSWERS = [(name, answer) for name, bank in BANKS.items() for answer in bank.answers]
+
+
+@pytest.mark.parametrize("name", BANKS)
+def test_the_solution_earns_every_automatic_mark(name):
+    assignment = BANKS[name].assignment
+    result = grade(name, Master(assignment).solved)
+    questions = assignment.questions.items()
+    assert verdicts(result) == {id: "manual" if q.written else "passed" for id, q in questions}
+    assert result.notes == []
+
+
+@pytest.mark.parametrize("name", BANKS)
+def test_the_blank_handout_earns_nothing(name):
+    result = grade(name, Master(BANKS[name].assignment).blank)
+    assert result.score == 0
+    assert result.final
+
+
+@pytest.mark.parametrize(("name", "answer"), ANSWERS)
+def test_a_bank_answer_gets_its_verdict(name, answer):
+    expected = BANKS[name].answers[answer]
+    result = grade(name, BANKS[name].cells(answer), [expected.question])
+    (question,) = result.questions
+    assert verdicts(result) == {question.id: expected.expect or "passed"}, question.findings
+    assert (question.score < question.max_score) == bool(expected.expect)
