@@ -46,6 +46,11 @@ def test_one_file_named_like_another_systems_changes_nothing(course, name):
     assert {entry.origin.lms for entry in entries} == {"canvas"}
 
 
+def test_the_same_file_under_a_new_attachment_id_is_a_resubmission(course):
+    digests = {course.download({f"al_501_{n}_rl.ipynb": 1})[0].digest() for n in (9001, 9002)}
+    assert len(digests) == 2
+
+
 def test_a_students_zip_inside_a_download(course):
     archive = zipped({"rl/rl.ipynb": work(4), "rl/util.py": HELPER})
     (entry,) = course.download({"Al_1_assignsubmission_file/rl.zip": archive})

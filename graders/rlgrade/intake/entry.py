@@ -29,7 +29,8 @@ class Entry(Struct, frozen=True):
                 data = reader.read(file)
             except Unreadable as error:
                 data = str(error).encode()
-            digest.update(f"\0{file.name}\0{len(data)}\0".encode())
+            stored_as = posixpath.basename(file.label)  # feedback may have to go back under it
+            digest.update(f"\0{file.name}\0{stored_as}\0{len(data)}\0".encode())
             digest.update(data)
         return digest.hexdigest()
 
