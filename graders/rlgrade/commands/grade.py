@@ -53,7 +53,7 @@ def run(args: Namespace) -> int:
     with redirect_stdout(sys.stderr if args.format else sys.stdout):
         store = grade(args, confinement)
     if args.format:
-        print(FORMATS[args.format](store.results()[0]))
+        print(FORMATS[args.format](store.results()[0]), end="")
     return int(any(result.status == "grader-error" for result in store.each_result()))
 
 

@@ -29,7 +29,7 @@ class Scope:
         self.values = {
             item.name: self.evaluate(item.setup, [item.expression])[0] for item in overrides
         }
-        vars(self.module).update(deepcopy(self.values))
+        vars(self.module).update({name: like(None, value) for name, value in self.values.items()})
 
     def run(self, source: str, place: str, line: int) -> None:
         self.execute(compiled(source, place, line), vars(self.module))

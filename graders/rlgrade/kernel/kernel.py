@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from queue import Empty
@@ -55,8 +54,12 @@ class Lost(Exception):
 class _Client(NotebookClient):
     """Keeps no output: verdicts never rest on it, and there may be any amount."""
 
+    error: object = NONSENSE  # of the cell itself, where no statement is to blame
+
     def process_message(self, msg: dict[str, Any], cell: NotebookNode, cell_index: int) -> None:
-        if msg["msg_type"] == "status":
+        if msg["msg_type"] == "error":
+            self.error = str(msg["content"].get("evalue"))[:500]
+        elif msg["msg_type"] == "status":
             super().process_message(msg, cell, cell_index)
 
 
@@ -109,7 +112,7 @@ class Kernel:
         since: float | None = start
         try:
             while not (loaded and task.done()):
-                self._let_run(task)
+                self.loop.run_until_complete(asyncio.wait([task], timeout=TICK))
                 for reply in self._arrived():
                     if isinstance(reply, Started) and reply.index == next(upcoming, None):
                         running, since = reply.index, None
@@ -118,8 +121,8 @@ class Kernel:
                     else:
                         raise Lost(NONSENSE)
                 since = self.clock.resume() if since is None else since
-                if task.done() and (task.cancelled() or task.exception()):
-                    raise Lost(NONSENSE)
+                if task.done() and (task.cancelled() or task.exception() or not loaded):
+                    raise Lost(NONSENSE if running is not None else str(self.client.error))
                 if not (loaded and task.done()):
                     self._police(since, min(statement_seconds, start + seconds - since))
             self._refuse_overuse()
@@ -127,12 +130,6 @@ class Kernel:
             lost.index = running
             raise
         return loaded
-
-    def _let_run(self, task: asyncio.Task[Any]) -> None:
-        if task.done():
-            time.sleep(TICK)
-        else:
-            self.loop.run_until_complete(asyncio.wait([task], timeout=TICK))
 
     def write_files(self, contents: dict[str, bytes]) -> None:
         try:
