@@ -1,12 +1,13 @@
 """`bank.toml`: right and wrong answers, each a few lines that replace one definition."""
 
 import re
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rlgrade.assignment.master import Master
-from rlgrade.assignment.settings import BANK, Assignment, read_toml
+from rlgrade.assignment.settings import Assignment, read_toml
 from rlgrade.errors import UsageError
 from rlgrade.selection.notebook import Notebook
 from rlgrade.submission import Cell
@@ -24,8 +25,14 @@ class Answer(Struct, frozen=True, forbid_unknown_fields=True):
 
 class Bank:
     def __init__(self, assignment: Assignment) -> None:
-        self.assignment, self.path = assignment, assignment.folder / BANK
-        self.answers = read_toml(self.path, dict[str, Answer]) if self.path.is_file() else {}
+        self.assignment = assignment
+        self.answers: dict[str, Answer] = {}
+        self.files: dict[str, Path] = {}
+        for path in assignment.bank_files:
+            for name, answer in read_toml(path, dict[str, Answer]).items():
+                self.files[name] = path
+                if self.answers.setdefault(name, answer) is not answer:
+                    raise self._error(name, "the name is taken by an answer in another bank")
         self.master = Notebook(Master(assignment).solved)
 
     def cells(self, name: str) -> list[Cell]:
@@ -56,7 +63,7 @@ class Bank:
         return cell, 0, self.master.cells[cell].source.count("\n") + 1
 
     def _error(self, name: str, problem: str) -> UsageError:
-        text = self.path.read_text(encoding="utf-8-sig")
+        text = self.files[name].read_text(encoding="utf-8-sig")
         header = re.search(rf"(?m)^\[\W?{re.escape(name)}\W?\]", text)
         line = text.count("\n", 0, header.start()) + 1 if header else 1
-        return UsageError(f"{self.path}, line {line}: in [{name}], {problem}.")
+        return UsageError(f"{self.files[name]}, line {line}: in [{name}], {problem}.")

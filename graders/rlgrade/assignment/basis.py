@@ -9,7 +9,7 @@ from pathlib import Path
 
 import rlgrade
 import rlreference
-from rlgrade.assignment.settings import BANK, MASTERS, SETTINGS, Assignment, files_in
+from rlgrade.assignment.settings import GIVEN_FILES, SETTINGS, Assignment, files_in
 from rlgrade.errors import UsageError
 
 VERDICT_CODE = "assignment checks grading inside intake kernel probes selection confinement"
@@ -46,17 +46,20 @@ def _digest(*parts: object) -> str:
 
 
 def _other_files(assignment: Assignment, apart: list[Path]) -> Iterable[object]:
-    for path in files_in(assignment.folder):
-        name = path.relative_to(assignment.folder).as_posix()
-        elsewhere = any(path.is_relative_to(other) for other in apart if other != assignment.folder)
-        given = name.startswith("files/")
-        if given or not (
-            elsewhere
-            or name in (SETTINGS, BANK, *MASTERS)
-            or path in assignment.check_files
-            or path.suffix in NOT_READ_BY_CHECKS
-        ):
-            yield from (name, path.read_bytes())
+    """Yield the given files, and whatever else in the folder a check may import or read."""
+    folder = assignment.folder
+    known = {
+        folder / SETTINGS,
+        assignment.master_file,
+        *assignment.check_files,
+        *assignment.bank_files,
+    }
+    inside = [other for other in apart if other != folder and other.is_relative_to(folder)]
+    for path in files_in(folder):
+        ignored = path in known or path.suffix in NOT_READ_BY_CHECKS
+        ignored |= any(path.is_relative_to(other) for other in inside)
+        if path.is_relative_to(folder / GIVEN_FILES) or not ignored:
+            yield from (path.relative_to(folder).as_posix(), path.read_bytes())
 
 
 def _parsed(path: Path) -> list[ast.stmt]:

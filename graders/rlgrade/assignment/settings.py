@@ -16,7 +16,7 @@ from rlgrade.errors import UsageError
 SETTINGS = "assignment.toml"
 CHECKS = ("checks*.py", "hidden*.py")
 MASTERS = ("master.py", "master.ipynb")
-BANK = "bank.toml"
+BANKS = "bank*.toml"
 GIVEN_FILES = "files"  # a folder of helpers and data that lie beside every notebook
 BUNDLED = Path(rlassignments.__file__).parent
 
@@ -66,6 +66,10 @@ class Assignment:
     @property
     def check_files(self) -> list[Path]:
         return [path for pattern in CHECKS for path in sorted(self.folder.glob(pattern))]
+
+    @property
+    def bank_files(self) -> list[Path]:
+        return sorted(self.folder.glob(BANKS))
 
     @property
     def master_file(self) -> Path | None:
