@@ -1,0 +1,1 @@
+"""What leaves the instructor's machine: the handout, and wheels that hold one assignment."""
