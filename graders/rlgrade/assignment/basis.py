@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 
 import rlgrade
@@ -27,7 +28,7 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
     found = {
         "grader": _digest(versions, *(path.read_bytes() for path in code)),
         "options": _digest(options, assignment.settings.limits),
-        "files": _digest(*_other_files(assignment, [path.resolve() for path in apart])),
+        "files": _digest(*chain(*other_files(assignment, apart).items())),
         "master": _digest(master and master.read_bytes()),
         "names": _digest([assignment.names(id) for id in assignment.questions]),
     }
@@ -45,8 +46,8 @@ def _digest(*parts: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def _other_files(assignment: Assignment, apart: list[Path]) -> Iterable[object]:
-    """Yield the given files, and whatever else in the folder a check may import or read."""
+def other_files(assignment: Assignment, apart: Iterable[Path]) -> dict[str, bytes]:
+    """Return the given files, and whatever else in the folder a check may import or read."""
     folder = assignment.folder
     known = {
         folder / SETTINGS,
@@ -54,12 +55,14 @@ def _other_files(assignment: Assignment, apart: list[Path]) -> Iterable[object]:
         *assignment.check_files,
         *assignment.bank_files,
     }
-    inside = [other for other in apart if other != folder and other.is_relative_to(folder)]
+    inside = [other for other in map(Path.resolve, apart) if folder in other.parents]
+    found = {}
     for path in files_in(folder):
         ignored = path in known or path.suffix in NOT_READ_BY_CHECKS
         ignored |= any(path.is_relative_to(other) for other in inside)
         if path.is_relative_to(folder / GIVEN_FILES) or not ignored:
-            yield from (path.relative_to(folder).as_posix(), path.read_bytes())
+            found[path.relative_to(folder).as_posix()] = path.read_bytes()
+    return found
 
 
 def _parsed(path: Path) -> list[ast.stmt]:
