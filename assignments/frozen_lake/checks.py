@@ -9,6 +9,7 @@ from rlgrade.checks import (
     Course,
     EpsilonGreedy,
     Learner,
+    Mismatch,
     Mistake,
     Target,
     agrees,
@@ -25,6 +26,7 @@ from rlreference.schedules import default_step_size, linear_schedule
 from rlreference.td import q_learning, q_learning_target
 
 GAMMA = 0.95
+LAKE = Target.from_env(gym.make("FrozenLake-v1"), GAMMA)
 quarters = st.integers(-12, 12).map(lambda n: n / 4)
 
 
@@ -81,6 +83,7 @@ TABLES = Cases(
         (table([[(0.5, 0, 1.0, False), (0.5, 0, 1.0, False)]]), 0.5),
         (table([[(0.25, 1, 1.0, True), (0.75, 1, -2.0, False)]], [[(1.0, 1, 1.0, False)]]), 0.5),
         (table([[(1.0, 0, -1.0, False)], [(1.0, 0, -3.0, True)]]), 0.5),
+        (table([[(1.0, 0, 2.0, False)]], [[(1.0, 1, -1.0, False)]]), 0.5),
         (table(*([[(1.0, min(s + 1, 17), -1.0, s == 17)]] * 5 for s in range(18))), 0.3),
     ],
     count=12,
@@ -89,8 +92,13 @@ SLOW_TABLES = Cases(
     examples=[
         (looping(1.0), 0.99),
         (looping(-1.0), 0.99),
-        # Only one state is still moving, which a test of the mean or of the last change misses.
-        (table([[(1.0, 0, 1.0, False)]], *[[[(1.0, 1, 0.0, True)]]] * 3), 0.99),
+        # The last states settle at once, which fools a test of the mean or of the last change.
+        (
+            table(
+                looping(1.0)[0].values(), [[(1.0, 1, -0.5, False)]], *[[[(1.0, 2, 0.0, True)]]] * 2
+            ),
+            0.99,
+        ),
     ]
 )
 
@@ -106,7 +114,13 @@ def check_planner(student, cases):
 @question("value_iteration", weight=2)
 def test_any_table(student):
     """The result is Q* of any table."""
-    check_planner(student, TABLES)
+    try:
+        check_planner(student, TABLES)
+    except Mismatch as mismatch:
+        if mismatch.finding.code in ("exception", "wrong-shape"):
+            check_planner(student, Cases(examples=[(table(*LAKE.mdp.outcomes), GAMMA)]))
+            mismatch.as_hard_coded("with a table of another size")
+        raise
 
 
 @question("value_iteration")
@@ -342,9 +356,6 @@ def test_exploration(student):
 def test_ties(student):
     """Tied best actions are equally likely."""
     LEARNER.check_ties(student)
-
-
-LAKE = Target.from_env(gym.make("FrozenLake-v1"), GAMMA)
 
 
 def learned_table(student):

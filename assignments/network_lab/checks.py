@@ -22,6 +22,7 @@ from rlgrade.checks import (
     whatever_the_constants,
 )
 from rlgrade.checks.planning import planning_mistakes
+from rlreference.mdp import MDP
 from rlreference.network import Network
 from rlreference.planning import value_iteration
 from rlreference.policies import argmax_random
@@ -157,7 +158,17 @@ def optimal(network):
 
 
 def check_planner(student, network):
-    mistakes = planning_mistakes(lambda: (network.mdp().outcomes, network.gamma), COURSE.gamma)
+    @cache
+    def problem():
+        """What a wrong planner gives depends on how the student's own model lists outcomes."""
+        hosts = range(network.num_hosts)
+        try:
+            rows = [student.call_each("transition_model", [(s, a) for a in hosts]) for s in hosts]
+            return MDP.from_table(rows).outcomes, network.gamma
+        except (Mismatch, TypeError, ValueError, OverflowError):
+            return network.mdp().outcomes, network.gamma
+
+    mistakes = planning_mistakes(problem, COURSE.gamma)
     once = Cases(examples=[()])
     judged = "value_iteration", once, lambda: optimal(network), mistakes
     student.once("planned", lambda: agrees(student, *judged, accuracy=2e-4))

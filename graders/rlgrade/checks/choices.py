@@ -160,14 +160,26 @@ def _drawn(student: Student, callee: Callee, cases: list[tuple[Any, int, int]], 
         try:
             if type(drawn) is not list or len(drawn) != count:
                 raise Mismatch("crash", "Your code interfered with the grader's connection.")
-            for value in drawn:
-                as_index(value, size)
+            if set(map(type, drawn)) != {int} or not set(drawn) <= set(range(size)):
+                for value in drawn:
+                    as_index(value, size)
         except Mismatch as mismatch:
+            if _ignores_size(results, [size for *_, size in cases]):
+                mismatch.as_hard_coded("with another number of actions")
             mismatch.finding.call = student.pasteable(
                 callee, arguments(args), "[{} for _ in range(20)]"
             )
             raise
     return results
+
+
+def _ignores_size(results: list[Any], sizes: list[int]) -> bool:
+    """Whether the same highest index comes up for rows that are too short and too long for it."""
+    if not all(type(drawn) is list and set(map(type, drawn)) == {int} for drawn in results):
+        return False
+    tops = [(max(drawn), size) for drawn, size in zip(results, sizes, strict=True)]
+    too_high = {top for top, size in tops if top >= size}
+    return any(top in too_high for top, size in tops if top < size - 1)
 
 
 def check_frequencies(
@@ -223,7 +235,8 @@ TIED_ROWS = [(0.0, 0.0, 0.0, 0.0), (0.5, 2.0, -1.0, 2.0), (-1.0, -3.0, -1.0, -2.
 EXPLORING = [
     (Situation((0.0, 1.0, 0.5, -1.0), 1.0), 200),
     (Situation((2.0, 0.0, 1.0, -1.0, 0.5, 0.0), 1.0), 250),
-    (Situation((0.0, 1.0), 0.6), 400),
+    (Situation((0.0, 1.0), 0.6), 300),
+    (Situation((0.5, 0.0, 1.0, -1.0), 0.4), 250),
     (Situation((1.0, 0.0, 1.0), 0.8), 200),
     (Situation((0.0, 0.5, 0.0, 2.0, 1.0), 0.05), 500),
 ]

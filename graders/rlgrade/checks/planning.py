@@ -1,6 +1,8 @@
 """Known wrong value iterations."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,12 @@ import numpy as np
 from rlgrade.checks.numbers import Floats, numeric
 from rlgrade.checks.properties import Mistake
 from rlreference.mdp import MDP, Outcome
-from rlreference.planning import action_values, evaluate_policy, value_iteration
-from rlreference.policies import uniform_policy
+from rlreference.planning import action_values
 
 Change = Callable[[list[Outcome]], Iterable[Outcome]]
-SWEEPS = 3000
+MAX_SWEEPS = 3000
+EARLY_SWEEPS = 300  # later ones are recognised by how little the next sweep would change
+BEST = partial(np.max, axis=1)
 
 
 def planning_mistakes(
@@ -20,127 +23,132 @@ def planning_mistakes(
 ) -> list[Mistake]:
     """`problem(*args)` gives the table `P` and the discount of a call to the student's planner."""
 
-    def solving(
-        change: Change = list, gamma: Callable[[float], float] = float
-    ) -> Callable[..., Floats]:
-        def solve(*args: Any) -> Floats:
-            P, discount = problem(*args)
-            return _solve(P, change, gamma(discount))
+    def mistake(
+        code: str,
+        message: str,
+        change: Change = list,
+        value: Callable[[Floats], Floats] = BEST,
+        discount: float | Callable[[float], float] = float,
+    ) -> Mistake:
+        def gives(*args: Any) -> Floats:
+            P, gamma = problem(*args)
+            return _solve(
+                _changed(P, change), value, discount(gamma) if callable(discount) else discount
+            )
 
-        return solve
+        return Mistake(code, message, gives)
 
-    def averaged(*args: Any) -> Floats:
+    def discounted_rewards(*args: Any) -> Floats:
         P, gamma = problem(*args)
-        mdp = MDP.from_table(P)
-        return action_values(mdp, evaluate_policy(mdp, uniform_policy(mdp), gamma), gamma)
+        return gamma * _solve(_changed(P, list), BEST, gamma)
 
-    def unfinished(actual: Any, *args: Any) -> bool:
-        """Whether the table lies between the first sweep and the last, with the same next sweep."""
-        P, gamma = problem(*args)
-        mdp, Q = MDP.from_table(P), numeric(actual)
-        if Q is None or Q.shape != mdp.rewards.shape:
-            return False
-        best = value_iteration(mdp, gamma)
-        if np.abs(Q - best).max() <= 0.01 * np.abs(best).max():
-            return True
-        backup = action_values(mdp, Q.max(axis=1), gamma)
-        signs = [sign for sign in (1, -1) if np.all(sign * (best - mdp.rewards) > -1e-6)]
-        ladder = [(mdp.rewards, Q), (Q, backup), (backup, best)]
-        return any(all(np.all(sign * (b - a) > -1e-6) for a, b in ladder) for sign in signs)
-
-    def scaled(*args: Any) -> Floats:
-        return solving()(*args) * problem(*args)[1]
-
+    bootstraps = "The backup adds the next state's value after an outcome that ends the episode."
+    guesses = "An ending is inferred from the reward, instead of from the flag."
+    unweighted = "Outcomes are not weighted by their chances."
+    overwritten = "Outcomes with the same next state overwrite each other."
     return [
-        Mistake(
-            "missing-terminal-mask",
-            "The backup adds the next state's value after an outcome that ends the episode.",
-            solving(lambda outcomes: [(p, s, r, False) for p, s, r, _ in outcomes]),
+        mistake("missing-terminal-mask", bootstraps, lambda rows: [(*o[:3], False) for o in rows]),
+        mistake("missing-terminal-mask", guesses, lambda rows: [(*o[:3], o[2] > 0) for o in rows]),
+        mistake("missing-terminal-mask", guesses, lambda rows: [(*o[:3], o[2] == 1) for o in rows]),
+        mistake("missing-terminal-mask", guesses, lambda rows: [(*o[:3], o[2] != 0) for o in rows]),
+        mistake("hard-coded", f"The discount is always {usual_gamma}.", discount=usual_gamma),
+        mistake(
+            "mean-instead-of-max",
+            "These are the values of acting at random.",
+            value=partial(np.mean, axis=1),
         ),
-        Mistake(
-            "hard-coded",
-            f"The discount is always {usual_gamma}.",
-            solving(gamma=lambda _: usual_gamma),
-        ),
-        Mistake("mean-instead-of-max", "These are the values of acting at random.", averaged),
+        *(mistake("ignores-probabilities", unweighted, change) for change in _UNWEIGHTED),
+        *(mistake("duplicate-successors", overwritten, change) for change in _OVERWRITTEN),
+        mistake("wrong-discount", "Nothing is discounted.", discount=1.0),
+        mistake("wrong-discount", "The discount is applied twice.", discount=lambda g: g * g),
+        Mistake("wrong-discount", "The discount also multiplies the reward.", discounted_rewards),
         *(
-            Mistake(
-                "ignores-probabilities",
-                "Outcomes are not weighted by their chances.",
-                solving(change),
-            )
-            for change in _UNWEIGHTED
+            mistake("wrong-discount", f"The discount is always {g}.", discount=g)
+            for g in (0.9, 0.99)
         ),
-        *(
-            Mistake(
-                "duplicate-successors",
-                "Outcomes with the same next state overwrite each other.",
-                solving(change),
-            )
-            for change in _OVERWRITTEN
-        ),
-        Mistake("wrong-discount", "Nothing is discounted.", solving(gamma=lambda _: 1.0)),
-        Mistake("wrong-discount", "The discount is applied twice.", solving(gamma=lambda g: g * g)),
-        Mistake("wrong-discount", "The discount also multiplies the reward.", scaled),
-        *(
-            Mistake(
-                "wrong-discount",
-                f"The discount is always {typed}.",
-                solving(gamma=lambda _, g=typed: g),
-            )  # type: ignore[misc]
-            for typed in (0.9, 0.99)
-        ),
-        Mistake(
+        mistake(
             "final-update-lost",
             "The reward of an outcome that ends the episode is lost.",
-            solving(
-                lambda outcomes: [(p, s, 0.0 if done else r, done) for p, s, r, done in outcomes]
-            ),
+            lambda rows: [(p, s, 0.0 if done else r, done) for p, s, r, done in rows],
         ),
-        Mistake("stops-early", "The sweeps stop before the values have settled.", fits=unfinished),
+        mistake(
+            "wrong-value", "No state is allowed a value below 0.", value=partial(BEST, initial=0.0)
+        ),
+        Mistake(
+            "stops-early",
+            "The sweeps stop before the values have settled.",
+            fits=lambda actual, *args: _is_unfinished(numeric(actual), *problem(*args)),
+        ),
     ]
 
 
-_UNWEIGHTED: list[Change] = [
-    lambda outcomes: [(1 / len(outcomes), *outcome[1:]) for outcome in outcomes],
-    lambda outcomes: [(1.0, *outcome[1:]) for outcome in outcomes],
-    lambda outcomes: [(1.0, *outcomes[0][1:])],
-    lambda outcomes: [(1.0, *outcomes[-1][1:])],
-    lambda outcomes: [(1.0, *max(outcomes)[1:])],
-    lambda outcomes: [(p, s, r / p if p else 0.0, done) for p, s, r, done in outcomes],
-    lambda outcomes: outcomes[-1:],
-    lambda outcomes: outcomes[:1],
-]
-
-
-def _chances_overwritten(outcomes: list[Outcome], *, only_live: bool) -> list[Outcome]:
+def _chances_overwritten(rows: list[Outcome], *, only_live: bool) -> list[Outcome]:
     """The expected reward is added up, but the chance of each next state is assigned."""
-    kept = [outcome for outcome in outcomes if not (only_live and outcome[3])]
-    chances = {s: (p, s, 0.0, done) for p, s, _, done in kept}
-    return [*chances.values(), (1.0, 0, sum(p * r for p, _, r, _ in outcomes), True)]
+    chances = {s: (p, s, 0.0, done) for p, s, _, done in rows if not (only_live and done)}
+    return [*chances.values(), (1.0, 0, sum(p * r for p, _, r, _ in rows), True)]
 
 
+_UNWEIGHTED: list[Change] = [
+    lambda rows: [(1 / len(rows), *row[1:]) for row in rows],
+    lambda rows: [(1.0, *row[1:]) for row in rows],
+    lambda rows: [(1.0, *rows[0][1:])],
+    lambda rows: [(1.0, *rows[-1][1:])],
+    lambda rows: [(1.0, *max(rows)[1:])],
+    lambda rows: [
+        *((p, s, 0.0, d) for p, s, _, d in rows),
+        (1.0, 0, sum(o[2] for o in rows), True),
+    ],
+    lambda rows: rows[-1:],
+    lambda rows: rows[:1],
+]
 _OVERWRITTEN: list[Change] = [
-    lambda outcomes: {outcome[1]: outcome for outcome in outcomes}.values(),
-    lambda outcomes: {outcome[1]: outcome for outcome in reversed(outcomes)}.values(),
-    lambda outcomes: {outcome[1:]: outcome for outcome in outcomes}.values(),
-    lambda outcomes: dict.fromkeys(outcomes),
-    lambda outcomes: _chances_overwritten(outcomes, only_live=True),
-    lambda outcomes: _chances_overwritten(outcomes, only_live=False),
+    lambda rows: {row[1]: row for row in rows}.values(),
+    lambda rows: {row[1]: row for row in reversed(rows)}.values(),
+    lambda rows: {row[1:]: row for row in rows}.values(),
+    lambda rows: dict.fromkeys(rows),
+    partial(_chances_overwritten, only_live=True),
+    partial(_chances_overwritten, only_live=False),
 ]
 
 
-def _solve(P: Any, change: Change, gamma: float) -> Floats:
-    """Value iteration on a table that need not be a distribution, and so need not converge."""
+def _changed(P: Any, change: Change) -> MDP:
+    """Unlike `MDP.from_table`, this takes outcomes that form no distribution."""
     shape = len(P), len(P[0])
     transitions, rewards = np.zeros((*shape, len(P))), np.zeros(shape)
     for state, action in np.ndindex(shape):
         for chance, next_state, reward, terminated in change(P[state][action]):
             rewards[state, action] += chance * reward
             transitions[state, action, next_state] += chance * (not terminated)
-    mdp, Q = MDP([], transitions, rewards), np.zeros(shape)
-    for _ in range(SWEEPS):
-        Q, before = action_values(mdp, Q.max(axis=1), gamma), Q
-        if not 1e-8 < np.abs(Q - before).max() < 1e9:
+    return MDP([], transitions, rewards)
+
+
+def _solve(mdp: MDP, value: Callable[[Floats], Floats], gamma: float) -> Floats:
+    Q = np.zeros(mdp.rewards.shape)
+    for _ in range(MAX_SWEEPS):
+        Q, before = action_values(mdp, value(Q), gamma), Q
+        if not 1e-7 < np.abs(Q - before).max() < 1e9:
             break
     return Q
+
+
+def _is_unfinished(Q: Floats | None, P: Any, gamma: float) -> bool:
+    mdp = _changed(P, list)
+    if Q is None or Q.shape != mdp.rewards.shape:
+        return False
+    if np.abs(action_values(mdp, BEST(Q), gamma) - Q).max() <= 1e-3 * np.abs(Q).max():
+        return True
+    early = islice(_sweeps(mdp, gamma), EARLY_SWEEPS)
+    return any(np.abs(Q - table).max() < 1e-5 for tables in early for table in tables)
+
+
+def _sweeps(mdp: MDP, gamma: float) -> Iterator[tuple[Floats, ...]]:
+    """Yield the table after each sweep: done at once, in place by entry, and in place by state."""
+    together, by_entry, by_state = np.zeros((3, *mdp.rewards.shape))
+    before = together + 1
+    while np.abs(together - before).max() > 1e-5:
+        before, together = together, action_values(mdp, BEST(together), gamma)
+        for s in range(mdp.num_states):
+            by_state[s] = mdp.rewards[s] + gamma * mdp.transitions[s] @ BEST(by_state)
+            for a in range(mdp.num_actions):
+                by_entry[s, a] = mdp.rewards[s, a] + gamma * mdp.transitions[s, a] @ BEST(by_entry)
+        yield together, by_entry, by_state, action_values(mdp, BEST(by_state), gamma)

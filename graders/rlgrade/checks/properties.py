@@ -97,7 +97,7 @@ def agrees(
         for evidence in (results, wrong):
             for mistake in mistakes:
                 if all(explains(mistake, *pair) for pair in evidence) and (
-                    mistake.fits or not all(_agree(mistake, judge, args) for _, args in wrong)
+                    mistake.fits or not any(_agree(mistake, judge, args) for _, args in wrong)
                 ):
                     named = Mismatch(mistake.code, mistake.message, hint=mistake.hint).finding
                     failure.finding.code, failure.finding.message = named.code, named.message

@@ -129,7 +129,7 @@ def check_learned(student: Student, name: str, planner: str | None = None) -> No
         absurd = student.given(**{planner: Code(f"lambda *args, **options: np.full({size}, 1e9)")})
         tables, failure = absurd.try_evaluate([f"nb.{name}"])
         table = None if failure else numeric(tables[0])
-        if table is not None and table.size and np.min(table) > 1e7:
+        if table is not None and table.size and np.median(table) > 1e7:
             raise Mismatch("not-learned", f"`{name}` is made from the result of `{planner}`.")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.learners.trials import Course, Move, Run, told
-from rlgrade.checks.numbers import as_array, close
+from rlgrade.checks.numbers import as_array, close, numeric
 
 OWN_CAP = 20  # an episode abandoned this late has met a typed limit
 
@@ -33,7 +33,7 @@ def _check_states(run: Run, course: Course) -> None:
         raise Mismatch("hard-coded", message)
     if last is None or ended:
         raise Mismatch("wrong-value", f"An episode started in state {claimed}, not at the start.")
-    code = "state-not-advanced" if claimed == last.state else "wrong-value"
+    code = "state-not-advanced" if claimed in (last.state, last.action) else "wrong-value"
     raise Mismatch(code, f"{told(last)} Yet the next step was taken from state {claimed}.")
 
 
@@ -90,31 +90,26 @@ def _check_seeds(run: Run, course: Course) -> None:
 
 def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
     for run in runs:
-        call = run.repeat('["returns"]')
+        if run.misplaced:  # then the record's episodes are not the learner's
+            check_loop(runs, course)
+    for run in runs:
+        expected = _returns(run, _discounted(run.trial.gamma if discounted else 1.0))
+        actual, code = run.output.get("returns"), "wrong-return"
         if run.output.get("generator", True) is not True:
             message = "The function should be a generator, which yields after each episode."
-            raise Mismatch("wrong-return", message, call=call)
-        expected = _returns(run, _discounted(run.trial.gamma if discounted else 1.0))
-        actual = run.output.get("returns")
+            raise Mismatch(
+                code, message, call=run.repeat('["generator"]'), expected=True, actual=False
+            )
         if close(actual, expected):
             continue
-        code, message = (
-            "wrong-return",
-            f"There should be one return for each of {len(expected)} episodes.",
-        )
-        try:
-            as_array(actual, (len(expected),))
-        except Mismatch:
-            raise Mismatch(
-                code, message, call=call, expected=np.array(expected), actual=actual
-            ) from None
-        kind = "discounted" if discounted else "undiscounted"
-        message = f"The returns are not the episodes' {kind} sums of rewards."
-        if discounted and close(actual, _returns(run, _discounted(course.gamma))):
-            code, message = (
-                "hard-coded",
-                f"The returns are discounted by {course.gamma}, whatever gamma is.",
-            )
+        if getattr(numeric(actual), "shape", None) != (len(expected),):
+            message = f"There should be one number for each of {len(expected)} episodes."
+        elif discounted and close(actual, _returns(run, _discounted(course.gamma))):
+            code, message = "hard-coded", f"The returns are always discounted by {course.gamma}."
+        else:
+            kind = "discounted" if discounted else "undiscounted"
+            message = f"The returns are not the episodes' {kind} sums of rewards."
+        call = run.repeat('["returns"]')
         raise Mismatch(code, message, call=call, expected=np.array(expected), actual=actual)
 
 

@@ -82,11 +82,12 @@ class Learner:
         episodes.check_returns(self._finished(student), self.course, discounted=discounted)
 
     def check_ties(self, student: Student) -> None:
-        choices, draw = self._sampler(student, "ties", behaviour.observe)
         if self.ties == "random":
+            choices, draw = self._sampler(student, "ties", behaviour.observe)
             judge_sequentially(draw, choices.tie_tests)
         else:
-            draw(0)
+            choices, draw = self._sampler(student, "first_ties", behaviour.observe)
+            judge_sequentially(draw, choices.exploration_tests)
             behaviour.require_first_index(choices)
 
     def check_exploration(self, student: Student) -> None:

@@ -51,6 +51,11 @@ class Planner:
             self._steady(tied, 3, limit=LONG_EPISODE),
         ]
 
+    def first_ties(self) -> list[Trial]:
+        """A fixed rule shows at once; but the learner must still explore under it."""
+        tied, untied = (rows(self.course.actions, tied=tied) for tied in (True, False))
+        return [self._steady(tied, 30, 0.0), self._steady(untied, 40, 0.6)]
+
     def exploration(self) -> list[Trial]:
         untied, negative = rows(self.course.actions, tied=False), negative_rows(self.course.actions)
         if "epsilon" in self.takes:
