@@ -60,6 +60,13 @@ def test_a_missing_answer_is_the_next_step_only_after_the_code():
     assert "Fix next" not in feedback_text(result(findings=[]))
 
 
+def test_the_next_step_is_one_sentence_and_lost_marks_lead_the_page():
+    wordy = [finding(message="It is 0.5 too low. See state 3.")]
+    assert "Fix next, in choose: It is 0.5 too low.\n" in feedback_text(result(findings=wordy))
+    page = feedback_page(result(findings=[], text=""))
+    assert page.index('id="q-why"') < page.index('id="q-choose"')
+
+
 def test_code_in_a_message_is_set_as_code_and_still_escaped():
     page = feedback_page(result(findings=[finding(message="Use `a<b`.")]))
     assert "Use <code>a&lt;b</code>." in page

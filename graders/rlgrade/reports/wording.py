@@ -68,7 +68,9 @@ def next_step(result: Result) -> NextStep | None:
         if question.status not in ("failed", "missing"):
             continue
         if question.findings:
-            return NextStep(question, question.findings[0].message)
+            # Its first sentence names the mistake; the finding itself gives the rest.
+            message = re.split(r"(?<=\.) (?=[A-Z])", question.findings[0].message, maxsplit=1)[0]
+            return NextStep(question, message)
         if question.status == "missing":
             return NextStep(question, (question.notes or ["No answer was found."])[0])
         if question.comment:
