@@ -23,13 +23,15 @@ class Master:
         except Unreadable as error:
             raise UsageError(f"{assignment.folder}: {error}") from None
         versions = [_versions(cell, f"{path}, cell {n}") for n, cell in enumerate(cells, start=1)]
-        self.solved = [solved for solved, _ in versions]
-        self.blank = [blank for _, blank in versions]
+        self.solved = [solved for solved, _, _ in versions]
+        self.blank = [blank for _, blank, _ in versions]
+        self.solution_lines = [lines for _, _, lines in versions]  # of each solved cell, from 1
 
 
-def _versions(cell: Cell, place: str) -> tuple[Cell, Cell]:
+def _versions(cell: Cell, place: str) -> tuple[Cell, Cell, set[int]]:
     solved: list[str] = []
     blank: list[str] = []
+    solution: set[int] = set()
     opened = 0
     for number, line in enumerate(cell.source.split("\n"), start=1):
         if marker := MARKER.match(line):
@@ -47,12 +49,14 @@ def _versions(cell: Cell, place: str) -> tuple[Cell, Cell]:
         elif cell.kind == "code" and (marked := SOLVED_LINE.match(line)) and not opened:
             solved.append("".join(marked.groups("")))
             blank.append(f"{marked[1]}{marked[2] or ''}...")
+            solution.add(len(solved))
         else:
             solved.append(line)
-            blank += [] if opened else [line]
+            solution.add(len(solved)) if opened else blank.append(line)
     if opened:
         raise UsageError(f"{place}, line {opened}: this solution never ends. Add ### END SOLUTION.")
     return (
         replace(cell, source="\n".join(solved), execution_count=None),
         replace(cell, source="\n".join(blank), execution_count=None),
+        solution,
     )
