@@ -1,0 +1,1 @@
+"""Start, import and verify assignments."""

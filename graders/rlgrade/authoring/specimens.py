@@ -1,0 +1,65 @@
+"""Notebooks whose marks are known beforehand: the solution, the handout, the bank and mutants."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from difflib import unified_diff
+from typing import Literal
+
+from msgspec.structs import replace
+
+from rlgrade.assignment.bank import Bank
+from rlgrade.assignment.master import Master
+from rlgrade.assignment.settings import Assignment
+from rlgrade.authoring.mutations import mutations
+from rlgrade.selection.notebook import Notebook
+from rlgrade.submission import Cell
+
+Kind = Literal["solution", "blank", "right", "wrong", "mutant"]
+
+
+@dataclass(eq=False)
+class Specimen:
+    kind: Kind
+    name: str
+    ids: list[str]
+    cells: list[Cell]
+    expect: str | None = None  # the first finding's code
+    diff: str = ""
+
+
+def banked(assignment: Assignment, ids: list[str]) -> Iterator[Specimen]:
+    bank = Bank(assignment)
+    for name, answer in bank.answers.items():
+        cells = bank.cells(name)  # also of other questions, so that a misspelt one is reported
+        if answer.question in ids:
+            kind: Kind = "wrong" if answer.expect else "right"
+            yield Specimen(kind, f"[{name}]", [answer.question], cells, answer.expect)
+
+
+def mutants(assignment: Assignment, ids: list[str]) -> Iterator[Specimen]:
+    master = Master(assignment)
+    notebook = Notebook(master.solved)
+    for index, statement in enumerate(notebook.statements):
+        number = statement.place.removeprefix("cell ")
+        if not number.isdecimal() or (id := _owner(assignment, notebook, index)) not in ids:
+            continue
+        at, skipped = int(number) - 1, statement.line - 1
+        cell = master.solved[at]
+        *above, rest = cell.source.split("\n", skipped)
+        lines = {line - skipped for line in master.solution_lines[at]}
+        for mutated in mutations(statement.source, lines) if statement.source in rest else []:
+            cells = list(master.solved)
+            source = "\n".join([*above, rest.replace(statement.source, mutated, 1)])
+            cells[at] = replace(cell, source=source)
+            diff = unified_diff(cell.source.split("\n"), source.split("\n"), n=1, lineterm="")
+            yield Specimen("mutant", statement.place, [id], cells, diff="\n".join([*diff][3:]))
+
+
+def _owner(assignment: Assignment, notebook: Notebook, index: int) -> str:
+    """A statement belongs to the question that it answers, or else the smallest that needs it."""
+    ranks = {}
+    for id in assignment.questions:
+        names = assignment.names(id)
+        if names and index in (needed := notebook.needs(names).statements):
+            ranks[id] = not any(index in notebook.binders(name) for name in names), len(needed)
+    return min(ranks, key=ranks.__getitem__, default="")

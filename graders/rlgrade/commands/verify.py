@@ -1,0 +1,30 @@
+"""`rlgrade verify`."""
+
+from argparse import ArgumentParser, Namespace
+
+from rlgrade.assignment.settings import find
+from rlgrade.authoring.summary import summary
+from rlgrade.authoring.verification import Verification
+from rlgrade.commands.grade import positive
+from rlgrade.grading.job import Job
+from rlgrade.grading.workers import cores
+from rlgrade.reports.wording import visible
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("assignment", metavar="ASSIGNMENT", help="a bundled name, or an assignment's folder")
+    add("--questions", metavar="a,b", help="verify only these")
+    add("--mutants", action="store_true", help="plant faults in the solution; show those missed")
+    add("--seeds", metavar="N", type=positive, default=1, help="grade each answer under N seeds")
+    add("--seed", metavar="N", type=int, default=1, help="the first seed (default: 1)")
+    add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
+
+
+def run(args: Namespace) -> int:
+    assignment = find(args.assignment)
+    job = Job(assignment, args.seed, confinement="preferred")
+    verification = Verification(job, assignment.chosen(args.questions), args.jobs)
+    verification.run(seeds=args.seeds, mutate=args.mutants)
+    print(visible("\n".join(summary(verification, args.seeds))))
+    return int(any(verdict.problem for verdict in verification.verdicts))
