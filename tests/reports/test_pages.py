@@ -22,12 +22,12 @@ def page(browser):
 
 
 def test_the_overview_counts_each_student_once():
-    twice = [finding(), finding(), finding(code="not-greedy")]
+    twice = [finding(), finding(), finding(code="exception"), finding(code="not-greedy")]
     results = [result("a", findings=twice), result("b"), result("c", findings=[])]
     results += [unreadable("d"), result("e", findings=[], fault="Boom")]
     overview = Overview(run_of([*"abcdef"], absent=["g"], unlisted=["a"]), results)
     mistakes = [(mistake.example.code, mistake.students) for mistake in overview.mistakes]
-    assert mistakes == [("biased-ties", ["a", "b"]), ("not-greedy", ["a"])]
+    assert mistakes == [("biased-ties", ["a", "b"]), ("not-greedy", ["a"]), ("exception", ["a"])]
     assert overview.histogram == [0, 2, 0, 0, 0, 0, 1, 0, 0, 0]
     assert overview.averages == {"mean": 2, "median": 1}
     assert [item.share for item in overview.difficulty.values()] == [0.5, None]

@@ -95,7 +95,10 @@ class Overview:
 
     @property
     def mistakes(self) -> list[Mistake]:
-        return sorted(self._mistakes.values(), key=lambda mistake: -len(mistake.students))
+        """Commonest first; among equals, those that name an idea which a lecture can address."""
+        vague = ("exception", "wrong-value", "timeout", "crash")
+        found = self._mistakes.values()
+        return sorted(found, key=lambda m: (-len(m.students), m.example.code in vague))
 
     @property
     def averages(self) -> dict[str, float]:
