@@ -142,14 +142,14 @@ class Student:
         mentioned = re.findall(r"\bnb\.(\w+)", "\n".join(expressions))
         wanted = {*attempt.names, *names, *mentioned, *names_used(setup)}
         seed = self.seed(label)
-        scope = self.scope(wanted)
+        scope = partial(self.scope, wanted)
         results, fault = attempt.session.evaluate(scope, seed, setup, expressions, seconds)
         if fault is None:
             return results, None
         failure = from_fault(fault, attempt.session, "Your code")
         failure.finding.call = self.snippet(expressions[len(results)], setup)
         if fault.kind in ("NameError", "AttributeError"):
-            explained(failure, attempt.session, scope, wanted)
+            explained(failure, attempt.session, scope(), wanted)
         if fault.code == "timeout":
             attempt.timeouts.append(failure)
         return results, failure
@@ -187,7 +187,7 @@ class Student:
         if not self._edits:
             return []
         session = self.attempt.session
-        scope = session.scope(edit.name for edit in self._edits)
+        scope = partial(session.scope, [edit.name for edit in self._edits])
         tests = [
             f"already(nb, {e.name!r}, {'len' if e.setup else e.expression})" for e in self._edits
         ]

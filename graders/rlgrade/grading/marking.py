@@ -30,10 +30,12 @@ class Marking:
 
     def run(self, *, run_all: bool) -> None:
         ids = [id for id in self.ids if not self.assignment.questions[id].written]
-        doomed = [i for i, module in self.notebook.imports.items() if self._unavailable(module)]
-        if extra := range(len(self.notebook.statements)) if run_all else doomed:
-            self.session.scope([], also=extra)
         functions = [id for id in ids if set(self.assignment.names(id)).isdisjoint(self.variables)]
+        doomed = [i for i, module in self.notebook.imports.items() if self._unavailable(module)]
+        names = [name for id in functions for name in self.assignment.names(id)]
+        names = list(filter(self.notebook.may_define, names))
+        if (extra := range(len(self.notebook.statements)) if run_all else doomed) or names:
+            self.session.scope(names, also=extra)
         for id in functions:
             self.judge(id)
         # Those that need the same stand-ins share one run of the notebook's experiments.

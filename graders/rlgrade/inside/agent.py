@@ -54,12 +54,20 @@ class Agent:
         self.channel.sendall(framed(reply))
 
     def run_cell(self, line: str, cell: str) -> None:
-        program = json.decode(cell, type=Program)
-        self.scopes[program.scope] = Scope(program.overrides)
+        self._run(json.decode(cell, type=Program))
+
+    def _run(self, program: Program) -> None:
+        try:
+            self.scopes[program.scope] = Scope(program.overrides)
+        except Exception as error:
+            self.send(Loaded({}, {}, problem=self._fault(error).text))
+            return
         scope = self._enter(program.scope)
         loaded = Loaded({}, {})
         for step in program.steps:
             self.send(Started(step.index))
+            if program.lockstep:
+                self._request()
             self.places.add(step.place)
             steps_before = worlds.steps_taken()
             try:
@@ -73,17 +81,23 @@ class Agent:
 
     def serve(self) -> None:
         """Answer the request that waits on the channel."""
-        (size,) = HEADER.unpack(self._read(HEADER.size))
-        request = _requests.decode(self._read(size))
-        if isinstance(request, Files):
+        request = self._request()
+        if isinstance(request, Program):
+            self._run(request)
+        elif isinstance(request, Files):
             for name, data in request.contents.items():
                 with suppress(OSError, ValueError):  # code that needs the file will say so
                     path = Path(self.folder, name)
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.write_bytes(data)
             self.send(Evaluated(values.encode([])))
-        else:
+        elif isinstance(request, Evaluate):
             self.send(self._evaluate(request))
+
+    def _request(self) -> Request:
+        (size,) = HEADER.unpack(self._read(HEADER.size))
+        request: Request = _requests.decode(self._read(size))
+        return request
 
     def _read(self, size: int) -> bytes:
         data = bytearray()

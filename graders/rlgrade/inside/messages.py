@@ -49,13 +49,18 @@ class Step(Struct, array_like=True):
     source: str
 
 
-class Program(Struct):
+class Program(Struct, tag=True):
     """Statements to run in a fresh namespace, which later requests know by `scope`."""
 
     scope: int
     seed: int
     steps: list[Step]
     overrides: list[Override] = []
+    lockstep: bool = False  # wait to proceed before each, so that an excess is traced to its cause
+
+
+class Proceed(Struct, tag=True):
+    pass
 
 
 class Files(Struct, tag=True):
@@ -90,6 +95,7 @@ class Started(Struct, tag=True):
 class Loaded(Struct, tag=True):
     faults: dict[int, Fault]
     env_steps: dict[int, int]  # steps that each statement took in Gymnasium's own worlds
+    problem: Text = ""  # with the grader's own overrides
 
 
 class Evaluated(Struct, tag=True):
@@ -97,7 +103,7 @@ class Evaluated(Struct, tag=True):
     fault: Fault | None = None
 
 
-Request = Files | Evaluate
+Request = Files | Program | Proceed | Evaluate
 Reply = Ready | Started | Loaded | Evaluated
 
 

@@ -25,6 +25,7 @@ from rlgrade.inside.messages import (
     Fault,
     Files,
     Loaded,
+    Proceed,
     Program,
     Ready,
     Reply,
@@ -101,35 +102,50 @@ class Kernel:
         return client
 
     def load(self, program: Program, statement_seconds: float, seconds: float) -> Loaded:
-        """Run the statements, as one cell whose magic lets each of them fail alone."""
-        source = f"%%{CELL_MAGIC}\n{msgspec.json.encode(program).decode()}"
-        cell = NotebookNode(cell_type="code", source=source, metadata={}, outputs=[])
-        task = self.loop.create_task(self.client.async_execute_cell(cell, 0, store_history=False))
+        """Run the statements, each of which may fail alone.
+
+        The notebook as written goes through nbclient, as one cell. Its many reruns with edited
+        names take the socket, which is ten times cheaper.
+        """
+        cell = None if program.overrides or program.lockstep else self._execute(program)
+        if cell is None:
+            self._send(program, statement_seconds)
         upcoming = (step.index for step in program.steps)
         running: int | None = None
         loaded: Loaded | None = None
-        start = self.clock.resume()
-        since: float | None = start
+        start = since = self.clock.resume()
         try:
-            while not (loaded and task.done()):
-                self.loop.run_until_complete(asyncio.wait([task], timeout=TICK))
-                for reply in self._arrived():
+            while True:
+                earlier = running
+                if cell:
+                    self.loop.run_until_complete(asyncio.wait([cell], timeout=TICK))
+                for reply in self._arrived(wait=cell is None):
+                    if program.lockstep:
+                        self._refuse_overuse()
                     if isinstance(reply, Started) and reply.index == next(upcoming, None):
-                        running, since = reply.index, None
+                        running = reply.index
+                        if program.lockstep:
+                            self._send(Proceed(), statement_seconds)
                     elif isinstance(reply, Loaded) and loaded is None:
                         loaded = reply
                     else:
                         raise Lost(NONSENSE)
-                since = self.clock.resume() if since is None else since
-                if task.done() and (task.cancelled() or task.exception() or not loaded):
+                if cell and cell.done() and (cell.cancelled() or cell.exception() or not loaded):
                     raise Lost(NONSENSE if running is not None else str(self.client.error))
-                if not (loaded and task.done()):
-                    self._police(since, min(statement_seconds, start + seconds - since))
-            self._refuse_overuse()
+                if loaded and loaded.problem:
+                    raise Lost(loaded.problem)
+                if loaded and (cell is None or cell.done()):
+                    return loaded
+                since = since if running == earlier else self.clock.seconds
+                self._police(since, min(statement_seconds, start + seconds - since))
         except Lost as lost:
             lost.index = running
             raise
-        return loaded
+
+    def _execute(self, program: Program) -> asyncio.Task[NotebookNode]:
+        source = f"%%{CELL_MAGIC}\n{msgspec.json.encode(program).decode()}"
+        cell = NotebookNode(cell_type="code", source=source, metadata={}, outputs=[])
+        return self.loop.create_task(self.client.async_execute_cell(cell, 0, store_history=False))
 
     def write_files(self, contents: dict[str, bytes]) -> None:
         try:
@@ -173,8 +189,12 @@ class Kernel:
             raise Lost(NONSENSE)
         return reply
 
-    def _arrived(self) -> Iterable[Reply]:
-        """Yield the replies that are there now."""
+    def _arrived(self, *, wait: bool) -> Iterable[Reply]:
+        """Yield the replies that are there now, or after one short wait."""
+        if wait:
+            self._receive()
+            yield from iter(self._next, None)
+            return
         self.process.channel.settimeout(0)
         try:
             while self._receive():

@@ -1,6 +1,6 @@
 """One submission's time in kernels: which statements run, and starting again after a loss."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
@@ -78,6 +78,7 @@ class Session:
     def _load(self, statements: set[int], overrides: tuple[Override, ...]) -> Scope:
         scope = Scope(next(self._numbers), statements, overrides)
         left_out = self._left_out.setdefault(overrides, {})
+        lockstep = False
         while True:
             # Only a stand-in can cure a statement: other edits need not wait for it again.
             lost = self._left_out.get(self._stand_ins, {}) | left_out
@@ -90,13 +91,15 @@ class Session:
                 scope.faults = {step.index: self._out_of_time() for step in steps} | lost
                 steps = []
             try:
-                program = Program(scope.number, self.seed, steps, list(overrides))
+                program = Program(scope.number, self.seed, steps, list(overrides), lockstep)
                 seconds = max(self._seconds_left(), self.budget.call_seconds)
                 loaded = self._started().load(program, self.budget.statement_seconds, seconds)
             except Lost as loss:
                 fresh = not self._scopes
                 self.close()
-                if loss.index is not None:
+                if loss.fault.code == "crash" and not lockstep:
+                    lockstep = True  # the cause may be an earlier statement, or the machine
+                elif loss.index is not None:
                     left_out[loss.index] = loss.fault
                 elif fresh:  # no student code has run in this kernel
                     raise GraderError(f"The kernel failed: {loss.fault.text}") from loss
@@ -107,19 +110,31 @@ class Session:
             return scope
 
     def evaluate(
-        self, scope: Scope, seed: int, setup: str, expressions: list[str], seconds: float | None
+        self,
+        scope: Callable[[], Scope],
+        seed: int,
+        setup: str,
+        expressions: list[str],
+        seconds: float | None = None,
     ) -> tuple[list[Any], Fault | None]:
-        """Return the expressions' values, up to the first that fails, and its fault."""
-        if self._seconds_left() <= 0:
-            return [], self._out_of_time()
-        seconds = seconds or self.budget.call_seconds
-        try:
-            return self._started().evaluate(
-                Evaluate(scope.number, seed, seconds, setup, expressions)
-            )
-        except Lost as loss:
-            self.close()
-            return [], loss.fault
+        """Return the expressions' values, up to the first that fails, and its fault.
+
+        A crash gets a second try in a fresh kernel: another question may have left the cause.
+        """
+        for _ in range(2):
+            number = scope().number
+            if self._seconds_left() <= 0:
+                return [], self._out_of_time()
+            request = Evaluate(number, seed, seconds or self.budget.call_seconds, setup, expressions)
+            try:
+                results, fault = self._started().evaluate(request)
+            except Lost as loss:
+                results, fault = [], loss.fault
+            if fault and (fault.code == "crash" or not fault.kind):
+                self.close()
+            if not fault or fault.code != "crash":
+                break
+        return results, fault
 
     def _started(self) -> Kernel:
         if self._kernel is None:
