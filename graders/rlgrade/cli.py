@@ -3,6 +3,7 @@
 import argparse
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 
 from rlgrade.errors import GraderError, UsageError
 
@@ -29,9 +30,12 @@ def main(argv: list[str] | None = None) -> int:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
+        source = f"rlgrade.commands.{'import_' if name == 'import' else name}"
+        if not find_spec(source):
+            continue  # a student's kit holds only a student's commands
         command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
         if argv[:1] == [name]:
-            module = import_module(f"rlgrade.commands.{'import_' if name == 'import' else name}")
+            module = import_module(source)
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)

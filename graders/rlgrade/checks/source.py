@@ -69,7 +69,8 @@ def stand_in(name: str) -> Callable[[F], F]:
 
 def override(name: str, value: Any) -> Override:
     if isinstance(value, FunctionType):
-        bound = f"__import__('functools').partial({value.__name__}, nb)"
+        # `nb` is looked up late: in pasted code, this expression comes before it is set.
+        bound = f"lambda *args, **kwargs: {value.__name__}(nb, *args, **kwargs)"
         return Override(name, bound, shipped(value))
     return Override(name, literal(value), value.setup if isinstance(value, Code) else "")
 

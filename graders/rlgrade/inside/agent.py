@@ -1,6 +1,5 @@
 """Run programs and evaluate expressions for the grader."""
 
-import ast
 import os
 import signal
 import socket
@@ -30,7 +29,7 @@ from rlgrade.inside.messages import (
     Started,
     framed,
 )
-from rlgrade.inside.scope import FLAGS, GRADER_CODE, Scope
+from rlgrade.inside.scope import GRADER_CODE, Scope
 from rlgrade.inside.seeding import start_afresh
 
 _requests = msgpack.Decoder(Request)
@@ -155,10 +154,7 @@ class Agent:
         class HelperLoader(SourceFileLoader):
             def exec_module(self, module: ModuleType) -> None:
                 assert agent.scope
-                for node in ast.parse(self.get_data(self.path), self.path).body:
-                    code = compile(ast.Module([node], []), self.path, "exec", FLAGS)
-                    agent.scope.execute(code, vars(module))
-                agent.scope.helpers[module.__name__] = module
+                agent.scope.run_helper(module)
 
         return FileFinder(os.path.abspath(path), (HelperLoader, [".py"]))
 

@@ -34,6 +34,15 @@ class Scope:
     def run(self, source: str, place: str, line: int) -> None:
         self.execute(compiled(source, place, line), vars(self.module))
 
+    def run_helper(self, module: ModuleType) -> None:
+        """Run a student's own module statement by statement, so that edits reach it."""
+        path = str(module.__file__)
+        with open(path, "rb") as file:
+            tree = ast.parse(file.read(), path)
+        for node in tree.body:
+            self.execute(compile(ast.Module([node], []), path, "exec", FLAGS), vars(module))
+        self.helpers[module.__name__] = module
+
     def execute(self, code: CodeType, namespace: dict[str, Any]) -> None:
         try:
             outcome = eval(code, namespace)
