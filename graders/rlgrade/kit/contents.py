@@ -12,6 +12,7 @@ from rlgrade.assignment.settings import GIVEN_FILES, SETTINGS, Assignment, Setti
 from rlgrade.errors import UsageError
 from rlgrade.kit.pruning import Module
 from rlgrade.selfcheck.manifest import MANIFEST, Manifest, Withheld
+from rlgrade.selfcheck.recognition import blank_vocabulary
 
 SECRET = ("master.*", "bank*.toml", "hidden*")
 
@@ -49,7 +50,7 @@ def public(assignment: Assignment) -> dict[str, bytes]:
         **_used_by_checks(assignment, roots, hidden),
         **{f"{GIVEN_FILES}/{name}": data for name, data in assignment.given_files().items()},
         SETTINGS: _toml(assignment, replace(assignment.settings, questions=questions)),
-        MANIFEST: msgspec.json.encode(Manifest(withheld)),
+        MANIFEST: msgspec.json.encode(Manifest(withheld, blank_vocabulary(assignment))),
     }
 
 

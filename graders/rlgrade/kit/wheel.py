@@ -14,6 +14,7 @@ import rlgrade
 import rlreference
 from rlgrade.assignment.settings import BUNDLED, Assignment, files_in
 from rlgrade.kit import contents
+from rlgrade.selfcheck.manifest import kit_name
 
 # Listed, so that a new part of rlgrade reaches students only once somebody decides that it may.
 STUDENT_PARTS = """assignment checks confinement grading inside intake kernel lms probes reports
@@ -38,7 +39,7 @@ def build_wheel(assignment: Assignment, folder: Path, *, for_students: bool) -> 
         else contents.whole(assignment, folder.resolve())
     )
     files = _library(for_students) | {f"rlassignments/{slug}/{n}": data for n, data in own.items()}
-    name = kit_name(assignment) if for_students else "rlgrade"
+    name = kit_name(assignment.name) if for_students else "rlgrade"
     release, python, needs = _project()
     fields = [f"Requires-Python: {python}"]
     fields += [f"Requires-Dist: {need}" for need in (_relaxed(needs) if for_students else needs)]
@@ -58,10 +59,6 @@ def build_wheel(assignment: Assignment, folder: Path, *, for_students: bool) -> 
             entry.create_system, entry.external_attr = 3, 0o100644 << 16
             archive.writestr(entry, files[member], ZIP_DEFLATED)
     return path
-
-
-def kit_name(assignment: Assignment) -> str:
-    return "_".join(["rlgrade_kit", *re.findall(r"[a-z0-9]+", ascii(assignment.name.lower()))])
 
 
 def _library(for_students: bool) -> dict[str, bytes]:

@@ -1,0 +1,22 @@
+"""`rlgrade handout`."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from rlgrade.assignment.settings import files_in, find
+from rlgrade.intake.choice import listed
+from rlgrade.kit.handout import write_handout
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("assignment", metavar="ASSIGNMENT", help="a bundled name, or an assignment's folder")
+    add("--out", metavar="DIR", type=Path, required=True, help="where the handout goes")
+
+
+def run(args: Namespace) -> int:
+    written = write_handout(find(args.assignment), args.out)
+    print("Give students these files:", *written, sep="\n  ")
+    if others := [str(path) for path in files_in(args.out) if path not in written]:
+        print(f"Also in that folder, but no part of the handout: {listed(others)}.")
+    return 0

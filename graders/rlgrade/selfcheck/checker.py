@@ -1,0 +1,144 @@
+"""The grader's own path, on the checks that students may see, with what it leaves out named."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from rlgrade.assignment.settings import Assignment
+from rlgrade.assignment.written import written_answer
+from rlgrade.errors import UsageError
+from rlgrade.grading.grader import Grader
+from rlgrade.grading.job import Job
+from rlgrade.reports.wording import count, points
+from rlgrade.results import QuestionResult, Result, scored, totalled
+from rlgrade.selection.notebook import Notebook
+from rlgrade.selfcheck import order
+from rlgrade.selfcheck.manifest import MANIFEST, Withheld, read_manifest
+from rlgrade.selfcheck.work import Work
+from rlgrade.submission import Cell
+
+MAX_EARLY_USES = 3
+REINSTALL = (
+    "If you have installed another assignment's kit since this one, install this one again: "
+    "`pip install --force-reinstall --no-deps` with its .whl file."
+)
+
+
+class Checker:
+    def __init__(self, assignment: Assignment) -> None:
+        self.assignment = assignment
+        self.advice = [REINSTALL] if (assignment.folder / MANIFEST).is_file() else []
+        try:
+            self.grader = Grader(Job(assignment, 0, confinement="preferred"))
+        except UsageError as error:
+            raise UsageError(" ".join([str(error), *self.advice])) from None
+        self.withheld = dict(read_manifest(assignment.folder).withheld)
+        # An instructor, who has the hidden checks, sees what a student will.
+        self.checks = self.grader.examiner.suite.checks
+        for id, checks in self.checks.items():
+            if weights := [check.weight for check in checks if check.hidden]:
+                self.withheld[id] = Withheld(len(weights), sum(weights))
+                checks[:] = [check for check in checks if not check.hidden]
+
+    def check(self, work: Work, seed: int | None = None) -> Result:
+        """Questions are marked out of the points that their visible checks carry."""
+        seed = secrets.randbits(31) if seed is None else seed
+        ids = [id for id in work.ids if self._share(id)]
+        if not ids:
+            result = self.grader.job.unscored(work.submission.student, "unreadable", "")
+            result = replace(result, status="graded", score=0.0)
+        else:
+            result = self.grader.grade(work.submission, ids, seed)
+        notes = [*self._order(work, result), *self._coverage(ids), *self._unanswered(work)]
+        notes += [*self._helpers(work), *result.notes]
+        if result.status == "grader-error":
+            notes += [result.problem, *self.advice]
+        questions = list(map(self._visible_part, result.questions))
+        return totalled(replace(result, questions=questions, notes=notes))
+
+    def close(self) -> None:
+        self.grader.close()
+
+    def _share(self, id: str) -> float:
+        visible = sum(check.weight for check in self.checks[id])
+        return visible and visible / (visible + self.withheld.get(id, Withheld()).weight)
+
+    def _visible_part(self, question: QuestionResult) -> QuestionResult:
+        return scored(question, round(question.max_score * self._share(question.id), 4))
+
+    def _coverage(self, ids: list[str]) -> list[str]:
+        questions = self.assignment.questions
+        left: dict[str, list[str]] = {}
+        for id, question in questions.items():
+            if question.written:
+                left.setdefault("Not checked, since your instructor marks them", []).append(id)
+            elif not self._share(id):
+                left.setdefault("Not checked, since their checks are hidden", []).append(id)
+            elif id not in ids:
+                left.setdefault("Not checked this time", []).append(id)
+            elif id in self.withheld:
+                hidden = count(self.withheld[id].count, "hidden check")
+                left.setdefault("Not checked until grading", []).append(f"{hidden} of {id}")
+        covered = sum(questions[id].points * self._share(id) for id in ids)
+        total = sum(question.points for question in questions.values())
+        summary = f"This covers {points(covered)} of the assignment's {points(total)} points."
+        lists = [f"{reason}: {', '.join(listed)}." for reason, listed in left.items()]
+        return [" ".join([summary, *lists])] if left else []
+
+    def _unanswered(self, work: Work) -> list[str]:
+        """Of a question that cannot be checked, it can still be told that nothing is there."""
+        unchecked = [id for id in work.ids if not self._share(id)]
+        notebook = self._notebook(work.submission.cells if unchecked else [], work)
+        blank = [
+            id
+            for id in unchecked
+            if any(_is_unset(notebook, name) for name in self.assignment.names(id))
+            or (
+                self.assignment.questions[id].written
+                and not work.live
+                and not written_answer(notebook.cells, id)
+            )
+        ]
+        return [f"No answer was found for: {', '.join(blank)}."] if blank else []
+
+    def _helpers(self, work: Work) -> list[str]:
+        given, files = self.grader.examiner.given_files, work.submission.files
+        own = [name for name in work.helpers if files[name] != given.get(name)]
+        return [f"Hand in these files with the notebook: {', '.join(own)}."] if own else []
+
+    def _order(self, work: Work, result: Result) -> list[str]:
+        early = {} if work.live else {u.name: u for u in order.early_uses(work.submission.cells)}
+        said = [
+            f"Cell {use.user + 1} needs `{name}`, which only cell {use.setter + 1} sets."
+            for name, use in list(early.items())[:MAX_EARLY_USES]
+        ]
+        if better := self._better_as_run(work, result):
+            said.append(f"In the order that you ran them, this does better: {', '.join(better)}.")
+        opening = "The notebook works only if cells are run out of order."
+        return [" ".join([opening, *said, order.REMEDY])] if said else []
+
+    def _better_as_run(self, work: Work, result: Result) -> list[str]:
+        lost = {q.id: q.score or 0.0 for q in result.questions if q.status in ("failed", "missing")}
+        if not lost or not work.as_run:
+            return []
+        ours, theirs = (self._notebook(c, work) for c in (work.submission.cells, work.as_run))
+        names = self.assignment.names
+        ids = [
+            i for i in lost if order.rests_on(ours, names(i)) != order.rests_on(theirs, names(i))
+        ]
+        if not ids:
+            return []
+        again = self.grader.grade(replace(work.submission, cells=work.as_run), ids, result.seed)
+        return [q.id for q in again.questions if (q.score or 0.0) > lost[q.id]]
+
+    def _notebook(self, cells: list[Cell], work: Work) -> Notebook:
+        return Notebook(cells, self.grader.examiner.given_files | work.submission.files)
+
+
+def passed(result: Result) -> bool:
+    return result.status == "graded" and all(q.status == "passed" for q in result.questions)
+
+
+def _is_unset(notebook: Notebook, name: str) -> bool:
+    last = [notebook.statements[index].source for index in notebook.binders(name)[-1:]]
+    return not notebook.may_define(name) or any(source.endswith("= ...") for source in last)

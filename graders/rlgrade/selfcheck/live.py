@@ -1,0 +1,86 @@
+"""`rlgrade.install` and `rlgrade.check`, inside a student's running notebook."""
+
+import atexit
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import FrameType
+
+from rlgrade.assignment.settings import Assignment, find
+from rlgrade.errors import GraderError, UsageError
+from rlgrade.selfcheck import editing, history
+from rlgrade.selfcheck.installation import update_kit
+from rlgrade.selfcheck.neighbours import Neighbours
+from rlgrade.selfcheck.recognition import code_of, installed, recognise
+from rlgrade.selfcheck.work import Work
+from rlgrade.selfcheck.worker import Shown, Worker
+from rlgrade.submission import Submission
+
+_worker: Worker | None = None
+
+
+def install(name: str) -> None:
+    if editing.is_rerunning():
+        return
+    with _without_traceback():
+        if shell := history.running_shell():
+            history.record(shell)
+        update_kit(name)
+        assignment = installed(name)
+        _warm(assignment)
+        print(f"The self-check for {assignment.name} is ready.")
+
+
+def check(caller: FrameType, questions: Iterable[object], named: str | None) -> None:
+    if editing.is_rerunning():
+        return
+    with _without_traceback():
+        if (live := history.code_behind(caller)) is None:
+            raise UsageError("No code has been run here. Use `rlgrade check NOTEBOOK` in a shell.")
+        beside = Neighbours(Path(), code_of(live.cells))
+        assignment = find(str(named)) if named else recognise(live.cells, "", beside.sources)
+        ids = assignment.chosen(",".join(_ids(questions)) or None)
+        submission = Submission("self-check", live.cells, beside.files, notes=live.notes)
+        _show(_warm(assignment).check(Work(submission, ids, live.as_run, beside.named, live=True)))
+
+
+def _ids(questions: Iterable[object]) -> Iterator[str]:
+    """Students also pass a list, or the function itself."""
+    for question in questions:
+        if isinstance(question, list | tuple):
+            yield from _ids(question)
+        else:
+            yield getattr(question, "__name__", None) or str(question)
+
+
+def _warm(assignment: Assignment) -> Worker:
+    global _worker
+    if _worker is None or not _worker.serves(assignment):
+        close()
+        _worker = Worker(assignment)
+    return _worker
+
+
+@atexit.register
+def close() -> None:
+    if _worker:
+        _worker.close()
+
+
+def _show(shown: Shown) -> None:
+    if shown.html and history.running_shell():
+        from IPython.display import display
+
+        display({"text/plain": shown.text, "text/html": shown.html}, raw=True)
+    else:
+        print(shown.text, end="")
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    """The message says it all, and the rest of the notebook can still run."""
+    try:
+        yield
+    except (UsageError, GraderError) as error:
+        print(f"rlgrade: {error}", file=sys.stderr)

@@ -1,0 +1,66 @@
+"""Find the installed assignment that a notebook belongs to."""
+
+import re
+from collections.abc import Iterable
+
+from rlgrade.assignment.master import Master
+from rlgrade.assignment.settings import Assignment, bundled
+from rlgrade.errors import UsageError
+from rlgrade.selfcheck.manifest import kit_name, read_manifest
+from rlgrade.submission import Cell
+
+INSTALL_CALL = re.compile(r"""(?m)^rlgrade\.install\(["']([\w .-]+)["']\)""")
+HOW_TO_NAME = 'Name it with --assignment NAME, or in a notebook rlgrade.check(assignment="NAME").'
+
+
+def recognise(cells: list[Cell], stated: str = "", helpers: Iterable[str] = ()) -> Assignment:
+    """Go by what the notebook states; or else by the names that it and its helpers define."""
+    code = code_of(cells)
+    if stated := stated or "".join(INSTALL_CALL.findall(code)[-1:]):
+        return installed(stated)
+    words = vocabulary("\n".join([code, *helpers]))
+    fits = [(_fit(assignment, words), assignment) for assignment in bundled()]
+    most = max((fit for fit, _ in fits), default=0)
+    best = [assignment for fit, assignment in fits if fit == most]
+    if len(best) == 1 and (most or len(fits) == 1):
+        return best[0]
+    names = ", ".join(assignment.name for assignment in best)
+    problem = "fits each of" if most else "defines no graded name of"
+    raise UsageError(f"The notebook {problem} these assignments: {names}. {HOW_TO_NAME}")
+
+
+def installed(name: str) -> Assignment:
+    """Never a folder, which a notebook could point at code of its own choosing."""
+    for assignment in bundled():
+        if kit_name(assignment.name) == kit_name(name):
+            return assignment
+    raise UsageError(
+        f"The notebook belongs to {name[:100]!r}, whose kit is not installed. Run `pip install` on "
+        "the .whl file from its handout. If you wrote the assignment, give its folder as "
+        "`--assignment`, or in a notebook as `rlgrade.check(assignment=...)`."
+    )
+
+
+def code_of(cells: list[Cell]) -> str:
+    return "\n".join(cell.source for cell in cells if cell.kind == "code")
+
+
+def vocabulary(code: str) -> set[str]:
+    """Return the top-level names, and each function's parameters. Broken code has them too."""
+    words = set(re.findall(r"(?m)^(?:class +)?(\w+) *[=:(]", code))
+    for name, parameters in re.findall(r"(?m)^def +(\w+) *\(([^)]{0,500})", code):
+        words |= {name, *(f"{name} {word}" for word in re.findall(r"(?:^|,)\s*(\w+)", parameters))}
+    for listed in re.findall(r"(?m)^from +[\w.]+ +import +(.*)", code):
+        words.update(re.findall(r"\w+", listed))
+    return words
+
+
+def blank_vocabulary(assignment: Assignment) -> list[str]:
+    if assignment.master_file:
+        return sorted(vocabulary(code_of(Master(assignment).blank)))
+    return read_manifest(assignment.folder).vocabulary
+
+
+def _fit(assignment: Assignment, words: set[str]) -> int:
+    graded = {name for id in assignment.questions for name in assignment.names(id)}
+    return len(words & graded.union(blank_vocabulary(assignment))) if words & graded else 0
