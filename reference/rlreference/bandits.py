@@ -71,9 +71,9 @@ def optimistic_rule(initial: float = 1.0, weight: float = 1.0) -> Rule:
     return rule
 
 
-def ucb_scores(wins: ArrayLike, count: ArrayLike, t: int, kappa: float) -> Floats:
+def ucb_scores(wins: ArrayLike, count: ArrayLike, t: ArrayLike, kappa: float) -> Floats:
     """Return mean + kappa sqrt(ln t / count), infinite for an untried arm (Sutton & Barto, 2.7)."""
-    bonus = kappa * np.sqrt(np.log(max(t, 1)) / np.maximum(count, 1))
+    bonus = kappa * np.sqrt(np.log(np.maximum(t, 1)) / np.maximum(count, 1))
     return np.where(np.equal(count, 0), np.inf, empirical_means(wins, count) + bonus)
 
 

@@ -4,6 +4,8 @@ State s pays 0 and leads to u1 or u2 with equal chance. From u1 the one action p
 from u2 it pays 0 and ends. Throughout, `q` is [Q(s), Q(u1), Q(u2)], and each pair weighs 1/3.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -29,9 +31,14 @@ def td_errors(q: ArrayLike, gamma: float, successor: int) -> Floats:
     return np.asarray(targets - values)
 
 
-def population_loss(q: ArrayLike, gamma: float) -> float:
-    """Return the expected squared TD error: `squared_residual` plus a variance term."""
-    return float(np.mean([td_errors(q, gamma, 1) ** 2, td_errors(q, gamma, 2) ** 2]))
+def population_loss(q: Any, gamma: float) -> Any:
+    """Return the expected squared TD error: `squared_residual` plus a variance term.
+
+    The three entries of `q` may be grids of values, which give a grid of losses.
+    """
+    s, u1, u2 = q
+    at_s = ((gamma * u1 - s) ** 2 + (gamma * u2 - s) ** 2) / 2
+    return (at_s + (1 - u1) ** 2 + u2**2) / 3
 
 
 def squared_residual(q: ArrayLike, gamma: float) -> float:
