@@ -89,7 +89,7 @@ class _Shape:
                 self.question, self.binds = id, {node.name}
             case ast.FunctionDef(decorator_list=[]) if not node.name.startswith("test"):
                 self.binds = {node.name}
-            case ast.Assign(targets=[ast.Name(id=name)]) if name != "pytestmark":
+            case ast.Assign(targets=[ast.Name(id=name)]) if not name.startswith(("pytest", "test")):
                 self.binds = {name}
 
 

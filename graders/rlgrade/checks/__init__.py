@@ -1,8 +1,7 @@
 """What an assignment's `checks.py` imports. See docs/checks.md."""
 
-import pytest
-
 from rlgrade.checks.choices import EpsilonGreedy, check_frequencies
+from rlgrade.checks.criteria import question
 from rlgrade.checks.learners.learner import Learner
 from rlgrade.checks.learners.trials import Course, Trial
 from rlgrade.checks.mismatch import Mismatch
@@ -19,6 +18,7 @@ from rlgrade.checks.source import RNG, Code, stand_in
 from rlgrade.checks.student import Student
 from rlgrade.checks.tables import Target, check_learned
 from rlgrade.checks.typed import check_choice, check_number, check_within
+from rlgrade.probes.loop import play
 
 __all__ = [
     "RNG",
@@ -42,13 +42,9 @@ __all__ = [
     "check_within",
     "close",
     "holds",
+    "play",
     "question",
     "remembered",
     "stand_in",
     "whatever_the_constants",
 ]
-
-
-def question(id: str, weight: float = 1, *, hidden: bool = False) -> pytest.MarkDecorator:
-    """Make a test one criterion of a question, with this share of the question's points."""
-    return pytest.mark.question(id, weight=weight, hidden=hidden)

@@ -106,6 +106,7 @@ class Suite:
         name = item.originalname.removeprefix("test_").replace("_", " ").capitalize()
         title = (inspect.getdoc(item.function) or name).split("\n")[0]
         title += item.name.removeprefix(item.originalname).replace("[", " [", 1)
+        title = marker.kwargs.get("title") or title
         hidden = marker.kwargs.get("hidden", False) or item.path.name.startswith("hidden")
         self.checks[id].append(Check(item, title, weight, hidden))
         for value in vars(item.module).values():

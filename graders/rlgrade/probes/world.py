@@ -26,6 +26,7 @@ class World:
     rewards: tuple[tuple[float, ...], ...] = ()
     final: bool = False  # the time limit is also an ending
     sink: bool = False  # episode i starts in state i, and its one step leads to the last state
+    used: int = 0  # if set, only this many of the states ever occur
 
     def __repr__(self) -> str:
         shown = [f for f in fields(self) if getattr(self, f.name) != f.default]
@@ -36,15 +37,16 @@ class World:
         rng = Random(self.seed)
         return [
             [[self._draw(rng, s, a), self._draw(rng, s, a)] for a in range(self.actions)]
-            for s in range(self.states)
+            for s in range(self.used or self.states)
         ]
 
     def _draw(self, rng: Random, state: int, action: int) -> Outcome:
         terminated = rng.random() < self.ending
         barred = (self.start, None if terminated else self.goal, state if self.rewards else None)
-        next_state = self.states - 1 if self.sink else int(rng.random() * self.states)
+        states = self.used or self.states
+        next_state = states - 1 if self.sink else int(rng.random() * states)
         while next_state in barred and not self.sink:
-            next_state = int(rng.random() * self.states)
+            next_state = int(rng.random() * states)
         if self.rewards:
             return next_state, self.rewards[state % len(self.rewards)][action], terminated
         reward = 0.0 if rng.random() < 0.15 else (int(rng.random() * 17) - 8) / 4
@@ -63,7 +65,7 @@ class Play:
         world = self.world
         if world.start is not None:
             return world.start
-        return episode % world.states if world.sink else (world.seed + episode * 7) % world.states
+        return (episode if world.sink else world.seed + episode * 7) % (world.used or world.states)
 
     def outcome(self, state: int, action: int) -> Outcome:
         return self.table[state][action][self.chance() < 0.5]

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rlgrade.checks.choices import Choices, Situation
+from rlgrade.checks.criteria import Ready, as_test
 from rlgrade.checks.evidence import judge_sequentially
 from rlgrade.checks.learners import behaviour, episodes
 from rlgrade.checks.learners.diagnosis import diagnose
@@ -24,6 +25,7 @@ from rlgrade.checks.source import Code, literal, shipped
 from rlgrade.checks.student import Student
 
 SETTINGS = {"env", "seed", "episodes", "gamma", "alpha", "epsilon", "Q", "visits"}
+GLOBALS = {"gamma", "alpha", "epsilon"}
 IMPORTS = "from rlgrade.probes.env import World, record"
 PROBE_STEP = Code("probe_step", "from rlgrade.probes.env import step as probe_step")
 
@@ -36,8 +38,9 @@ class Learner:
     course: Course
     _: KW_ONLY
     method: Literal["q-learning", "sarsa"] = "q-learning"
-    given: Callable[[Trial], dict[str, Any]] | None = None  # the globals that a trial sets
-    epsilon: Callable[[int, int], float] | None = None  # of (episode, episodes), if it is fixed
+    # The globals that a trial sets: their names by setting, or a function that gives their values.
+    given: dict[str, str] | Callable[[Trial], dict[str, Any]] | None = None
+    epsilon: float | Callable[[int, int], float] | None = None  # or of (episode, episodes)
     step: str | None = None  # the notebook's `step(rng, s, a)`, where there is no `env`
     ties: Literal["random", "first"] = "random"
     _trials: dict[tuple[str, int], list[Trial]] = field(default_factory=dict, init=False)
@@ -48,12 +51,31 @@ class Learner:
             raise TypeError(
                 f"after `nb`, train may take only {sorted(SETTINGS)}, not {sorted(unknown)}"
             )
+        named = set(self.given) if isinstance(self.given, dict) else set()
+        if unknown := named - GLOBALS:
+            raise TypeError(f"`given` may name only {sorted(GLOBALS)}, not {sorted(unknown)}")
+        self._varies = frozenset(self._takes | ({"gamma"} if callable(self.given) else named))
+        shipped(self.train)  # so that what cannot run in a kernel is reported at once
         if "episodes" not in self._takes or ("env" in self._takes) == bool(self.step):
             raise TypeError("train must take `episodes`, and `env` unless the Learner has a `step`")
-        if ("epsilon" in self._takes) == bool(self.epsilon):
-            raise TypeError(
-                "either train takes `epsilon`, or the Learner has an `epsilon` schedule"
-            )
+        if ("epsilon" in self._varies) == (self.epsilon is not None):
+            raise TypeError("either train takes `epsilon`, or the Learner is told it, by epsilon=")
+
+    def checks(self, id: str, **weights: float) -> Callable[..., None]:
+        """Return a test of all that can be judged. Assign it to a name that starts with `test_`."""
+        rule = "SARSA" if self.method == "sarsa" else "Q-learning"
+        ties = "at random" if self.ties == "random" else "by the lowest index"
+        counts = int("visits" in self._takes)
+        ready = {
+            "episodes": Ready("It plays whole episodes, in any world.", 1, self.check_episodes),
+            "updates": Ready(f"Each update follows the {rule} rule.", 3, self.check_updates),
+            "endings": Ready("A time limit is told from an ending.", 2, self.check_endings),
+            "visits": Ready("Each step is counted.", counts, self.check_visits),
+            "returns": Ready("It reports each episode's return.", 0, self.check_returns),
+            "exploration": Ready("It is epsilon-greedy.", 2, self.check_exploration),
+            "ties": Ready(f"Ties are broken {ties}.", 1, self.check_ties),
+        }
+        return as_test(id, ready, weights)
 
     def check_episodes(self, student: Student) -> None:
         """Episodes start, advance and stop as they should, in a world of any size."""
@@ -66,6 +88,7 @@ class Learner:
 
     def check_updates(self, student: Student) -> None:
         """The target, the discount and the step size are the textbook's."""
+        episodes.check_states(self._finished(student), self.course)
         raise_all([m for m in self.diagnosis(student) if m.finding.code not in ENDINGS])
 
     def check_endings(self, student: Student) -> None:
@@ -121,7 +144,9 @@ class Learner:
         )
 
     def _epsilon(self, trial: Trial, episode: int) -> float:
-        return round(self.epsilon(episode, trial.episodes), 12) if self.epsilon else trial.epsilon
+        if callable(self.epsilon):
+            return round(self.epsilon(episode, trial.episodes), 12)
+        return trial.epsilon if self.epsilon is None else self.epsilon
 
     def _recorded(self, student: Student) -> tuple[list[Run], Mismatch | None]:
         """Return the runs, and what went wrong only in worlds unlike the course's."""
@@ -167,9 +192,8 @@ class Learner:
     def _planned(self, student: Student, plan: str, turn: int = 0) -> list[Trial]:
         key = plan, student.seed(f"{plan} {turn}")
         if key not in self._trials:
-            takes = frozenset(self._takes | ({"gamma"} if self.given else set()))
             planner = Planner(
-                self.course, takes, np.random.default_rng(key[1]), self.method == "sarsa"
+                self.course, self._varies, np.random.default_rng(key[1]), self.method == "sarsa"
             )
             self._trials[key] = getattr(planner, plan)()
         return self._trials[key]
@@ -195,9 +219,10 @@ class Learner:
         return runs, None
 
     def _edits(self, trial: Trial) -> dict[str, Any]:
-        return (self.given(trial) if self.given else {}) | (
-            {self.step: PROBE_STEP} if self.step else {}
-        )
+        edits: dict[str, Any] = {self.step: PROBE_STEP} if self.step else {}
+        if callable(self.given):
+            return self.given(trial) | edits
+        return {name: trial.offered[key] for key, name in (self.given or {}).items()} | edits
 
     def _call(self, trial: Trial) -> str:
         wanted = self._takes | {"seed"}

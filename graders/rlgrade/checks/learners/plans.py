@@ -10,6 +10,7 @@ from rlgrade.checks.learners.trials import Course, Trial
 from rlgrade.probes.world import World
 
 LONG_EPISODE = 200  # the longest limit among Gymnasium's own tabular worlds
+FEW_STATES = 6
 
 
 @dataclass
@@ -82,6 +83,10 @@ class Planner:
                 "start": self.course.start if usual else 2,
                 "goal": self.course.goal if usual else 1,
             }
+        elif "Q" not in self.takes and states > FEW_STATES:
+            rest["used"] = (
+                FEW_STATES  # a table of zeros shows nothing until states come round again
+            )
         return World(int(self.rng.integers(100_000)), states, actions, limit, **rest)
 
     def _trial(

@@ -23,6 +23,15 @@ class Course:
     goal: int | None = None
     alpha: float | str = 0.5  # a number, or an expression in the visit count `n`
 
+    @classmethod
+    def from_env(cls, env: Any, gamma: float, alpha: float | str = 0.5) -> "Course":
+        spaces = env.observation_space, env.action_space
+        if not all(hasattr(space, "n") and space.shape == () for space in spaces):
+            raise TypeError("the spaces must be Discrete; or write Course(states, actions, gamma)")
+        limit = getattr(env.spec, "max_episode_steps", None) or cls.limit
+        start = int(env.reset(seed=0)[0])
+        return cls(int(spaces[0].n), int(spaces[1].n), gamma, limit, start, alpha=alpha)
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
