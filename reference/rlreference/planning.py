@@ -57,9 +57,13 @@ def evaluate_within(mdp: MDP, policy: ArrayLike, steps: int, gamma: float = 1.0)
     return V
 
 
-def occupancy(mdp: MDP, policy: ArrayLike, start: int, gamma: float) -> Floats:
-    """Return the share of the policy's discounted time that it spends acting in each state."""
+def occupancy(mdp: MDP, policy: ArrayLike, start: int | Floats, gamma: float) -> Floats:
+    """Return the share of the policy's discounted time that it spends acting in each state.
+
+    `start` is a state, or the chance of starting in each.
+    """
     transitions, _ = markov_chain(mdp, policy)
     identity = np.eye(mdp.num_states)
-    visits = np.linalg.solve(identity - gamma * transitions.T, identity[start]).clip(min=0.0)
+    starts = start if np.ndim(start) else identity[int(start)]
+    visits = np.linalg.solve(identity - gamma * transitions.T, starts).clip(min=0.0)
     return np.asarray(visits / visits.sum())

@@ -27,7 +27,7 @@ class Target:
 
     mdp: MDP
     gamma: float
-    start: int = 0
+    start: int | Floats = 0  # a state, or the chance of each
     tiles: Sequence[str] = ()
     arrows: str = "←↓→↑"
     names: Sequence[str] = ()
@@ -40,7 +40,25 @@ class Target:
             env.unwrapped.P
         ):
             drawing.setdefault("tiles", [b"".join(row).decode() for row in rows])
-        return cls(MDP.from_env(env), gamma, int(env.reset(seed=0)[0]), **drawing)
+        elif (cliff := getattr(env.unwrapped, "_cliff", None)) is not None:
+            *above, edge = ["".join(row) for row in np.where(cliff, "H", "F")]
+            drawing = {"tiles": [*above, f"S{edge[1:-1]}G"], "arrows": "↑→↓←"} | drawing
+        if not hasattr(env.unwrapped, "P"):
+            raise TypeError(
+                "the environment has no table `P`: use Target(MDP.from_table(P), gamma)"
+            )
+        start = getattr(env.unwrapped, "initial_state_distrib", int(env.reset(seed=0)[0]))
+        return cls(MDP.from_env(env), gamma, start, **drawing)
+
+    @property
+    def _starts(self) -> Floats:
+        states = np.arange(self.mdp.num_states)
+        return np.asarray(self.start if np.ndim(self.start) else states == self.start, float)
+
+    @property
+    def _discount(self) -> float:
+        """A policy that never ends its episode needs a finite value too."""
+        return min(self.gamma, 1 - 1e-9)
 
     @cached_property
     def optimal(self) -> Floats:
@@ -49,7 +67,8 @@ class Target:
     @cached_property
     def weights(self) -> Floats:
         """Where an optimal agent goes. Elsewhere, correct learners know little."""
-        return occupancy(self.mdp, greedy_policy(self.optimal, tol=1e-9), self.start, self.gamma)
+        policy = greedy_policy(self.optimal, tol=1e-9)
+        return occupancy(self.mdp, policy, self._starts, self._discount)
 
     def tables(self, value: Any) -> Floats:
         """Return a table, a dictionary of its entries or a stack of tables, as a stack."""
@@ -77,10 +96,10 @@ class Target:
 
     def check_policy(self, table: Any, loss: float) -> None:
         """Require a greedy policy whose exact value at the start is at most `loss` below V*."""
-        best = float(self.optimal[self.start].max())
+        best = float(self._starts @ self.optimal.max(axis=1))
         for Q in self.tables(table):
-            value = evaluate_policy(self.mdp, greedy_policy(Q), self.gamma)[self.start]
-            if value < best - loss:
+            value = self._starts @ evaluate_policy(self.mdp, greedy_policy(Q), self._discount)
+            if value < best - loss - 1e-5 * abs(best):
                 message = f"The table's greedy policy is worth {value:.3g} at the start"
                 raise self._far(f"{message}; the optimal policy is worth {best:.3g}.", Q)
 
