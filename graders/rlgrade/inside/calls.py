@@ -26,7 +26,7 @@ def already(nb: ModuleType, name: str, value: Any) -> bool:
 
 
 def borrowed(nb: ModuleType, source: str, name: str) -> Callable[..., Any]:
-    """Return a function from `source` that reads the notebook's given names as its globals."""
+    """Return a function or class from `source` that reads the notebook's given names as its globals."""
 
     class Globals(dict[str, Any]):
         def __missing__(self, key: str) -> Any:
@@ -34,8 +34,26 @@ def borrowed(nb: ModuleType, source: str, name: str) -> Callable[..., Any]:
 
     @cache
     def defined() -> Any:  # not before the given names are set, since defaults may use them
-        namespace = Globals(__name__="__main__")
+        # A class's body does not consult `__missing__`, so the names are lent for a moment.
+        lent = vars(nb).copy()
+        namespace = Globals(lent)
         exec(compiled(source, GRADER_CODE, 1), namespace)
+        for key, value in lent.items():
+            if namespace.get(key) is value and not key.startswith("__"):
+                namespace.pop(key, None)
         return namespace[name]
 
-    return lambda *args, **kwargs: defined()(*args, **kwargs)
+    class Borrowed:
+        def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+            return defined()(*args, **kwargs)
+
+        def __getattr__(self, attribute: str) -> Any:
+            return getattr(defined(), attribute)
+
+        def __mro_entries__(self, bases: object) -> tuple[type]:
+            return (defined(),)
+
+        def __instancecheck__(self, instance: object) -> bool:
+            return isinstance(instance, defined())
+
+    return Borrowed()
