@@ -1,5 +1,6 @@
 """What `rlgrade verify` prints."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from textwrap import indent
@@ -41,6 +42,7 @@ def _survivors(verdicts: list[Verdict]) -> Iterator[str]:
 
 
 def _problems(verdicts: list[Verdict]) -> Iterator[str]:
+    told = set()
     for runs in _grouped(verdicts):
         if failed := [verdict for verdict in runs if verdict.problem]:
             specimen, seed, result, problem = failed[0]
@@ -48,13 +50,16 @@ def _problems(verdicts: list[Verdict]) -> Iterator[str]:
             luck = f", under {bad} of {tried} seeds (try --seed {seed})" if bad < tried else ""
             subject = f"A mutant of {specimen.name}" if specimen.diff else specimen.name
             yield f"{result.id}: {subject} {problem}{luck}."
-            details = [specimen.diff, *_details(specimen, result)]
-            yield indent("\n".join(filter(None, details)), "  ") + "\n"
+            details = "\n".join(filter(None, [specimen.diff, *_details(specimen, result)]))
+            if details and (result.id, details) not in told:
+                told.add((result.id, details))
+                yield indent(details, "  ")
+            yield ""
 
 
 def _details(specimen: Specimen, result: QuestionResult) -> Iterator[str]:
     if result.fault:
-        yield result.fault.strip()
+        yield re.split(r"\n\n(?=Traceback)", result.fault.strip())[0]
     elif specimen.kind == "blank":
         yield from (f"Passed: {c.title}" for c in result.criteria if c.credit and c.weight)
     elif result.findings:
@@ -84,7 +89,8 @@ def _entry(kind: Kind, verdicts: list[Verdict]) -> str:
     good = sum(not any(v.problem or v.survived for v in runs) for runs in groups)
     if kind not in ("solution", "blank"):
         return f"{good} of {len(groups)}" if groups else "-"
-    return "FAILED" if not good else "by hand" if groups[0][0].result.written else "ok"
+    by_hand = kind == "solution" and groups[0][0].result.written
+    return "FAILED" if not good else "by hand" if by_hand else "ok"
 
 
 def _counts(verification: Verification, seeds: int) -> Iterator[str]:
