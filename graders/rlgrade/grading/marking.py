@@ -76,6 +76,8 @@ class Marking:
 
     def _broken(self, id: str, *, known_only: bool, attempt: Attempt | None = None) -> list[str]:
         """Return the names that this question uses, and that have failed their own questions."""
+        if not self.assignment.settings.stand_ins:
+            return []
         own = self.assignment.names(id)
         used = self.notebook.needs([*own, *(attempt.consulted if attempt else ())]).names
         broken = []
@@ -98,15 +100,17 @@ class Marking:
         result = QuestionResult(id, "missing", 0.0, 0.0)
         basis = ["grader", f"names of {id}"]
         if self.assignment.questions[id].written:
-            result.written, result.answer = True, written_answer(self.notebook.cells, id)
+            place = self.assignment.questions[id].place
+            result.written, result.answer = True, written_answer(self.notebook.cells, id, place)
             if not result.answer:
                 result.notes = [f"No answer was found. Write it under a line `{label(id)}`."]
         elif best := self.passes[id]:
             self._fill(result, best)
             if best.attempt.consulted:
                 basis += ["options", "files", f"checks of {id}"]
+            if best.attempt.consulted and (id in self.replaced or not best.clean):
+                basis += ["names", "master"]
                 basis += [f"checks of {other}" for other in sorted(self.helpers.get(id, ()))]
-                basis += ["names", "master"] if id in self.replaced or not best.clean else []
         result.basis = dict.fromkeys(basis, "")
         return result
 

@@ -14,7 +14,7 @@ from typing import Literal
 
 from msgspec import json, msgpack
 
-from rlgrade.inside import values, worlds
+from rlgrade.inside import unattended, values, worlds
 from rlgrade.inside.messages import (
     HEADER,
     MAX_REPLY_BYTES,
@@ -53,6 +53,7 @@ class Agent:
         self.channel.sendall(framed(reply))
 
     def run_cell(self, line: str, cell: str) -> None:
+        unattended.refuse_keyboard()
         self._run(json.decode(cell, type=Program))
 
     def _run(self, program: Program) -> None:

@@ -36,6 +36,8 @@ class _PipelessThread(iostream.IOPubThread):
 class _App(kernelapp.IPKernelApp):
     """Leaves out what serves only a person's front end."""
 
+    outstream_class: Any = None  # not a setting, since ipykernel 6.17 would refuse None
+
     def _skip(self, *args: Any, **kwargs: Any) -> None:
         pass
 
@@ -51,7 +53,6 @@ def prepare(folder: Path) -> _App:
     config = Config({"HistoryManager": {"enabled": False}})
     app = _App.instance(
         config=config,
-        outstream_class=None,
         log_level="CRITICAL",
     )
     app.profile_dir = ProfileDir(location=str(folder))

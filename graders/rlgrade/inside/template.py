@@ -28,6 +28,8 @@ ALWAYS_WARM = (
     "numpy.random",
     "gymnasium.wrappers",
     "ipykernel.debugger",
+    "faulthandler",
+    "tornado.platform.asyncio",
 )
 
 

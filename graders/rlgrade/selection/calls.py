@@ -4,6 +4,8 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rlgrade.selection import libraries as known
 from rlgrade.selection.effects import Effects, Opaque
 from rlgrade.selection.heap import (
@@ -12,6 +14,7 @@ from rlgrade.selection.heap import (
     Frame,
     Thing,
     Things,
+    contents,
     holding,
     lineage,
     merged,
@@ -48,6 +51,8 @@ class Calls:
                 found |= self._member(owner, name)
             elif name not in known.PLAIN_ATTRIBUTES:
                 found |= parts({owner}, name)
+                if name in known.CHANGE_RECEIVER:
+                    found.add(Thing("method", name=name, bound=[{owner}]))
         return found
 
     def _member(self, owner: Thing, name: str) -> Things:
@@ -79,6 +84,8 @@ class Calls:
         for callee in callees:
             if callee.kind == "function":
                 result |= self._function(callee, args)
+            elif callee.kind == "method":
+                result |= self.method(callee.bound[0], callee.name, args)
             elif callee.kind == "class":
                 result |= self._instantiate(callee, args)
             elif callee.kind == "library":
@@ -108,8 +115,8 @@ class Calls:
         if not code.is_generator:
             return frame.returned
         pending = set(self.effects.changed[start:])
-        contents = {ANY: frame.returned}
-        return {Thing("iterator", contents, code=code, frame=function.frame, pending=pending)}
+        items = {ANY: frame.returned}
+        return {Thing("iterator", items, code=code, frame=function.frame, pending=pending)}
 
     def _instantiate(self, cls: Thing, args: Arguments) -> Things:
         instance = Thing("instance", {CLASS: {cls}})
@@ -130,7 +137,7 @@ class Calls:
 
     def _call_back(self, candidates: Things, involved: Things) -> Things:
         """Code handed to a library may be called, with anything else that it was handed."""
-        functions = {thing for thing in candidates if thing.kind == "function"}
+        functions = {thing for thing in candidates if thing.kind in ("function", "method")}
         return self.call(functions, Arguments(loose=reachable(involved) if functions else set()))
 
     def _library_function(self, function: Thing, args: Arguments) -> Things:
@@ -145,6 +152,9 @@ class Calls:
                 self.effects.touch_files()
             return self._unknown(function, args)
         self._side_effects(name if function.name not in known.RETURN_COPIES else "", args)
+        ufunc = vars(np).get(name) if package == "numpy" else None
+        if isinstance(ufunc, np.ufunc):
+            self.effects.change(merged(args.positional[ufunc.nin :]))
         callables = given | {
             part for part in parts(given) if name not in known.RETURN_CONTAINERS and part.code
         }
@@ -155,10 +165,10 @@ class Calls:
         if name in known.RETURN_SCALARS:
             return set()
         if name in known.RETURN_ITERATORS or package == "itertools":
-            contents = {ANY: given | parts(given) | returned}
-            return {Thing("iterator", contents, pending=set(self.effects.changed[start:]))}
+            items = {ANY: given | parts(given) | returned}
+            return {Thing("iterator", items, pending=set(self.effects.changed[start:]))}
         if name in known.RETURN_CONTAINERS:
-            shared = parts(given) if package == "builtins" else _contents(given)
+            shared = parts(given) if package == "builtins" else contents(given)
             return holding(shared | merged(args.named.values()) | returned, "data")
         if package in known.NUMERIC and name not in known.RETURN_VIEWS:
             return holding({thing for thing in callables if thing.code}, "data")
@@ -174,7 +184,7 @@ class Calls:
         if name in known.RETURN_NEW_DATA:
             return {Thing()}
         if name in known.RETURN_CONTAINERS:
-            return holding(_contents({owner}), "data")
+            return holding(contents({owner}), "data")
         if name in known.RETURN_VIEWS:
             return parts({owner} | args.all) | args.all
         given = args.all
@@ -189,9 +199,3 @@ class Calls:
             target = args.positional[0] if args.positional else args.all
             self.effects.change(target, args.all - target)
         self.effects.change(args.named.get("out", set()))
-
-
-def _contents(things: Things) -> Things:
-    """Return what a shallow copy of these shares with them."""
-    shared = merged(group for thing in things for group in thing.parts.values())
-    return shared | {thing for thing in things if thing.kind == "library"}

@@ -58,8 +58,7 @@ class Effects:
             things = things | {self.library(f"*.{name}")}
         elif not binding.binders:
             return {self.library(f"builtins.{name}")}
-        if frame is None or any(thing.kind == "iterator" for thing in things):
-            self._advance(things)
+        self._advance(things)
         return things
 
     def _advance(self, things: Things) -> None:

@@ -12,6 +12,7 @@ from rlgrade.selection.heap import (
     Frame,
     Thing,
     Things,
+    contents,
     holding,
     merged,
     parts,
@@ -90,8 +91,8 @@ class Flow:
                 self._assign_all([target], value, frame)
             case ast.AugAssign(target=target, value=value):
                 current, added = self._value(target, frame), self._value(value, frame)
-                effects.change(current, {p for p in parts(added) if p.parts or p not in added})
-                self._assign(target, current | holding(parts(added) - added, "data"), frame)
+                effects.change(current, contents(added))
+                self._assign(target, current | holding(contents(current | added), "data"), frame)
             case ast.Return(value=value) if value and frame:
                 frame.returned |= self._value(value, frame)
             case ast.For() | ast.AsyncFor() | ast.While():
@@ -260,7 +261,7 @@ class Flow:
     def _combine(self, node: ast.AST, inner: Things, frame: Frame | None) -> Things:
         match node:
             case ast.BinOp() | ast.UnaryOp() | ast.Compare():
-                return holding(parts(inner) - inner, "data") if inner else set()
+                return holding(contents(inner), "data") if inner else set()
             case ast.Tuple():
                 return holding(inner) if inner else set()
             case ast.List() | ast.Set():
@@ -284,11 +285,11 @@ class Flow:
             for condition in loop.ifs:
                 self._value(condition, inner)
         items = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-        contents = merged(self._value(item, inner) for item in items)
+        made = merged(self._value(item, inner) for item in items)
         if not isinstance(node, ast.GeneratorExp):
-            return holding(contents)
+            return holding(made)
         code, pending = self.codes.setdefault(node, Code(node)), set(self.effects.changed[start:])
-        return {Thing("iterator", {ANY: contents}, code=code, frame=frame, pending=pending)}
+        return {Thing("iterator", {ANY: made}, code=code, frame=frame, pending=pending)}
 
     def _call(self, node: ast.Call, frame: Frame | None) -> Things:
         args = Arguments()

@@ -15,6 +15,7 @@ Kind = Literal[
     "plot",  # keeps nothing that it is given
     "iterator",
     "function",
+    "method",  # of a library's object, such as `items.append`
     "class",
     "instance",
     "library",
@@ -79,6 +80,8 @@ def _free(scope: ast.AST) -> set[str]:
         node = todo.pop()
         if isinstance(node, ast.Name):
             (used if isinstance(node.ctx, ast.Load) else local).add(node.id)
+        elif isinstance(node, ast.Nonlocal):
+            outside.update(node.names)
         elif isinstance(node, ast.arg):
             local.add(node.arg)
         elif isinstance(node, SCOPES + COMPREHENSIONS):
@@ -130,6 +133,12 @@ def parts(things: Things, key: str = ANY) -> Things:
         if thing.kind in ("data", "plot", "library"):
             found.add(thing)
     return found
+
+
+def contents(things: Things) -> Things:
+    """Return what a shallow copy of these shares with them."""
+    shared = merged(group for thing in things for group in thing.parts.values())
+    return shared | {thing for thing in things if thing.kind == "library"}
 
 
 def reachable(things: Things) -> Things:

@@ -19,6 +19,7 @@ GENERAL = _words("""builtins collections copy itertools functools typing datacla
 CHANGE_ARGUMENTS = _words("""shuffle fill_diagonal put put_along_axis putmask place copyto at
     nan_to_num setattr delattr next readinto __setitem__ __setattr__ append extend insert update
     sort fill clear remove setdefault""")
+CHANGE_RECEIVER = CHANGE_ARGUMENTS | _words("add discard pop popleft appendleft reverse __next__")
 # NumPy's own `append`, `insert` and `sort` return copies, unlike `list.append(x, ...)`.
 RETURN_COPIES = _words("numpy.append numpy.insert numpy.sort")
 CHANGE_SETTINGS = _words("chdir setrecursionlimit register register_envs putenv addsitedir reload")

@@ -7,7 +7,6 @@ change which actions are best.
 import numpy as np
 
 from rlgrade.checks.choices import Choices, Situation
-from rlgrade.checks.learners.replay import SARSA, Replay
 from rlgrade.checks.learners.trials import Run
 from rlgrade.checks.mismatch import Mismatch
 
@@ -48,17 +47,6 @@ def observe(run: Run, choices: Choices, epsilons: list[float]) -> bool:
     for row, epsilon, when, action in seen:
         choices.actions[Situation(row, epsilon, when)].append(action)
     return bool(seen)
-
-
-def observe_unseen(run: Run, choices: Choices, epsilons: list[float]) -> bool:
-    """Add the actions that SARSA drew at time limits, read off the values that it then wrote."""
-    updates = Replay(run, SARSA).leading_to(run.table) if run.finished else None
-    for written in (updates or [])[: len(epsilons)]:
-        situation = Situation(
-            tuple(written.next_row), epsilons[written.move.episode], "at a time limit"
-        )
-        choices.actions[situation].append(written.choice)
-    return bool(updates)
 
 
 def require_first_index(choices: Choices) -> None:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from rlgrade.checks.learners.mistakes import Slip
-from rlgrade.checks.learners.replay import Replay, Rule, Written, near
+from rlgrade.checks.learners.replay import Replay, Rule, Written, near, next_taken
 from rlgrade.checks.learners.trials import Run, told
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.pictures import Update
@@ -70,7 +70,7 @@ def _report(
     """Show the earliest update that this slip changes, in the shortest run where it does."""
     run, right, actual = _first_departure(wrong, before, theirs)
     expected_table = np.array(Replay(run, rule).initial)
-    for written in Replay(run, rule).updates():
+    for written in Replay(run, rule).updates((theirs and _explanation(run, theirs)) or []):
         expected_table[written.move[:2]] = written.after
     gaps = np.nan_to_num(np.abs(expected_table - run.table), nan=np.inf)
     state, action = np.unravel_index(gaps.argmax(), gaps.shape)
@@ -83,6 +83,8 @@ def _report(
             f"{told(move)} Q[{move.state}, {move.action}] should go from {right.before:.6g} "
             f"to {right.after:.6g}, but became {actual:.6g}."
         )
+        if rule.future is next_taken and move.truncated and not move.terminated:
+            story += " No action that could have been drawn next comes nearer."
         picture = Update(*move[:6], right.next_row, right.before, right.after, actual)
     return Mismatch(
         slip.code,
@@ -102,9 +104,8 @@ def _first_departure(
 ) -> tuple[Run, Written | None, float]:
     for run in wrong if theirs else ():
         assert theirs
-        for right, made in zip(
-            Replay(run, rule).updates(), _explanation(run, theirs) or [], strict=False
-        ):
+        all_made = _explanation(run, theirs) or []
+        for right, made in zip(Replay(run, rule).updates(all_made), all_made, strict=False):
             actual = made.after if made.move == right.move else right.before
             if not near(right.after, actual):
                 return run, right, actual

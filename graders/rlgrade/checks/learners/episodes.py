@@ -21,6 +21,12 @@ def check_loop(runs: list[Run], course: Course) -> None:
                 raise
 
 
+def check_states(runs: list[Run], course: Course) -> None:
+    """A learner that loses its place learns the wrong entries, and its record shows other episodes."""
+    if any(run.misplaced for run in runs):
+        check_loop(runs, course)
+
+
 def _check_states(run: Run, course: Course) -> None:
     if run.misplaced is None:
         return
@@ -89,9 +95,7 @@ def _check_seeds(run: Run, course: Course) -> None:
 
 
 def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
-    for run in runs:
-        if run.misplaced:  # then the record's episodes are not the learner's
-            check_loop(runs, course)
+    check_states(runs, course)
     for run in runs:
         expected = _returns(run, _discounted(run.trial.gamma if discounted else 1.0))
         actual, code = run.output.get("returns"), "wrong-return"

@@ -13,7 +13,7 @@ import numpy as np
 from rlgrade.checks.choices import Choices, Situation
 from rlgrade.checks.criteria import Ready, as_test
 from rlgrade.checks.evidence import judge_sequentially
-from rlgrade.checks.learners import behaviour, episodes
+from rlgrade.checks.learners import behaviour, episodes, on_policy
 from rlgrade.checks.learners.diagnosis import diagnose
 from rlgrade.checks.learners.mistakes import ENDINGS, slips
 from rlgrade.checks.learners.plans import Planner
@@ -120,25 +120,20 @@ class Learner:
         choices.require_greedy()
 
     def _check_unseen(self, student: Student) -> None:
-        choices, draw = self._sampler(student, "unseen", behaviour.observe_unseen)
-        try:
-            judge_sequentially(draw, choices.exploration_tests)
-        except* Mismatch as group:
-            first = group.exceptions[0]
-            assert isinstance(first, Mismatch)
-            if all(set(taken) <= set(s.best) for s, taken in choices.actions.items()):
-                message = "At a time limit, the target uses the best next action."
-                raise Mismatch("off-policy-target", message, call=first.finding.call) from None
-            first.finding.message = f"At time limits: {first.finding.message}"
-            raise first from None
+        choices, draw = self._sampler(student, "unseen", on_policy.observe_unseen)
+        failure = _failure(lambda: judge_sequentially(draw, choices.exploration_tests))
+        # A fault in the loop or in the behaviour shows here too, but has its own check.
+        others = self.check_episodes, self.check_exploration
+        if failure and not any(_failure(partial(check, student)) for check in others):
+            raise on_policy.named(failure, choices) if choices.actions else failure
 
     def diagnosis(self, student: Student) -> list[Mismatch]:
         def epsilon(step: Step) -> float:
             return self._epsilon(step.trial, step.move.episode)
 
-        on_policy = self.method == "sarsa"
-        known = partial(slips, self.course, on_policy=on_policy, schedule=epsilon)
-        rule = SARSA if on_policy else Q_LEARNING
+        sarsa = self.method == "sarsa"
+        known = partial(slips, self.course, on_policy=sarsa, schedule=epsilon)
+        rule = SARSA if sarsa else Q_LEARNING
         return student.once(
             (self, "diagnosis"), lambda: diagnose(self._finished(student), rule, known())
         )
@@ -180,7 +175,9 @@ class Learner:
             usable = 0
             for run in runs:
                 epsilons = [self._epsilon(run.trial, i) for i in range(run.trial.episodes)]
-                usable += observe(run, choices, epsilons)
+                usable += (understood := observe(run, choices, epsilons))
+                if understood and self.method == "sarsa":
+                    on_policy.require_new_state(run, epsilons)
                 sources.update(dict.fromkeys(choices.actions.keys() - sources.keys(), run))
             if usable < len(runs) / 2:
                 self.check_episodes(student)
@@ -243,6 +240,16 @@ class Learner:
         if run.finished:
             shape = run.trial.world.states, run.trial.world.actions
             run.table = as_array(run.output.get("table"), shape, "The table").tolist()
+
+
+def _failure(check: Callable[[], None]) -> Mismatch | None:
+    found = None
+    try:
+        check()
+    except* Mismatch as group:
+        found = group.exceptions[0]
+    assert found is None or isinstance(found, Mismatch)
+    return found
 
 
 def _repeat(student: Student, call: str, setup: str, pick: str) -> str:

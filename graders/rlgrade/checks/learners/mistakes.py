@@ -278,7 +278,7 @@ def _targets(on_policy: bool, schedule: Callable[[Step], float]) -> list[Slip]:
     if on_policy:
         return [
             _slip("off-policy-target", "The target uses the best next action.", future=best_next),
-            _slip("off-policy-target", f"{averages}, instead of using one.", future=expected),
+            _slip("wrong-value", f"{averages}, instead of using one.", future=expected),
             _slip("wrong-value", f"{averages} at a time limit.", future=at_limit(expected)),
             *common,
             _slip(

@@ -72,9 +72,8 @@ class Planner:
         episodes, actions = 120, self.course.actions
         (row,) = negative_rows(actions)
         world = self._world(episodes + 1, actions, 1, ending=0.0, sink=True)
-        return [
-            replace(self._trial(world, episodes, step=1.0), table=np.tile(row, (episodes + 1, 1)))
-        ]
+        table = np.array([np.roll(row, -1)] * episodes + [row])  # another action is best at the end
+        return [replace(self._trial(world, episodes, step=1.0), table=table)]
 
     def _world(self, states: int, actions: int, limit: int, **rest: Any) -> World:
         if "env" not in self.takes:

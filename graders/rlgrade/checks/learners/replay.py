@@ -1,6 +1,6 @@
 """Apply an update rule, the textbook's or a mistaken one, to a recorded run."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -101,8 +101,10 @@ class Replay:
         found = next(self._search([], self.initial, self.visits, table), None)
         return found if found is not None and all(untouched) else None
 
-    def updates(self) -> list[Written]:
-        """Return the updates, with the first possibility wherever there are several."""
+    def updates(self, made: Sequence[Written] = ()) -> list[Written]:
+        """Return the updates. Of several possible, the nearest to those `made`, or to the table."""
+        self._aims = [self.run.table[move.state][move.action] for move in self.moves]
+        self._aims[: len(made)] = [written.after for written in made]
         return next(self._search([], self.initial, self.visits, None))
 
     def _search(
@@ -120,7 +122,9 @@ class Replay:
             visits[state][action] += self.rule.counts(move)
             step = Step(move, self.next_actions[index], Q, visits, index, self.run)
             options = self._options(step)
-            if table and self.last_write[state, action] == index:
+            if table is None:
+                options = [min(options, key=lambda item: abs(item.after - self._aims[index]))]
+            elif self.last_write[state, action] == index:
                 options = [item for item in options if near(item.after, table[state][action])]
             if not options or self.effort < 0:
                 return

@@ -1,0 +1,126 @@
+"""The rules of grading, on whole notebooks."""
+
+import pytest
+
+from graded import grade, verdicts
+from rlgrade.assignment.bank import Bank
+from rlgrade.assignment.settings import find
+from rlgrade.grading.grader import Grader
+from rlgrade.grading.job import Job
+from rlgrade.submission import Cell, Submission
+
+NETWORK = ["transition_model", "value_iteration", "greedy_path", "argmax_random", "q_learning"]
+LAKE = ["value_iteration", "linear_schedule", "epsilon_greedy", "td_target", "q_learning"]
+
+NEVER_OUR_HANDOUT = [
+    """
+from google.colab import drive
+import gymnasium, numpy, random
+gamma, num_episodes = .95, 4000
+env = gymnasium.make("FrozenLake-v1")
+def pick(values, rate, chance):
+    tied = [a for a in range(len(values)) if values[a] == max(values)]
+    return random.randrange(len(values)) if chance.random() < rate else random.choice(tied)
+epsilon_greedy = pick
+wins = [sum(env.reset()[0] for _ in range(10**6)) for _ in range(10**3)].count(1) if False else 0
+slow = sum(range(10**11))
+def td_target(r, row, g, ended, cut): return r + (not ended) * g * max(row)
+""",
+    """
+%%time
+Q = numpy.zeros((16, 4)); seen = Q.copy(); chance = numpy.random.default_rng(1)
+for k in range(num_episodes):
+    s, over = env.reset()[0], False
+    while not over:
+        a = epsilon_greedy(Q[s], numpy.interp(k, [0, 2000], [1, .05]), chance)
+        t, r, ended, cut, _ = env.step(a)
+        seen[s, a] += 1
+        Q[s, a] += (td_target(r, Q[t], gamma, ended, cut) - Q[s, a]) / (1 + .1 * seen[s, a])
+        s, over = t, ended or cut
+print(Q, slow)
+for gamma in (.5, .9): print(gamma, sum(range(10**11)))
+""",
+]
+
+
+def test_a_notebook_that_never_was_our_handout():
+    result = grade("frozen-lake", NEVER_OUR_HANDOUT, [*LAKE, "q_table"])
+    passed = {"epsilon_greedy", "td_target", "q_table"}
+    assert verdicts(result) == {
+        id: "passed" if id in passed else "missing" for id in [*LAKE, "q_table"]
+    }
+    assert ["Colab" in note for note in result.notes] == [True]
+
+
+@pytest.mark.parametrize(
+    ("assignment", "questions", "answer"),
+    [
+        ("network-lab", NETWORK, "first-index-ties"),
+        ("network-lab", NETWORK, "types-the-detection-rate"),
+        ("network-lab", NETWORK, "caught-but-goes-on"),
+        ("frozen-lake", LAKE, "target-masks-both-flags"),
+        ("frozen-lake", LAKE, "schedule-goes-negative"),
+        ("frozen-lake", [*LAKE, "q_table"], "position-among-the-ties"),
+    ],
+)
+def test_a_mistake_costs_once(assignment, questions, answer):
+    bank = Bank(find(assignment))
+    wrong = bank.answers[answer]
+    found = verdicts(grade(assignment, bank.cells(answer), questions))
+    assert found == dict.fromkeys(questions, "passed") | {wrong.question: wrong.expect}
+
+
+def test_a_callers_own_mistake_still_costs_and_shows_nothing_from_the_stand_in():
+    cells = Bank(find("frozen-lake")).cells("masks-the-time-limit")
+    leak = "def epsilon_greedy(q, epsilon, rng): raise ValueError('own text')"
+    (question,) = grade("frozen-lake", [*cells, leak], ["q_learning"]).questions
+    assert [(f.code, f.actual) for f in question.findings] == [("truncation-masked", "")]
+    assert 0 < question.score < question.max_score
+
+
+def test_two_mistakes_are_both_named():
+    cells = Bank(find("frozen-lake")).cells("masks-the-time-limit")
+    cells = [
+        Cell(c.kind, c.source.replace("alpha(visits[s, a])", "alpha(visits[s, a] - 1)"))
+        for c in cells
+    ]
+    (question,) = grade("frozen-lake", cells, ["q_learning"]).questions
+    assert {finding.code for finding in question.findings} == {
+        "truncation-masked",
+        "wrong-visit-count",
+    }
+
+
+def test_a_counterexample_is_shrunk():
+    source = """def td_target(r, q, g, terminated, truncated):
+    return r if terminated else r + g * max(q) + (g > 0.6)"""
+    (question,) = grade("frozen-lake", [source], ["td_target"]).questions
+    assert question.findings[0].call.endswith("td_target(0.0, np.array([0.0]), 0.9, False, False)")
+
+
+def test_the_same_seed_gives_the_same_result_despite_unseeded_draws():
+    source = """import random, numpy as np
+def epsilon_greedy(q, epsilon, rng):
+    draws = random.Random().random(), np.random.default_rng().random(), np.random.rand()
+    return int(np.mean(draws) * len(q))"""
+    first, again, other = (
+        grade("frozen-lake", [source], ["epsilon_greedy"], seed=s) for s in (1, 1, 2)
+    )
+    assert first.questions == again.questions != other.questions
+
+
+def test_edits_reach_given_names_in_a_helper_file():
+    cells = Bank(find("network-lab")).master.cells
+    code = [cell.source for cell in cells if cell.kind == "code"]
+    files = {"lab.py": "\n".join(code[:2]).encode()}
+    result = grade("network-lab", ["from lab import *", *code[2:5]], NETWORK[:3], files)
+    assert set(verdicts(result).values()) == {"passed"}
+
+
+def test_run_all_runs_everything_and_gives_the_same_marks():
+    source = "def td_target(r, q, g, a, b): return r if a or b else r + g * max(q)\nunused = 1 / 0"
+    with Grader(Job(find("frozen-lake"), 1, run_all=True, confinement="preferred")) as grader:
+        whole = grader.grade(Submission("student", [Cell("code", source)]), ["td_target"])
+    needed = grade("frozen-lake", [source], ["td_target"], seed=1)
+    assert whole.questions == needed.questions
+    assert ("ZeroDivisionError" in whole.notes[0], needed.notes) == (True, [])
