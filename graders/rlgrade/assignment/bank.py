@@ -1,13 +1,13 @@
 """`bank.toml`: right and wrong answers, each a few lines that replace one definition."""
 
-import re
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rlgrade.assignment.master import Master
-from rlgrade.assignment.settings import Assignment, read_toml
+from rlgrade.assignment.settings import Assignment
+from rlgrade.assignment.toml import mistake, read_toml, suggestion
 from rlgrade.errors import UsageError
 from rlgrade.selection.notebook import Notebook
 from rlgrade.submission import Cell
@@ -32,7 +32,7 @@ class Bank:
             for name, answer in read_toml(path, dict[str, Answer]).items():
                 self.files[name] = path
                 if self.answers.setdefault(name, answer) is not answer:
-                    raise self._error(name, "the name is taken by an answer in another bank")
+                    raise self._error(name, name, "the name is taken in another bank. Change it.")
         self.master = Notebook(Master(assignment).solved)
 
     def cells(self, name: str) -> list[Cell]:
@@ -44,17 +44,20 @@ class Bank:
         code = "\n".join(lines[start:end]) if answer.code is None else answer.code.strip("\n")
         for old, new in answer.edits.items():
             if old not in code:
-                raise self._error(name, f"{old!r} is not in the code that it edits")
+                problem = f"{old!r} is not in the code that it edits. Copy it from the master."
+                raise self._error(name, "edits", problem)
             code = code.replace(old, new)
         cells[index] = replace(cells[index], source="\n".join([*lines[:start], code, *lines[end:]]))
         return cells
 
     def _region(self, name: str, question: str) -> tuple[int, int, int]:
         if question not in self.assignment.questions:
-            raise self._error(name, f"there is no question {question!r}")
+            remedy = suggestion(question, self.assignment.questions)
+            raise self._error(name, "question", f"there is no question {question!r}. {remedy}")
         graded = self.assignment.names(question)[:1]
         if not graded or not self.master.binders(graded[0]):
-            raise self._error(name, f"the master defines nothing for {question!r} to replace")
+            problem = f"the master defines nothing for {question!r} to replace. Check its `names`."
+            raise self._error(name, "question", problem)
         index = self.master.binders(graded[0])[-1]
         statement = self.master.statements[index]
         cell = int(statement.place.rpartition(" ")[2]) - 1
@@ -62,8 +65,5 @@ class Bank:
             return cell, statement.line - 1, statement.line + statement.source.count("\n")
         return cell, 0, self.master.cells[cell].source.count("\n") + 1
 
-    def _error(self, name: str, problem: str) -> UsageError:
-        text = self.files[name].read_text(encoding="utf-8-sig")
-        header = re.search(rf"(?m)^\[\W?{re.escape(name)}\W?\]", text)
-        line = text.count("\n", 0, header.start()) + 1 if header else 1
-        return UsageError(f"{self.files[name]}, line {line}: in [{name}], {problem}.")
+    def _error(self, name: str, key: str, problem: str) -> UsageError:
+        return mistake(self.files[name], (name, key), f"in [{name}], {problem}")

@@ -27,14 +27,14 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
     master = assignment.master_file
     found = {
         "grader": _digest(versions, *(path.read_bytes() for path in code)),
-        "options": _digest(options, assignment.settings.limits),
+        "options": _digest(options, assignment.settings.limits, assignment.settings.stand_ins),
         "files": _digest(*chain(*other_files(assignment, apart).items())),
         "master": _digest(master and master.read_bytes()),
         "names": _digest([assignment.names(id) for id in assignment.questions]),
     }
     shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]
     for id, question in assignment.questions.items():
-        found[f"names of {id}"] = _digest(assignment.names(id), question.written)
+        found[f"names of {id}"] = _digest(assignment.names(id), question.written, question.place)
         found[f"checks of {id}"] = _digest(_checks_of(id, shapes))
     return found
 

@@ -1,16 +1,15 @@
 """`assignment.toml`, and finding an assignment by name or path."""
 
 import re
-import tomllib
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, TypeVar
-
-import msgspec
-from msgspec import Meta, Struct
+from typing import Annotated
 
 import rlassignments
+from msgspec import Meta, Struct
+
+from rlgrade.assignment.toml import mistake, read_toml
 from rlgrade.errors import UsageError
 
 SETTINGS = "assignment.toml"
@@ -20,9 +19,16 @@ BANKS = "bank*.toml"
 GIVEN_FILES = "files"  # a folder of helpers and data that lie beside every notebook
 BUNDLED = Path(rlassignments.__file__).parent
 
-T = TypeVar("T")
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Name = Annotated[str, Meta(pattern=r"^[^\W\d]\w*$")]
+
+
+class Place(Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a written answer stands in a notebook that has no label for it, by whole lines."""
+
+    after: str  # is in the cell above
+    before: list[str] = []  # any of them is in the cell below
+    given: list[str] = []  # are there before a student answers
 
 
 class Question(Struct, frozen=True, forbid_unknown_fields=True):
@@ -31,6 +37,7 @@ class Question(Struct, frozen=True, forbid_unknown_fields=True):
     names: list[Name] | None = None  # what the notebook must define; by default, the id
     written: bool = False
     rubric: str = ""
+    place: Place | None = None
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -48,6 +55,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     ]
     name: Annotated[str, Meta(pattern=r"^\w[\w .-]*$")] | None = None  # by default, the folder's
     limits: Limits = Limits()
+    stand_ins: bool = (
+        True  # judge a caller again with correct helpers, so that a mistake costs once
+    )
 
 
 @dataclass(frozen=True)
@@ -125,17 +135,6 @@ def load(folder: Path) -> Assignment:
     assignment = Assignment(folder.resolve(), read_toml(folder / SETTINGS, Settings))
     for id, question in assignment.questions.items():
         if not question.written and question.names is None and not id.isidentifier():
-            raise UsageError(
-                f"{folder / SETTINGS}: `{id}` is no Python name, so list what it grades in `names`."
-            )
+            problem = f"`{id}` is no Python name, so list what it grades in `names`."
+            raise mistake(folder / SETTINGS, ("questions", id), problem)
     return assignment
-
-
-def read_toml(path: Path, kind: type[T]) -> T:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        return msgspec.convert(tomllib.loads(text), kind, strict=False)
-    except UnicodeError:
-        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError, RecursionError) as error:
-        raise UsageError(f"{path}: {error}. See docs/authors.md for the format.") from None

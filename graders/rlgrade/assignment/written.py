@@ -3,6 +3,7 @@
 import ast
 import re
 
+from rlgrade.assignment.settings import Place
 from rlgrade.submission import Cell
 
 PLACEHOLDER = "YOUR ANSWER HERE"
@@ -12,14 +13,17 @@ _ANY_LABEL = re.compile(_LABEL.format(r"[\w\\-]+") + "$")
 _TEMPLATE = re.compile(
     rf"(?im)[*_]*{PLACEHOLDER}[*_.]*|^\s*# YOUR CODE HERE$|^\s*raise NotImplementedError.*"
 )
+_TOOLS = re.compile(r"(?m)^(<!--.*-->|(grader|rlgrade)\.check\(.*\)|\.\.\.|_Type your answer.*_)$")
 
 
 def label(id: str) -> str:
     return f"**Answer: {id}**"
 
 
-def written_answer(cells: list[Cell], id: str) -> str:
+def written_answer(cells: list[Cell], id: str, place: Place | None = None) -> str:
     """The last answer wins, unless it is blank."""
+    if place and (placed := _placed(cells, place)) is not None:
+        return placed[:MAX_CHARACTERS]
     own = re.compile(_LABEL.format(re.escape(id).replace("_", r"\\?_")))
     answer = ""
     for index, cell in enumerate(cells):
@@ -29,6 +33,17 @@ def written_answer(cells: list[Cell], id: str) -> str:
         elif cell.kind == "code" and id in cell.source:
             answer = _typed(_assigned(cell.source, id)) or answer
     return answer[:MAX_CHARACTERS]
+
+
+def _placed(cells: list[Cell], place: Place) -> str | None:
+    """Return None if the cell above the answer is gone."""
+    lines = [(n, line) for n, cell in enumerate(cells) for line in cell.source.split("\n")]
+    start = next((n for n, line in lines if line.strip() == place.after), None)
+    if start is None:
+        return None
+    end = next((n for n, line in lines if n > start and line.strip() in place.before), len(cells))
+    own = [line for n, line in lines if start < n < end and line.strip() not in place.given]
+    return _typed(_TOOLS.sub("", "\n".join(own)))
 
 
 def _typed(text: str) -> str:

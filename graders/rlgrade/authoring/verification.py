@@ -3,7 +3,6 @@
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,11 +11,13 @@ from msgspec.structs import replace
 from tqdm import tqdm
 
 from rlgrade.assignment.master import Master
+from rlgrade.assignment.settings import Question
 from rlgrade.assignment.written import PLACEHOLDER, label, written_answer
 from rlgrade.authoring.specimens import Specimen, banked, mutants
 from rlgrade.grading.job import Job
 from rlgrade.grading.workers import Task, run_tasks
 from rlgrade.results import QuestionResult
+from rlgrade.selection.notebook import Notebook
 from rlgrade.submission import Submission
 
 SLOW_SECONDS = 1.0  # of CPU; what costs more, by training or timing out, gets few seeds
@@ -46,6 +47,10 @@ class Verification:
 
     def run(self, *, seeds: int, mutate: bool) -> None:
         assignment, first = self.job.assignment, self.job.seed
+        for bad in Notebook(solved := self.master.solved).script.unparsed:
+            if (cell := bad.place.removeprefix("cell ")).isdecimal():
+                problem = f"{bad.reason}. Fix the Python."
+                raise self.master.mistake(solved, int(cell), bad.line, problem)
         whole = [
             Specimen("solution", "The solution", self.ids, self.master.solved),
             Specimen("blank", "The blank handout", self.ids, self.master.blank),
@@ -103,8 +108,8 @@ class Verification:
                 QuestionResult(id, "grader-error", None, 0, fault=result.problem) for id in task.ids
             ]
             found[number] = [
-                Verdict(specimen, seed, question, "".join(_problems(specimen, question)))
-                for question in questions
+                Verdict(specimen, seed, q, _problem(specimen, q, job.assignment.questions[q.id]))
+                for q in questions
             ]
         self.verdicts += [verdict for number in sorted(found) for verdict in found[number]]
 
@@ -113,30 +118,33 @@ def outcome(result: QuestionResult) -> str:
     return result.findings[0].code if result.findings else result.status
 
 
-def _problems(specimen: Specimen, result: QuestionResult) -> Iterator[str]:
+def _problem(specimen: Specimen, result: QuestionResult, asked: Question) -> str:
     mark = f"{result.score or 0:g} of {result.max_score:g}"
     if result.status == "grader-error":
-        yield "broke a check"
-    elif result.written:
-        yield from _written_problems(specimen, result)
-    elif specimen.kind == "blank" and result.score:
-        yield f"earned {mark}"
-    elif specimen.kind in ("solution", "right") and result.status != "passed":
-        yield f"earned only {mark} ({outcome(result)})"
-    elif specimen.kind == "wrong" and result.status == "passed":
-        yield f"was not caught: it should be {specimen.expect}"
-    elif specimen.kind == "wrong" and outcome(result) != specimen.expect:
-        yield f"was caught as {outcome(result)}, not as {specimen.expect}"
+        return "broke a check"
+    if specimen.kind == "blank" and asked.written:
+        return _answer_problem(specimen, result, asked)
+    if specimen.kind == "blank":
+        return f"earned {mark}" if result.score else ""
+    if specimen.kind == "mutant" or asked.written:
+        return ""
+    if result.status == "passed":
+        return f"was not caught: it should be {specimen.expect}" if specimen.expect else ""
+    if specimen.expect:
+        named = outcome(result) == specimen.expect
+        return "" if named else f"was caught as {outcome(result)}, not as {specimen.expect}"
+    return f"earned only {mark} ({outcome(result)})"
 
 
-def _written_problems(specimen: Specimen, result: QuestionResult) -> Iterator[str]:
-    if specimen.kind != "blank":
-        return
-    typed = [replace(c, source=c.source.replace(PLACEHOLDER, "Mine.")) for c in specimen.cells]
+def _answer_problem(blank: Specimen, result: QuestionResult, asked: Question) -> str:
+    typed = [replace(c, source=c.source.replace(PLACEHOLDER, "Mine.")) for c in blank.cells]
     if result.answer:
-        yield f"has text that counts as an answer: {result.answer[:60]!r}. Put a heading above it"
-    elif not written_answer(typed, result.id):
-        yield f"has no place for the answer. Add a line {label(result.id)}, and a solution below it"
+        return f"has text that counts as an answer: {result.answer[:60]!r}. Put a heading above it"
+    if not asked.place and not written_answer(typed, result.id):
+        return (
+            f"has no place for the answer. Add a line {label(result.id)}, and a solution below it"
+        )
+    return ""
 
 
 def _impatient(job: Job, seconds: float) -> Job:

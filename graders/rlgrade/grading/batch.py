@@ -42,7 +42,12 @@ def describe(assignment: Assignment, ids: list[str]) -> list[QuestionInfo]:
     cells = Master(assignment).solved if assignment.master_file else []
     return [
         QuestionInfo(
-            id, q.title or id, q.points, q.written, q.rubric, written_answer(cells, id) * q.written
+            id,
+            q.title or id,
+            q.points,
+            q.written,
+            q.rubric,
+            written_answer(cells, id, q.place) * q.written,
         )
         for id, q in assignment.questions.items()
         if id in ids

@@ -4,6 +4,7 @@ import inspect
 import math
 import os
 import random
+import re
 import sys
 import traceback
 import warnings
@@ -19,6 +20,7 @@ from hypothesis import settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
 from rlgrade.assignment.settings import SETTINGS, Assignment
+from rlgrade.assignment.toml import mistake, suggestion
 from rlgrade.checks.student import Student
 from rlgrade.errors import UsageError
 
@@ -90,17 +92,25 @@ class Suite:
             frames = traceback.extract_tb(error.__traceback__)
             own = [frame for frame in frames if Path(frame.filename).is_relative_to(folder)]
             where = f"{own[-1].filename}, line {own[-1].lineno}" if own else folder
+            if isinstance(error, SyntaxError):
+                raise UsageError(
+                    f"{error.filename}, line {error.lineno}: {error.msg}. Fix the Python."
+                )
             raise UsageError(f"{where}: {type(error).__name__}: {error}. See docs/checks.md.")
 
     def _file(self, item: pytest.Item) -> None:
         assert isinstance(item, pytest.Function)
-        where = f"{item.path}, line {(item.location[1] or 0) + 1}: {item.name}"
+        where = _Where(item)
         marker = item.get_closest_marker("question")
         if marker is None:
             raise UsageError(f'{where} belongs to no question. Put @question("id") above it.')
         id, weight = marker.args[0], marker.kwargs.get("weight", 1)
-        if id not in self.checks or self.assignment.questions[id].written:
-            raise UsageError(f"{where} checks {id!r}. Add that to {SETTINGS}, as a code question.")
+        if id not in self.checks:
+            remedy = suggestion(id, self.checks)
+            raise UsageError(f"{where} checks {id!r}, which is not in {SETTINGS}. {remedy}")
+        if self.assignment.questions[id].written:
+            raise UsageError(f"{where} checks {id!r}, which is marked by hand. Remove `written`.")
+        self._require_runnable(item)
         if not (isinstance(weight, int | float) and 0 <= weight < math.inf):
             raise UsageError(f"{where} has the weight {weight!r}. Give a number of 0 or more.")
         name = item.originalname.removeprefix("test_").replace("_", " ").capitalize()
@@ -113,15 +123,40 @@ class Suite:
             if inspect.isfunction(value) and hasattr(value, "stands_in_for"):
                 self.stand_ins[value.stands_in_for] = value
 
+    def _require_runnable(self, item: pytest.Function) -> None:
+        if any(item.get_closest_marker(name) for name in ("skip", "skipif", "xfail")):
+            raise UsageError(f"{_Where(item)} may be skipped, but a criterion cannot. Unmark it.")
+        known = {"request", *item._fixtureinfo.name2fixturedefs}
+        for name in sorted(set(item.fixturenames) - known):
+            raise UsageError(
+                f"{_Where(item)} takes `{name}`, which is no fixture. "
+                f"Take `student`, and call the notebook's code as `student.{name}(...)`."
+            )
+
     def require_checks(self, ids: list[str]) -> None:
         for id in ids:
             if not self.assignment.questions[id].written and not any(
                 c.weight for c in self.checks[id]
             ):
-                raise UsageError(
-                    f"{self.assignment.folder / SETTINGS}: the question {id!r} has no check. "
-                    f'Add a test with @question("{id}") to checks.py, or set `written = true`.'
+                raise mistake(
+                    self.assignment.folder / SETTINGS,
+                    ("questions", id),
+                    f"the question {id!r} has no check. Add a function whose name starts with "
+                    f'`test_` to checks.py, under @question("{id}"); or set `written = true`.',
                 )
+
+
+@dataclass
+class _Where:
+    """A test's place in its file, which is looked up only for a message."""
+
+    item: pytest.Function
+
+    def __str__(self) -> str:
+        path, name = self.item.path, self.item.originalname
+        lines = enumerate(path.read_text(encoding="utf-8-sig").split("\n"), start=1)
+        line = max((n for n, text in lines if re.match(rf"\s*(def )?{name}\b", text)), default=1)
+        return f"{path}, line {line}: {name}"
 
 
 @contextmanager

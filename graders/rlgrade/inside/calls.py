@@ -26,7 +26,7 @@ def already(nb: ModuleType, name: str, value: Any) -> bool:
 
 
 def borrowed(nb: ModuleType, source: str, name: str) -> Callable[..., Any]:
-    """Return a function or class from `source` that reads the notebook's given names as its globals."""
+    """Return a function or class from `source`, with the notebook's given names as its globals."""
 
     class Globals(dict[str, Any]):
         def __missing__(self, key: str) -> Any:

@@ -96,7 +96,7 @@ class Checker:
             or (
                 self.assignment.questions[id].written
                 and not work.live
-                and not written_answer(notebook.cells, id)
+                and not written_answer(notebook.cells, id, self.assignment.questions[id].place)
             )
         ]
         return [f"No answer was found for: {', '.join(blank)}."] if blank else []
