@@ -19,6 +19,7 @@ from tornado.ioloop import IOLoop  # noqa: E402
 from traitlets.config import Config  # noqa: E402
 
 import rlgrade.inside.calls  # noqa: E402
+import rlgrade.inside.imported  # noqa: E402
 import rlgrade.probes.env  # noqa: E402
 import rlgrade.probes.loop  # noqa: E402, F401  # confined code cannot import these later
 from rlgrade.inside import seeding, unattended, worlds  # noqa: E402
