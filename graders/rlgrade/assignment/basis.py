@@ -34,7 +34,9 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
     }
     shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]
     for id, question in assignment.questions.items():
-        found[f"names of {id}"] = _digest(assignment.names(id), question.written, question.place)
+        found[f"names of {id}"] = _digest(
+            assignment.names(id), question.written, question.place, question.all_or_nothing
+        )
         found[f"checks of {id}"] = _digest(_checks_of(id, shapes))
     return found
 

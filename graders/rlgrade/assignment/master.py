@@ -30,13 +30,12 @@ class Master:
             cells = read_cells(path.read_bytes(), path.name)
         except Unreadable as error:
             raise UsageError(f"{assignment.folder}: {error}") from None
-        versions = [
-            _versions(cell, partial(self.mistake, cells, n))
-            for n, cell in enumerate(cells, start=1)
+        made = [
+            versions(cell, partial(self.mistake, cells, n)) for n, cell in enumerate(cells, start=1)
         ]
-        self.solved = [solved for solved, _, _ in versions]
-        self.blank = [blank for _, blank, _ in versions]
-        self.solution_lines = [lines for _, _, lines in versions]  # of each solved cell, from 1
+        self.solved = [solved for solved, _, _ in made]
+        self.blank = [blank for _, blank, _ in made]
+        self.solution_lines = [lines for _, _, lines in made]  # of each solved cell, from 1
 
     def mistake(self, cells: list[Cell], cell: int, line: int, problem: str) -> UsageError:
         """Return an error that points to a line of these cells, as the author's editor counts."""
@@ -49,7 +48,7 @@ class Master:
         return UsageError(f"{self.path}, line {line}: {problem}")
 
 
-def _versions(cell: Cell, mistake: Callable[[int, str], UsageError]) -> tuple[Cell, Cell, set[int]]:
+def versions(cell: Cell, mistake: Callable[[int, str], UsageError]) -> tuple[Cell, Cell, set[int]]:
     solved: list[str] = []
     blank: list[str] = []
     solution: set[int] = set()

@@ -38,6 +38,7 @@ class Question(Struct, frozen=True, forbid_unknown_fields=True):
     written: bool = False
     rubric: str = ""
     place: Place | None = None
+    all_or_nothing: bool = False  # no marks unless every check passes
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):

@@ -2,6 +2,7 @@
 
 from rlgrade.checks.choices import EpsilonGreedy, check_frequencies
 from rlgrade.checks.criteria import question
+from rlgrade.checks.imported import check_imported
 from rlgrade.checks.learners.learner import Learner
 from rlgrade.checks.learners.trials import Course, Trial
 from rlgrade.checks.mismatch import Mismatch
@@ -37,6 +38,7 @@ __all__ = [
     "as_index",
     "check_choice",
     "check_frequencies",
+    "check_imported",
     "check_learned",
     "check_number",
     "check_within",

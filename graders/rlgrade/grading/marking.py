@@ -121,6 +121,12 @@ class Marking:
         result.criteria = [
             Criterion(o.check.title, o.check.weight, o.credit, o.check.hidden) for o in outcomes
         ]
+        if outcomes and self.assignment.questions[result.id].all_or_nothing:
+            weight, hidden = (
+                sum(o.check.weight for o in outcomes),
+                any(o.check.hidden for o in outcomes),
+            )
+            result.criteria = [Criterion("Every check passes.", weight, float(best.clean), hidden)]
         result.fault = "\n".join(outcome.fault for outcome in outcomes if outcome.fault)
         if not outcomes:
             result.notes = [remarks.about_missing(self.notebook, name) for name in names]

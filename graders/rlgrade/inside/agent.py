@@ -71,7 +71,8 @@ class Agent:
             self.places.add(step.place)
             steps_before = worlds.steps_taken()
             try:
-                start_afresh(program.seed + step.index)
+                goes_on = program.one_stream and step is not program.steps[0]
+                start_afresh(None if goes_on else program.seed + step.index)
                 scope.run(step.source, step.place, step.line)
             except BaseException as error:
                 loaded.faults[step.index] = self._fault(error)

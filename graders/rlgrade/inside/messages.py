@@ -57,6 +57,7 @@ class Program(Struct, tag=True):
     steps: list[Step]
     overrides: list[Override] = []
     lockstep: bool = False  # wait to proceed before each, so that an excess is traced to its cause
+    one_stream: bool = False  # seed only the first, so that a seed that one sets reaches the next
 
 
 class Proceed(Struct, tag=True):
@@ -71,7 +72,7 @@ class Evaluate(Struct, tag=True):
     """Evaluate expressions, in which `nb` is the notebook, until one fails."""
 
     scope: int
-    seed: int
+    seed: int | None  # None goes on with the draws where they stand
     seconds: float
     setup: str
     expressions: list[str]

@@ -28,8 +28,9 @@ def reseed(seed: int) -> None:
     np.random.seed(_entropy.getrandbits(32))
 
 
-def start_afresh(seed: int) -> None:
+def start_afresh(seed: int | None) -> None:
     """Undo what an earlier statement may have set, since that statement may also be left out."""
-    reseed(seed)
+    if seed is not None:
+        reseed(seed)
     warnings.simplefilter("ignore")
     np.seterr(all="ignore")

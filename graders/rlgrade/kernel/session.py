@@ -1,5 +1,6 @@
 """One submission's time in kernels: which statements run, and starting again after a loss."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
@@ -15,6 +16,7 @@ from rlgrade.kernel.launchers import Launcher
 from rlgrade.selection.notebook import Notebook
 
 MAX_LEFT_OUT = 20  # statements that may hang or end the kernel, before a scope is given up
+NEVER_ASKED_FOR = (Override("", ""),)
 
 
 class Budget(Struct, frozen=True):
@@ -62,6 +64,9 @@ class Session:
         """Return a namespace in which `names` are as the whole notebook would leave them."""
         taken = {override.name for override in overrides}
         overrides += tuple(item for item in self._stand_ins if item.name not in taken)
+        # A stand-in may read given names that the answer it replaces never mentions.
+        read = re.findall(r"\bnb\.(\w+)", "\n".join(item.setup for item in self._stand_ins))
+        names = {*names, *read}
         needed = self.notebook.needs(names).statements
         for scope in self._scopes:
             if scope.overrides == overrides and scope.statements >= needed and not also:
@@ -75,7 +80,17 @@ class Session:
             return scope
         return self.scope(names, overrides, scope.statements)
 
-    def _load(self, statements: set[int], overrides: tuple[Override, ...]) -> Scope:
+    def private_scope(self, statements: set[int], *, one_stream: bool = False) -> Scope:
+        """Return a fresh namespace of just these statements, which nothing else will use."""
+        scope = self._load(set(statements), self._stand_ins, one_stream)
+        self._scopes.append(Scope(scope.number, set(), NEVER_ASKED_FOR))
+        if not self._stand_ins:
+            self.faults |= scope.faults
+        return scope
+
+    def _load(
+        self, statements: set[int], overrides: tuple[Override, ...], one_stream: bool = False
+    ) -> Scope:
         scope = Scope(next(self._numbers), statements, overrides)
         left_out = self._left_out.setdefault(overrides, {})
         lockstep = False
@@ -91,7 +106,9 @@ class Session:
                 scope.faults = {step.index: self._out_of_time() for step in steps} | lost
                 steps = []
             try:
-                program = Program(scope.number, self.seed, steps, list(overrides), lockstep)
+                program = Program(
+                    scope.number, self.seed, steps, list(overrides), lockstep, one_stream
+                )
                 seconds = max(self._seconds_left(), self.budget.call_seconds)
                 loaded = self._started().load(program, self.budget.statement_seconds, seconds)
             except Lost as loss:
@@ -112,7 +129,7 @@ class Session:
     def evaluate(
         self,
         scope: Callable[[], Scope],
-        seed: int,
+        seed: int | None,
         setup: str,
         expressions: list[str],
         seconds: float | None = None,
@@ -125,7 +142,9 @@ class Session:
             number = scope().number
             if self._seconds_left() <= 0:
                 return [], self._out_of_time()
-            request = Evaluate(number, seed, seconds or self.budget.call_seconds, setup, expressions)
+            request = Evaluate(
+                number, seed, seconds or self.budget.call_seconds, setup, expressions
+            )
             try:
                 results, fault = self._started().evaluate(request)
             except Lost as loss:

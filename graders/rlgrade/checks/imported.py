@@ -1,0 +1,135 @@
+"""Tests that were written for nbgrader or Otter. They run beside the student's code."""
+
+import ast
+import re
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from rlgrade.checks.faults import from_fault
+from rlgrade.checks.mismatch import Mismatch, Words
+from rlgrade.checks.student import Student
+from rlgrade.kernel.session import Scope, Session
+from rlgrade.selection.notebook import DEFINITIONS, Notebook
+from rlgrade.submission import Cell
+
+Kind = Literal["cell", "doctest", "function"]
+Landmark = str | tuple[str, int]  # a line of the notebook, or this many cells above it
+SETUP = "from rlgrade.inside.imported import run_test"
+SEEDS = re.compile(r"(random\.|import )seed\b")
+INERT = (*DEFINITIONS, ast.Import, ast.ImportFrom)
+
+
+def check_imported(
+    student: Student,
+    source: str,
+    *,
+    kind: Kind = "cell",
+    at: Sequence[Landmark] = (),
+    earlier: Sequence[str] = (),
+    points: float | None = None,
+    hint: str | None = None,
+) -> None:
+    """Run `earlier`, then `source`, on the notebook above the first of the lines `at` that it has.
+
+    With `points`, a cell that ends in a number earns that many of them.
+    """
+    attempt, session = student.attempt, student.attempt.session
+    attempt.consulted.add("")  # the verdict rests on this check, even if it names nothing
+    code = "\n".join(as_python(kind, text) for text in [*earlier, source])
+    moment = _Moment(session, at, code)
+    call = f"run_test(nb, {kind!r}, {source!r}, {list(earlier)!r})"
+    seed = None if moment.one_stream else student.seed()
+    reports, fault = session.evaluate(moment.scope, seed, SETUP, [call])
+    if fault:
+        failure = from_fault(fault, session, "Your code")
+        failure.finding.call = as_python(kind, source)
+        raise failure
+    _judge(reports[0] if type(reports[0]) is dict else {}, points, hint)
+
+
+def _judge(report: dict[str, Any], points: float | None, hint: str | None) -> None:
+    if report.get("passed") is not True:
+        texts: dict[str, Any] = {
+            key: Words(str(report[key])[:1000].strip())
+            for key in ("expected", "actual")
+            if key in report
+        }
+        call = str(report.get("call", ""))[:1000].strip()
+        raise Mismatch("wrong-value", "The test does not pass.", hint=hint, call=call, **texts)
+    earned = report.get("points")
+    if points and type(earned) is float and 0 <= earned < points:
+        message = f"The test gives {earned:g} of {points:g} points."
+        raise Mismatch("wrong-value", message, credit=earned / points)
+
+
+def as_python(kind: Kind, source: str) -> str:
+    """Return statements that do to the notebook what the test does."""
+    if kind == "doctest":
+        return "\n".join(re.findall(r"(?m)^(?:>>>|\.\.\.) (.*)", source))
+    if kind == "cell":
+        return source
+    (function,) = ast.parse(source).body
+    assert isinstance(function, ast.FunctionDef)
+    names = [arg.arg for arg in function.args.args + function.args.kwonlyargs]
+    passed = (f"{name}={'globals()' if name == 'env' else name}" for name in names)
+    return f"{source.rstrip()}\n{function.name}({', '.join(passed)})"
+
+
+def names_in(code: str) -> set[str]:
+    return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+
+
+def may_change(cells: list[Cell], code: str, names: set[str]) -> bool:
+    """Whether code that runs after these cells may change what the names then hold."""
+    held = Cell("code", f"_held = [{', '.join(sorted(names))}]")
+    own = f"cell {len(cells) + 2}"
+    notebook = Notebook([*cells, held, Cell("code", code)])
+    return any(notebook.statements[i].place == own for i in notebook.needs(["_held"]).statements)
+
+
+class _Moment:
+    """The notebook as it is when a test runs."""
+
+    def __init__(self, session: Session, at: Sequence[Landmark], code: str) -> None:
+        self.session, self.names = session, names_in(code)
+        cells = session.notebook.cells[: _position(session.notebook.cells, at)]
+        self.notebook = Notebook(cells, session.notebook.script.files)
+        self.sees_all = Notebook([Cell("code", code)]).flow.opaque
+        self.one_stream = self._follows_a_seed(code)
+        self.private = self.one_stream or self.sees_all or may_change(cells, code, self.names)
+
+    def _follows_a_seed(self, code: str) -> bool:
+        """Such a test counts on each draw that the notebook has made since it set a global seed."""
+        statements = self.notebook.statements
+        needed = [statements[index] for index in self.notebook.needs(self.names).statements]
+        draws = "random" in code or any("random" in statement.source for statement in needed)
+        on_its_own = SEEDS.search(code) and all(isinstance(s.node, INERT) for s in needed)
+        return draws and not on_its_own and any(SEEDS.search(s.source) for s in statements)
+
+    def _stays_so(self) -> bool:
+        needed = self.session.notebook.needs(self.names).statements
+        return all(index < len(self.notebook.statements) for index in needed)
+
+    def scope(self) -> Scope:
+        session, end = self.session, len(self.notebook.statements)
+        if self.one_stream or self.sees_all:
+            return session.private_scope(set(range(end)), one_stream=self.one_stream)
+        if not self.private and self._stays_so():
+            scope = session.scope(self.names)
+            if self._stays_so():  # a statement that failed may have changed that
+                return scope
+        while True:
+            scope = session.private_scope(self.notebook.needs(self.names).statements)
+            self.notebook.mark_failed(scope.faults)
+            if self.notebook.needs(self.names).statements <= scope.statements:
+                return scope
+
+
+def _position(cells: list[Cell], at: Sequence[Landmark]) -> int:
+    """A student may have copied a test higher up, so its last place counts."""
+    for landmark in at:
+        line, above = (landmark, 0) if isinstance(landmark, str) else landmark
+        for index, cell in reversed(list(enumerate(cells))):
+            if line in map(str.strip, cell.source.split("\n")):
+                return max(index - above, 0)
+    return len(cells)

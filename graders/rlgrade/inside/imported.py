@@ -1,0 +1,77 @@
+"""Run a test that was written for nbgrader or Otter, with the notebook's names."""
+
+import ast
+import inspect
+import traceback
+from contextlib import suppress
+from types import ModuleType
+from typing import Any
+
+TEST_CODE = "<test>"
+Report = dict[str, Any]  # holds `passed`, which only a test that ran to its end sets
+
+
+def run_test(nb: ModuleType, kind: str, source: str, earlier: list[str]) -> Report:
+    """The names that a test sets or deletes are put back, so that the order of tests is free."""
+    names, run = vars(nb), RUNNERS[kind]
+    before = names.copy()
+    try:
+        for statement in earlier:
+            with suppress(Exception):
+                run(statement, names)
+        return run(source, names)
+    except Exception as error:
+        frames = list(traceback.walk_tb(error.__traceback__))
+        if not isinstance(error, AssertionError) and frames[-1][0].f_globals is names:
+            if frames[-1][0].f_code.co_filename != TEST_CODE:
+                raise  # in the student's own code, whose lines the feedback then shows
+        lines = [line for frame, line in frames if frame.f_code.co_filename == TEST_CODE]
+        failed = source.split("\n")[lines[-1] - 1 :][:1] if lines else []
+        return {"call": "".join(failed), "actual": f"{type(error).__name__}: {error}".strip(": ")}
+    finally:
+        names.clear()
+        names.update(before)
+
+
+def _cell(source: str, names: dict[str, Any]) -> Report:
+    """A last expression that shows a number is partial credit."""
+    tree = ast.parse(source)
+    shows = tree.body and isinstance(tree.body[-1], ast.Expr) and not source.rstrip().endswith(";")
+    last = tree.body.pop() if shows else None
+    exec(compile(tree, TEST_CODE, "exec"), names)
+    if isinstance(last, ast.Expr):
+        value = eval(compile(ast.Expression(last.value), TEST_CODE, "eval"), names)
+        with suppress(ValueError):
+            return {"passed": True, "points": float(repr(value))}
+    return {"passed": True}
+
+
+def _doctest(source: str, names: dict[str, Any]) -> Report:
+    import doctest
+
+    test = doctest.DocTestParser().get_doctest(source, names, "test", None, None)
+    try:
+        doctest.DebugRunner(verbose=False).run(test, clear_globs=False)
+    except doctest.DocTestFailure as failure:
+        example = failure.example
+        return {"call": example.source, "expected": example.want, "actual": failure.got}
+    except doctest.UnexpectedException as failure:
+        error = failure.exc_info[1]
+        if not isinstance(error, Exception):
+            raise error from None
+        actual = f"{type(error).__name__}: {error}".strip(": ")
+        return {"call": failure.example.source, "actual": actual}
+    return {"passed": True}
+
+
+def _function(source: str, names: dict[str, Any]) -> Report:
+    """Its parameters name the notebook's variables, and `env` is all of them."""
+    defined: dict[str, Any] = {}
+    exec(compile(source, TEST_CODE, "exec"), defined)
+    *_, test = defined.values()
+    parameters = inspect.signature(test).parameters
+    test(**{name: names if name == "env" else names.get(name) for name in parameters})
+    return {"passed": True}
+
+
+RUNNERS = {"cell": _cell, "doctest": _doctest, "function": _function}
