@@ -1,0 +1,16 @@
+"""Write a new assignment's folder."""
+
+from pathlib import Path
+
+from rlgrade.errors import UsageError
+
+
+def write_folder(out: Path, files: dict[str, bytes]) -> None:
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out} is a file. Give the name of a new folder.")
+    if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
+        raise UsageError(f"{out} is not empty. Give the name of a new folder.")
+    for name, data in files.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_bytes(data)
+    print(f"Wrote {out}: {', '.join(files)}")

@@ -1,0 +1,1 @@
+"""Turn an nbgrader source notebook or an Otter master into an assignment."""
