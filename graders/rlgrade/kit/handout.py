@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from rlgrade.assignment.ipynb import to_ipynb
 from rlgrade.assignment.master import Master
 from rlgrade.assignment.settings import GIVEN_FILES, Assignment
+from rlgrade.assignment.written import written_answer
 from rlgrade.errors import UsageError
 from rlgrade.grading.suite import Suite
 from rlgrade.kit.wheel import build_wheel
@@ -60,18 +61,32 @@ def write_handout(assignment: Assignment, out: Path) -> list[Path]:
 
 
 def handout_cells(assignment: Assignment, master: Master, wheel: str) -> list[Cell]:
-    """New cells go only beside code cells and under a heading, never into a written answer."""
+    """A new cell is left out where it would be read as part of a written answer."""
+    cells, answers = master.blank, _written(assignment, master.blank)
+
+    def with_cell(at: int, cell: Cell) -> list[Cell] | None:
+        longer = [*cells[:at], cell, *cells[at:]]
+        return longer if _written(assignment, longer) == answers else None
+
     checked_after = _checked_after(assignment, master)
-    cells = []
-    for number, cell in enumerate(master.blank, start=1):
-        cells.append(cell)
+    for last in (Cell("markdown", LAST_WORDS), Cell("code", "rlgrade.check()")):
+        cells = with_cell(len(cells), last) or cells
+    for number in range(len(master.blank), 0, -1):
         if ids := checked_after.get(f"cell {number}"):
-            cells.append(Cell("code", f"rlgrade.check({', '.join(map(json.dumps, ids))})"))
-    cells += [Cell("markdown", LAST_WORDS), Cell("code", "rlgrade.check()")]
-    first = next(index for index, cell in enumerate(cells) if cell.kind == "code")
-    name = json.dumps(assignment.name, ensure_ascii=False)
-    cells.insert(first, Cell("code", INSTALL.format(wheel=wheel, name=name)))
-    return cells
+            call = f"rlgrade.check({', '.join(map(_quoted, ids))})"
+            cells = with_cell(number, Cell("code", call)) or cells
+    first = next((index for index, cell in enumerate(cells) if cell.kind == "code"), 0)
+    install = Cell("code", INSTALL.format(wheel=wheel, name=_quoted(assignment.name)))
+    return with_cell(first, install) or [install, *cells]
+
+
+def _written(assignment: Assignment, cells: list[Cell]) -> list[str]:
+    questions = assignment.questions.items()
+    return [written_answer(cells, id, asked.place) for id, asked in questions if asked.written]
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _checked_after(assignment: Assignment, master: Master) -> dict[str, list[str]]:
