@@ -75,7 +75,7 @@ def looping(reward):
 
 
 TABLES = Cases(
-    st.tuples(tables(), st.sampled_from([0.5, 0.7, 0.0])),
+    st.tuples(tables(), st.sampled_from([0.5, 0.7, 0.1])),
     examples=[
         (looping(1.0), 0.5),
         (table([[(1.0, 0, 1.0, False)], [(1.0, 0, 0.0, False)]]), 0.5),

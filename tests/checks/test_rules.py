@@ -8,6 +8,7 @@ from rlgrade.assignment.settings import find
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.submission import Cell, Submission
+from small_assignment import write_assignment
 
 NETWORK = ["transition_model", "value_iteration", "greedy_path", "argmax_random", "q_learning"]
 LAKE = ["value_iteration", "linear_schedule", "epsilon_greedy", "td_target", "q_learning"]
@@ -124,3 +125,17 @@ def test_run_all_runs_everything_and_gives_the_same_marks():
     needed = grade("frozen-lake", [source], ["td_target"], seed=1)
     assert whole.questions == needed.questions
     assert ("ZeroDivisionError" in whole.notes[0], needed.notes) == (True, [])
+
+
+def test_a_later_finding_cannot_leak_a_hidden_checks_input(tmp_path):
+    folder = write_assignment(tmp_path / "small")
+    hidden = "from rlgrade.checks import question\n@question('double')\ndef test_more(student):\n"
+    (folder / "hidden_checks.py").write_text(f"{hidden}    assert student.double(7351) == 0")
+    cells = [
+        "seen = []\ndef double(x):\n    seen.append(x)\n    return 2 * x",
+        "def clamp(x): raise ValueError(seen)",
+        "total = clamp(1)",
+    ]
+    result = grade(folder, cells)
+    assert [question.status for question in result.questions[:2]] == ["failed", "failed"]
+    assert "7351" not in repr(result)

@@ -71,7 +71,7 @@ class Choices:
         for situation, actions in self.actions.items():
             if situation.epsilon == 0 and not set(actions) <= set(situation.best):
                 raise self._report(
-                    "not-greedy", "With epsilon 0, a worse action was chosen.", [situation]
+                    "not-greedy", "A worse action was chosen, though nothing is to be explored.", [situation]
                 )
 
     def _uniform(self, code: str, message: str, *, among_best: bool) -> Iterator[Test]:
@@ -126,9 +126,8 @@ class Choices:
 
     def _report(self, code: str, message: str, pool: list[Situation]) -> Mismatch:
         situation = self._example(pool)
-        context = (
-            f"The chart is for the values {list(situation.row)} and epsilon {situation.epsilon:.3g}"
-        )
+        rate = f", with epsilon {situation.epsilon:.3g}" if situation.epsilon else ""
+        context = f"The shares below are for the values {list(situation.row)}{rate}"
         return frequency_mismatch(
             code,
             f"{message} {context}.",

@@ -25,6 +25,7 @@ class Marking:
             if name not in stand_ins and not self.notebook.definitions(name)
         ]
         self.passes: dict[str, Pass | None] = {}
+        self.tried: dict[tuple[str, tuple[str, ...]], Pass] = {}  # by question and stand-ins
         self.helpers: dict[str, set[str]] = {}  # the other questions whose verdicts were consulted
         self.replaced: dict[str, list[str]] = {}
 
@@ -36,11 +37,22 @@ class Marking:
         names = list(filter(self.notebook.may_define, names))
         if (extra := range(len(self.notebook.statements)) if run_all else doomed) or names:
             self.session.scope(names, also=extra)
+        self._try_as_written(functions)
         for id in functions:
             self.judge(id)
         # Those that need the same stand-ins share one run of the notebook's experiments.
         for id in sorted(ids, key=lambda id: self._broken(id, known_only=True)):
             self.judge(id)
+
+    def _try_as_written(self, ids: list[str]) -> None:
+        """Use the first kernel for all that it can do, before any stand-in replaces it."""
+        hanging: set[str] = set()
+        for id in ids:
+            names = self.assignment.names(id)
+            if hanging.isdisjoint(self.notebook.needs(names).names):
+                outcomes = self._pass(id, []).outcomes
+                if any(f.code in ("timeout", "crash") for o in outcomes for f in o.findings):
+                    hanging.update(names)
 
     def _unavailable(self, module: str) -> bool:
         """Such an import is run even if nothing needs it, so that the student hears of it."""
@@ -56,6 +68,8 @@ class Marking:
         return self.passes[id]
 
     def _best(self, id: str) -> Pass:
+        if (tried := self.tried.get((id, ()))) and tried.clean:
+            return tried
         # A helper that is known to be broken may hang, so its stand-in goes first.
         known = self._broken(id, known_only=True)
         aided = self._pass(id, known) if known else None
@@ -66,7 +80,7 @@ class Marking:
         broken = [] if own.clean else self._broken(id, known_only=False, attempt=own.attempt)
         if not broken:
             return own
-        aided = aided if aided and broken == known else self._pass(id, broken)
+        aided = self._pass(id, broken)
         if not aided.outcomes:
             return own
         self.replaced[id] = broken
@@ -91,9 +105,18 @@ class Marking:
         return sorted(set(broken))
 
     def _pass(self, id: str, replaced: list[str]) -> Pass:
-        self.session.use_stand_ins(tuple(self.stand_ins[name] for name in replaced))
-        attempt = Attempt(self.session, self.assignment.names(id), self.variables)
-        return run_checks(self.suite, self.suite.checks[id], attempt)
+        key = id, tuple(replaced)
+        while key not in self.tried:
+            self.session.use_stand_ins(tuple(self.stand_ins[name] for name in replaced))
+            could_tell = self.session.knows_secrets
+            attempt = Attempt(self.session, self.assignment.names(id), self.variables)
+            done = run_checks(self.suite, self.suite.checks[id], attempt)
+            shown = done.causes or any(o.findings and not o.check.hidden for o in done.outcomes)
+            if could_tell and shown:
+                self.session.close()  # feedback must come from a kernel with nothing to leak
+            else:
+                self.tried[key] = done
+        return self.tried[key]
 
     def result(self, id: str) -> QuestionResult:
         """Return the question's record, still without its points."""

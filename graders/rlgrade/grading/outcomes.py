@@ -1,5 +1,6 @@
 """Run one question's checks once, and turn what they raise into findings."""
 
+import re
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,7 +54,8 @@ def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
     absent, _ = student.try_evaluate(tests)
     if absent and all(answer is True for answer in absent):
         return Pass([], attempt, causes)
-    outcomes = [_run(suite, check, student) for check in checks]
+    done = {check: _run(suite, check, student) for check in sorted(checks, key=lambda c: c.hidden)}
+    outcomes = [done[check] for check in checks]
     # For a variable, a statement that failed half-way is the real fault; its value is a symptom.
     return Pass(outcomes, attempt, causes if set(attempt.names) & set(attempt.variables) else [])
 
@@ -63,6 +65,7 @@ def _run(suite: Suite, check: Check, student: Student) -> Outcome:
     attempt.check, attempt.last_call = f"{check.item.path.name} {check.item.name}", str
     reported = attempt.mutation
     outcome, mismatches = Outcome(check), []
+    attempt.session.hiding = check.hidden
     try:
         suite.run(check, student)
     except (GraderError, OSError):
@@ -73,6 +76,8 @@ def _run(suite: Suite, check: Check, student: Student) -> Outcome:
                 return Outcome(check, credit=0.0, fault=_trace(cause))
             outcome.doubt = _trace(cause) if mismatch.doubtful else outcome.doubt
             mismatches.append(mismatch)
+    finally:
+        attempt.session.hiding = False
     if attempt.mutation and not reported:
         mismatches.insert(0, attempt.mutation)
     outcome.findings = [_finding(mismatch, attempt, check) for mismatch in mismatches]
@@ -94,7 +99,9 @@ def _as_mismatch(error: BaseException, check: Check, attempt: Attempt) -> Mismat
     last = next(f for f in reversed(files) if f == check.item.path or f.is_relative_to(ours))
     if last != check.item.path:
         return None
-    text = Words("\n".join([str(error), *getattr(error, "__notes__", [])]).strip())
+    # Pytest's "where" lines describe the proxy, not the student's function.
+    claim = re.sub(r"(?m)^ \+ +(where|and) .*\n?", "", str(error))
+    text = Words("\n".join([claim, *getattr(error, "__notes__", [])]).strip())
     if isinstance(error, AssertionError | pytest.fail.Exception):
         message = f"This does not hold: {check.title.rstrip('.')}."
         return Mismatch("wrong-value", message, call=attempt.last_call(), actual=text)

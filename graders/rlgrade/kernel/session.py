@@ -41,6 +41,8 @@ class Session:
     def __init__(self, launcher: Launcher, notebook: Notebook, seed: int, budget: Budget) -> None:
         self.launcher, self.notebook, self.seed, self.budget = launcher, notebook, seed, budget
         self.faults: dict[int, Fault] = {}  # of statements in the notebook as it was written
+        self.hiding = False  # a hidden check is running
+        self.knows_secrets = False  # this kernel has seen a hidden check's inputs, and could tell
         self._kernel: Kernel | None = None
         self._stand_ins: tuple[Override, ...] = ()
         self._scopes: list[Scope] = []
@@ -74,7 +76,9 @@ class Session:
         scope = self._load(needed | set(also), overrides)
         self._scopes.append(scope)
         if not overrides:
-            self.faults |= scope.faults
+            for index, fault in scope.faults.items():
+                safe = Fault(fault.code, "", "it failed") if self.knows_secrets else fault
+                self.faults.setdefault(index, safe)
         self.notebook.mark_failed(scope.faults)
         if self.notebook.needs(names).statements <= scope.statements:
             return scope
@@ -145,6 +149,8 @@ class Session:
             request = Evaluate(
                 number, seed, seconds or self.budget.call_seconds, setup, expressions
             )
+            if self.hiding and not all(re.fullmatch(r"nb\.\w+", text) for text in expressions):
+                self.knows_secrets = True
             try:
                 results, fault = self._started().evaluate(request)
             except Lost as loss:
@@ -171,6 +177,7 @@ class Session:
 
     def close(self) -> None:
         kernel, self._kernel, self._scopes = self._kernel, None, []
+        self.knows_secrets = False
         if kernel:
             self._spent += kernel.clock.resume()
             kernel.close()

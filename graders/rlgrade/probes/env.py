@@ -61,6 +61,20 @@ class Probe(gymnasium.Env[int, int]):
         terminated |= truncated and self._play.world.final
         return self._state, reward, terminated, truncated, {"prob": 0.5}
 
+    def render(self) -> None:
+        """Nobody is watching."""
+
+    @property
+    def P(self) -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+        """The table that Gymnasium's own tabular worlds have, from which code may take sizes."""
+        return {
+            state: {a: [(0.5, *outcome) for outcome in pair] for a, pair in enumerate(row)}
+            for state, row in enumerate(self._play.table)
+        }
+
+    def __deepcopy__(self, memo: object) -> "Probe":
+        return self  # a learner that works on a copy must still be recorded
+
     def _move(self, state: int, action: int) -> tuple[int, float, bool]:
         action = index(action)
         if not 0 <= action < self._actions:

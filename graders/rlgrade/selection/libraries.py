@@ -38,5 +38,6 @@ RETURN_NEW_DATA = _words("""range abs sum any all mean std var max min argmax ar
     prod dot nonzero astype tolist item flatten round clip count index join format split strip
     lower upper startswith endswith replace deepcopy union intersection difference issubset
     random integers uniform normal beta binomial permutation sample seed randint rand randn
-    randrange standard_normal most_common""")
+    issuperset isdisjoint title ljust rjust decode encode cumprod take repeat searchsorted
+    choices gauss multinomial exponential randrange standard_normal most_common""")
 PLAIN_ATTRIBUTES = _words("shape size ndim dtype n __name__")

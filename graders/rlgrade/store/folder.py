@@ -1,5 +1,6 @@
 """One output folder, which `grade` and `review` may both have open."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -67,7 +68,8 @@ class Store:
 
         run = self.existing_run()
         graded_before = [file.stem for file in (self.folder / "results").glob("*.json")]
-        policy = read_policy(path, run.students + run.absent + graded_before)
+        absent_ids = re.findall(r"(?m)\((.+)\)$", "\n".join(run.absent))  # from "Name (id)"
+        policy = read_policy(path, run.students + run.absent + absent_ids + graded_before)
         with self._writing:
             self._write(self._own / "policy.json", files.encode(policy), durable=True)
 
