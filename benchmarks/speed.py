@@ -1,0 +1,199 @@
+"""Time rlgrade, plain nbclient, nbgrader and Otter side by side. See docs/benchmarks.md."""
+
+import argparse
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from itertools import count, cycle
+from pathlib import Path
+from typing import NamedTuple
+
+from peers import PEERS, TESTS
+
+from rlgrade.assignment.bank import Bank
+from rlgrade.assignment.ipynb import to_ipynb
+from rlgrade.assignment.settings import bundled, find
+from rlgrade.submission import Cell
+
+LIGHT = str(Path(__file__).parent / "light")
+RLGRADE = Path(sys.executable).parent / "rlgrade"
+CORE = ",".join(TESTS["network-lab"])
+SCRATCH = tempfile.TemporaryDirectory(prefix="speed-")
+folders = (Path(SCRATCH.name, str(number)) for number in count())
+
+
+class Cost(NamedTuple):
+    cpu: float
+    wall: float
+    peak_mb: float  # of the command's own process
+
+
+def timed(commands, cwd=None) -> Cost:
+    """CPU time is the whole process tree's."""
+    before, start, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic(), 0
+    for command in commands:
+        with tempfile.TemporaryFile("w+") as log:
+            run = subprocess.Popen(command, cwd=cwd, stdout=log, stderr=log)
+            _, status, usage = os.wait4(run.pid, 0)
+            peak = max(peak, usage.ru_maxrss / 1024)
+            if status:
+                log.seek(0)
+                sys.exit(f"{command} failed:\n{log.read()[-2000:]}")
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Cost(sum(after[:2]) - sum(before[:2]), time.monotonic() - start, peak)
+
+
+def make_class(assignment: str, size: int, *, mistakes: bool, questions: str = ""):
+    """Return notebooks that all differ, and the names of those that hold a mistake."""
+    bank = Bank(find(assignment))
+    asked = bank.assignment.chosen(questions or None)
+    # An answer that never cuts an episode would keep a peer's run of the experiments going for ever.
+    usable = {n: a for n, a in bank.answers.items() if a.question in asked and "never-" not in n}
+    right = cycle(sorted(name for name, answer in usable.items() if not answer.expect))
+    wrong = cycle(sorted(name for name, answer in usable.items() if answer.expect))
+    students = {}
+    for number in range(size):
+        kind, answers = ("wrong", wrong) if mistakes and number % 2 else ("right", right)
+        own = Cell("code", f"STUDENT_{number} = {number}")
+        students[f"{kind}-{number}"] = [own, *bank.cells(next(answers))]
+    return students
+
+
+def grading(assignment: str, students, *options: str) -> list:
+    folder = next(folders)
+    (folder / "class").mkdir(parents=True)
+    for name, cells in students.items():
+        (folder / "class" / f"{name}.ipynb").write_text(to_ipynb(cells), encoding="utf-8")
+    return [RLGRADE, "grade", assignment, folder / "class", "--out", folder / "out", *options]
+
+
+def ours(assignment: str, students, *options: str) -> Cost:
+    """Time a first run, and make sure that its verdicts are right."""
+    command = grading(assignment, students, *options)
+    cost = timed([command])
+    for name in students:
+        result = json.loads((command[5] / "results" / f"{name}.json").read_bytes())
+        failed = any(
+            question["status"] in ("failed", "missing") for question in result["questions"]
+        )
+        if failed != name.startswith("wrong") or not result["confinement"]:
+            sys.exit(f"{name} was misjudged or unconfined: {result}")
+    return cost
+
+
+def compare(args, assignment: str, sizes: tuple[int, int], *options: str) -> None:
+    name = find(assignment).name
+    for mistakes in (False, True):
+        questions = CORE if name == "network-lab" else ""
+        students = make_class(assignment, sizes[0], mistakes=mistakes, questions=questions)
+        cost = ours(assignment, students, "--jobs", "1", *options)
+        print(
+            f"\n{name}, {'half with mistakes' if mistakes else 'all correct'}; seconds a submission"
+        )
+        cpu, wall = cost.cpu / sizes[0], cost.wall / sizes[0]
+        print(f"  rlgrade  ({sizes[0]:3})  CPU {cpu:6.3f}  wall {wall:6.3f}")
+        # Spread over the class, so that the peers meet the same mix of answers.
+        sample = list(students)[:: max(sizes[0] // sizes[1] - 1, 1) | 1][: sizes[1]]
+        for peer in args.with_peers:
+            (folder := next(folders)).mkdir()
+            commands = PEERS[peer](args.peers, folder, name, {who: students[who] for who in sample})
+            theirs = [figure / len(sample) for figure in timed(commands, folder)]
+            ratios = f"{theirs[0] / cpu:5.1f}x CPU, {theirs[1] / wall:5.1f}x wall"
+            print(
+                f"  {peer:8} ({len(sample):3})  CPU {theirs[0]:6.3f}  wall {theirs[1]:6.3f}  {ratios}"
+            )
+
+
+def light(args) -> None:
+    compare(args, LIGHT, (100, args.peer_class), "--run-all")
+
+
+def lab(args) -> None:
+    compare(args, "network-lab", (100, 5), "--questions", CORE)
+
+
+def assignments(args) -> None:
+    """The function questions of each assignment: the others cost the student's own training."""
+    print("\nCPU seconds a submission, half with mistakes")
+    for assignment in bundled():
+        master = Bank(assignment).master
+        ids = [
+            id for id in assignment.questions if any(map(master.definitions, assignment.names(id)))
+        ]
+        students = make_class(assignment.name, 30, mistakes=True, questions=",".join(ids))
+        cost = ours(assignment.name, students, "--jobs", "1", "--questions", ",".join(ids))
+        print(f"  {assignment.name:18}{cost.cpu / 30:6.2f}")
+
+
+def workers(args) -> None:
+    students = make_class(LIGHT, 500, mistakes=True)
+    one, two = (ours(LIGHT, students, "--run-all", "--jobs", jobs).wall for jobs in "12")
+    print(f"\n500 light notebooks: one worker {one:.1f} s, two {two:.1f} s, {one / two:.2f}x")
+
+
+def scale(args) -> None:
+    small, large = (
+        ours(LIGHT, make_class(LIGHT, n, mistakes=True), "--run-all") for n in (500, 5000)
+    )
+    print(f"\n500 light notebooks {small.wall:.1f} s; 5,000 {large.wall:.1f} s", end="")
+    print(f", {large.wall / small.wall:.2f}x; largest process {large.peak_mb:.0f} MB")
+
+
+def reruns(args) -> None:
+    print()
+    for name, size, options in (("network-lab", 60, ["--questions", CORE]), (LIGHT, 500, [])):
+        students = make_class(name, size, mistakes=True, questions="".join(options[1:]))
+        command = grading(name, students, *options)
+        first, again = timed([command]).wall, timed([command]).wall
+        print(f"{size} of {find(name).name}: first {first:.2f} s, unchanged {again:.2f} s")
+
+
+def commands(args) -> None:
+    folder = next(folders)
+    solved = folder / "demo" / "submissions" / "right-model-solution.ipynb"
+    calls = {
+        "--help": lambda n: ["--help"],
+        "list": lambda n: ["list"],
+        "demo": lambda n: ["demo", "--out", folder / ("demo" + "x" * n)],
+        "check, one function": lambda n: ["check", solved, "--questions", "q_learning"],
+        "handout": lambda n: ["handout", "network-lab", "--out", folder / f"handout{n}"],
+        "new": lambda n: ["new", folder / f"new{n}"],
+        "verify, the new one": lambda n: ["verify", folder / "new0"],
+        "package": lambda n: [
+            "package",
+            "bandits",
+            "--for",
+            "gradescope",
+            "--out",
+            folder / f"{n}.zip",
+        ],
+    }
+    print("\nWall seconds, median of 3")
+    for name, call in calls.items():
+        times = [timed([[RLGRADE, *call(n)]]).wall for n in range(3)]
+        print(f"  {name:22}{statistics.median(times):6.2f}")
+
+
+PARTS = {
+    part.__name__: part for part in (light, lab, assignments, workers, scale, reruns, commands)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
+    parser.add_argument(
+        "--peers", type=Path, help="the bin folder of an environment with the peers"
+    )
+    parser.add_argument("--with-peers", nargs="*", choices=list(PEERS), default=list(PEERS))
+    parser.add_argument("--peer-class", type=int, default=100, help="light notebooks for each peer")
+    options = parser.parse_args()
+    options.with_peers = options.with_peers if options.peers else []
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PATH"] = os.pathsep.join([str(options.peers or ""), os.environ["PATH"]])
+    for part in options.parts:
+        PARTS[part](options)
