@@ -169,7 +169,7 @@ def serve() -> None:
 
 
 def _listen(inbox: SimpleQueue[bytes], root: Path) -> None:
-    """End with the pool, even in mid-task. The template, seeing this process go, ends its kernel."""
+    """End with the pool, even in mid-task. The template then ends its kernel by itself."""
     try:
         with open(0, "rb", closefd=False) as requests:
             while True:
