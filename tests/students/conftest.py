@@ -44,6 +44,7 @@ from rlgrade.checks import question
 
 CASES = json.loads((Path(__file__).parent / "cases.json").read_text(encoding="utf-8"))
 RARE = 90210
+x = 60606  # a visible check has a variable of the same name
 secret = question("scale", hidden=True)
 
 
@@ -65,7 +66,7 @@ def test_scale(student, small):
 
 @secret
 def test_rare(student):
-    assert student.scale(RARE) == rare_result() and student.scale(LARGE)
+    assert student.scale(RARE) == rare_result() and student.scale(LARGE + x)
 """,
     "hidden_checks.py": """\
 from rlgrade.checks import check_number, question

@@ -89,7 +89,7 @@ def test_a_bundled_handout_has_its_visible_checks_and_gives_nothing_away(assignm
 
 def test_a_kit_holds_only_what_visible_checks_use(toy, tmp_path):
     files = handed_out(toy, tmp_path / "out")
-    for secret in ("4711", "90210", "31337", "zebras", 'len("solved")', "rare_result"):
+    for secret in ("4711", "90210", "31337", "60606", "zebras", 'len("solved")', "rare_result"):
         assert [name for name, text in files.items() if secret in text] == []
     own = {name.partition("/toy_lab/")[2] for name in files} - {""}
     assert own == {
@@ -145,6 +145,16 @@ def test_a_visible_check_may_not_lean_on_a_hidden_file(toy, tmp_path):
     with pytest.raises(UsageError, match=r"uses hidden_keys\.py"):
         write_handout(toy, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_kit_that_would_not_load_is_not_handed_out(toy, tmp_path):
+    checks = toy.folder / "checks.py"
+    computed = checks.read_text(encoding="utf-8").replace(
+        '"cases.json"', '"cases{}".format(".json")'
+    )
+    checks.write_text(computed, encoding="utf-8")
+    with pytest.raises(UsageError, match="do not load from a student's kit"):
+        write_handout(toy, tmp_path / "out")
 
 
 def test_a_solution_without_markers_is_not_handed_out(toy, tmp_path):

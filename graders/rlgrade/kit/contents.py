@@ -3,12 +3,14 @@
 import json
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from rlgrade.assignment.settings import GIVEN_FILES, SETTINGS, Assignment, Settings, files_in
+from rlgrade.assignment.copies import write_files
+from rlgrade.assignment.settings import GIVEN_FILES, SETTINGS, Assignment, Settings, files_in, load
 from rlgrade.errors import UsageError
 from rlgrade.kit.pruning import Module
 from rlgrade.selfcheck.manifest import MANIFEST, Manifest, Withheld
@@ -46,12 +48,21 @@ def public(assignment: Assignment) -> dict[str, bytes]:
         if weights := [check.weight for check in listed if check not in kept]:
             withheld[id] = Withheld(len(weights), sum(weights))
     questions = {id: replace(asked, rubric="") for id, asked in assignment.questions.items()}
-    return {
+    files = {
         **_used_by_checks(assignment, roots, hidden),
         **{f"{GIVEN_FILES}/{name}": data for name, data in assignment.given_files().items()},
         SETTINGS: _toml(assignment, replace(assignment.settings, questions=questions)),
         MANIFEST: msgspec.json.encode(Manifest(withheld, blank_vocabulary(assignment))),
     }
+    with TemporaryDirectory() as folder:
+        try:
+            Suite(load(write_files(Path(folder), files)))
+        except UsageError as error:
+            raise UsageError(
+                f"{assignment.folder}: the checks do not load from a student's kit, which holds "
+                f"only the files that visible checks import or name in full. {error}"
+            ) from None
+    return files
 
 
 def _paths(folder: Path) -> dict[str, Path]:
@@ -69,7 +80,7 @@ def _used_by_checks(
         for name in names - modules.keys():
             tests = {test for path, test in hidden if path == paths[name]}
             modules[name] = Module(paths[name].read_bytes(), tests)
-        wanted = roots.union(*(module.mentions() for module in modules.values()))
+        wanted = roots.union(*(module.borrowed() for module in modules.values()))
         growing = any([module.want(wanted) for module in modules.values()])  # noqa: C419
         imports = {name for module in modules.values() for name in module.imports()}
         names |= {name for name in paths if _is_imported(name, imports)}

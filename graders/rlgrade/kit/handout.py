@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rlgrade.assignment.copies import write_files
 from rlgrade.assignment.ipynb import to_ipynb
 from rlgrade.assignment.master import Master
 from rlgrade.assignment.settings import GIVEN_FILES, Assignment
@@ -54,9 +55,7 @@ def write_handout(assignment: Assignment, out: Path) -> list[Path]:
                 raise UsageError(f"{out / name} would be lost. Move it, or choose another --out.")
     for earlier in list(out.glob(f"{kit_name(assignment.name)}-*.whl")):
         earlier.unlink()
-    for name, data in files.items():
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (out / name).write_bytes(data)
+    write_files(out, files)
     return [out / name for name in files]
 
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from symtable import symtable
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
@@ -18,8 +19,8 @@ class Module:
         """Keep what these names need, and say whether that is more than before."""
         wanted, before = {*names, "pytestmark"}, len(self.kept)
         while True:
-            wanted |= self.mentions()
-            kept = [n for n in self.body if _is_wanted(n, wanted)]
+            wanted |= self._globals_read()
+            kept = [node for node in self.body if _is_wanted(node, wanted)]
             if len(kept) <= len(self.kept):
                 return len(self.kept) > before
             self.kept = kept
@@ -31,11 +32,24 @@ class Module:
         constants = (node.value for node in self.nodes() if isinstance(node, ast.Constant))
         return {value for value in constants if isinstance(value, str)}
 
-    def mentions(self) -> set[str]:
-        """Arguments and strings count, since that is how fixtures are asked for."""
-        fields = {ast.Name: "id", ast.arg: "arg", ast.Attribute: "attr", ast.alias: "name"}
-        names = {getattr(n, fields[type(n)]) for n in self.nodes() if type(n) in fields}
-        return names | self.strings()
+    def borrowed(self) -> set[str]:
+        """Return the names that it may take from other modules."""
+        aliases = [node for node in self.nodes() if isinstance(node, ast.alias)]
+        modules = set().union(*map(_binds, aliases))
+        attributes = (node for node in self.nodes() if isinstance(node, ast.Attribute))
+        names = {a.name for a in aliases} | {n.attr for n in attributes if _root(n) & modules}
+        return names | self._globals_read() if "*" in names else names
+
+    def _globals_read(self) -> set[str]:
+        tables, names = [symtable(self.source().decode(), "checks", "exec")], set()
+        for table in tables:
+            tables += table.get_children()
+            names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
+        # Fixtures are asked for by an argument's name or by a string.
+        asked = self.strings() | {node.arg for node in self.nodes() if isinstance(node, ast.arg)}
+        return names | {
+            name for node in self.body if _is_fixture(node) for name in _binds(node) & asked
+        }
 
     def imports(self) -> set[str]:
         found = set()
@@ -64,6 +78,12 @@ def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
     if isinstance(node, ast.Import):
         return [ast.Import([alias]) for alias in node.names]
     return [node]
+
+
+def _is_fixture(node: ast.stmt) -> bool:
+    """An imported name may be one."""
+    decorators = getattr(node, "decorator_list", [])
+    return isinstance(node, ast.ImportFrom) or any("fixture" in ast.unparse(d) for d in decorators)
 
 
 def _is_wanted(node: ast.stmt, wanted: set[str]) -> bool:
