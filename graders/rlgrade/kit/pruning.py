@@ -1,10 +1,28 @@
 """Cut a module of checks down to what its visible tests use."""
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from symtable import symtable
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+
+
+class _Statement:
+    """What a top-level statement binds and uses."""
+
+    def __init__(self, node: ast.stmt) -> None:
+        self.source, self.binds, self.always = ast.unparse(node), _binds(node), _always_kept(node)
+        nodes = list(ast.walk(node))
+        constants = (n.value for n in nodes if isinstance(n, ast.Constant))
+        self.strings = {value for value in constants if isinstance(value, str)}
+        self.asks_for = self.strings | {n.arg for n in nodes if isinstance(n, ast.arg)}
+        self.attributes = [n for n in nodes if isinstance(n, ast.Attribute)]
+        self.imports = [n for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
+        self.may_be_fixture = isinstance(node, ast.ImportFrom) or _decorated(node, "fixture")
+        tables = [symtable(self.source, "checks", "exec")]
+        for table in tables:
+            tables += table.get_children()
+        self.reads = {s.get_name() for t in tables for s in t.get_symbols() if s.is_global()}
 
 
 class Module:
@@ -12,56 +30,41 @@ class Module:
 
     def __init__(self, source: bytes, hidden_tests: set[str]) -> None:
         tree = _Without(hidden_tests).visit(ast.parse(source))
-        self.body = [part for node in tree.body for part in _one_import_each(node)]
-        self.kept: list[ast.stmt] = []
+        self.body = [_Statement(part) for node in tree.body for part in _one_import_each(node)]
+        self.kept: list[_Statement] = []
 
     def want(self, names: Iterable[str]) -> bool:
         """Keep what these names need, and say whether that is more than before."""
         wanted, before = {*names, "pytestmark"}, len(self.kept)
+        fixtures = {name for s in self.body if s.may_be_fixture for name in s.binds}
         while True:
-            wanted |= self._globals_read()
-            kept = [node for node in self.body if _is_wanted(node, wanted)]
+            wanted = wanted.union(*(s.reads | (s.asks_for & fixtures) for s in self.kept))
+            kept = [s for s in self.body if s.always or s.binds & wanted]
             if len(kept) <= len(self.kept):
                 return len(self.kept) > before
             self.kept = kept
 
-    def nodes(self) -> Iterator[ast.AST]:
-        return (node for statement in self.kept for node in ast.walk(statement))
-
     def strings(self) -> set[str]:
-        constants = (node.value for node in self.nodes() if isinstance(node, ast.Constant))
-        return {value for value in constants if isinstance(value, str)}
+        return {text for statement in self.kept for text in statement.strings}
 
     def borrowed(self) -> set[str]:
         """Return the names that it may take from other modules."""
-        aliases = [node for node in self.nodes() if isinstance(node, ast.alias)]
+        aliases = [alias for s in self.kept for node in s.imports for alias in node.names]
         modules = set().union(*map(_binds, aliases))
-        attributes = (node for node in self.nodes() if isinstance(node, ast.Attribute))
-        names = {a.name for a in aliases} | {n.attr for n in attributes if _root(n) & modules}
-        return names | self._globals_read() if "*" in names else names
-
-    def _globals_read(self) -> set[str]:
-        tables, names = [symtable(self.source().decode(), "checks", "exec")], set()
-        for table in tables:
-            tables += table.get_children()
-            names |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global()}
-        # Fixtures are asked for by an argument's name or by a string.
-        asked = self.strings() | {node.arg for node in self.nodes() if isinstance(node, ast.arg)}
-        return names | {
-            name for node in self.body if _is_fixture(node) for name in _binds(node) & asked
-        }
+        names = {node.attr for s in self.kept for node in s.attributes if _root(node) & modules}
+        names |= {alias.name for alias in aliases}
+        return names.union(*(s.reads for s in self.kept)) if "*" in names else names
 
     def imports(self) -> set[str]:
-        found = set()
-        for node in self.nodes():
-            if isinstance(node, ast.Import):
-                found |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                found |= {f"{node.module or ''}.{alias.name}".strip(".") for alias in node.names}
-        return found
+        return {
+            f"{getattr(node, 'module', '') or ''}.{alias.name}".strip(".")
+            for statement in self.kept
+            for node in statement.imports
+            for alias in node.names
+        }
 
     def source(self) -> bytes:
-        return (ast.unparse(ast.Module(self.kept, [])) + "\n").encode()
+        return "".join(f"{statement.source}\n" for statement in self.kept).encode()
 
 
 class _Without(ast.NodeTransformer):
@@ -80,21 +83,15 @@ def _one_import_each(node: ast.stmt) -> list[ast.stmt]:
     return [node]
 
 
-def _is_fixture(node: ast.stmt) -> bool:
-    """An imported name may be one."""
-    decorators = getattr(node, "decorator_list", [])
-    return isinstance(node, ast.ImportFrom) or any("fixture" in ast.unparse(d) for d in decorators)
-
-
-def _is_wanted(node: ast.stmt, wanted: set[str]) -> bool:
+def _always_kept(node: ast.stmt) -> bool:
     match node:
-        case ast.Pass() | ast.Expr(value=ast.Constant()):
-            return False
         case ast.ImportFrom(module="__future__") | ast.ImportFrom(names=[ast.alias(name="*")]):
             return True
-        case ast.FunctionDef() if any("autouse" in ast.unparse(d) for d in node.decorator_list):
-            return True
-    return not wanted.isdisjoint(_binds(node))
+    return _decorated(node, "autouse")
+
+
+def _decorated(node: ast.stmt, word: str) -> bool:
+    return any(word in ast.unparse(item) for item in getattr(node, "decorator_list", []))
 
 
 def _binds(node: ast.AST) -> set[str]:
