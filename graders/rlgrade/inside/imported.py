@@ -22,9 +22,9 @@ def run_test(nb: ModuleType, kind: str, source: str, earlier: list[str]) -> Repo
         return run(source, names)
     except Exception as error:
         frames = list(traceback.walk_tb(error.__traceback__))
-        if not isinstance(error, AssertionError) and frames[-1][0].f_globals is names:
-            if frames[-1][0].f_code.co_filename != TEST_CODE:
-                raise  # in the student's own code, whose lines the feedback then shows
+        last = frames[-1][0]
+        if last.f_globals is names and last.f_code.co_filename != TEST_CODE:
+            raise  # in the student's own code, whose lines the feedback then shows
         lines = [line for frame, line in frames if frame.f_code.co_filename == TEST_CODE]
         failed = source.split("\n")[lines[-1] - 1 :][:1] if lines else []
         return {"call": "".join(failed), "actual": f"{type(error).__name__}: {error}".strip(": ")}

@@ -95,7 +95,8 @@ class Learner:
         """An ending drops the next state's value; a time limit does not."""
         found = self.diagnosis(student)
         raise_all([m for m in found if m.finding.code in (*ENDINGS, "wrong-value")])
-        if self.method == "sarsa" and not found:
+        # Only a planted table shows which action was drawn at a time limit.
+        if self.method == "sarsa" and "Q" in self._takes and not found:
             self._check_unseen(student)
 
     def check_visits(self, student: Student) -> None:
