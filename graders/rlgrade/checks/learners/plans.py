@@ -142,6 +142,11 @@ class Planner:
             rewards=rewards,
             final=bool(limit),
         )
+        if "Q" not in self.takes and self.short:
+            # SARSA would learn its own exploring moves, and that changes which actions are best.
+            if "gamma" in self.takes:
+                return replace(self._trial(world, episodes, 1.0, epsilon), gamma=0.0)
+            world, episodes = replace(world, ending=1.0), episodes * (limit or 4)
         if "Q" not in self.takes:
             return self._trial(world, episodes, 1.0, epsilon)
         table = np.array([rewards[state % len(rewards)] for state in range(states)])
