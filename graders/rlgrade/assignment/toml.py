@@ -32,15 +32,11 @@ KINDS = {
 
 def read_toml(path: Path, kind: type[T]) -> T:
     try:
-        data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        data = tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except UnicodeError:
         raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        problem = str(error).partition(" (at ")[0]
-        where = "".join(re.findall(r"(?<=\(at)( line \d+)", str(error))) or " at its end"
-        remedies = (remedy for key, remedy in SYNTAX.items() if re.search(key, problem))
-        remedy = next(remedies, 'Write one `key = "value"` or one [heading] to a line')
-        raise UsageError(f"{path},{where}: {problem}. {remedy}.") from None
+        raise UsageError(f"{path}, {_syntax_problem(text, str(error))}") from None
     try:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
@@ -65,6 +61,16 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     known = list(known)
     close = get_close_matches(word, known, 1)
     return f"Did you mean `{close[0]}`?" if close else f"Choose from: {', '.join(known)}."
+
+
+def _syntax_problem(text: str, message: str) -> str:
+    problem, lines = message.partition(" (at ")[0], text.split("\n")
+    line = int(found[1]) if (found := re.search(r"\(at line (\d+)", message)) else len(lines)
+    remedies = (remedy for key, remedy in SYNTAX.items() if re.search(key, problem))
+    remedy = next(remedies, 'Write one `key = "value"` or one [heading] to a line')
+    if re.search("[\xa0\u2018\u2019\u201c\u201d]", lines[line - 1]):
+        remedy = "Type its curly quotes or non-breaking spaces again, as plain ones"
+    return f"line {line}: {problem}. {remedy}."
 
 
 def _commented(text: str, at: int) -> bool:

@@ -56,6 +56,8 @@ class _Reader:
         if boundary := _boundary(cell):
             self._cross((boundary[1] or "").lower(), (boundary[2] or "").lower(), cell.source)
         elif block == "tests":
+            if cell.kind != "code":
+                raise ValueError("only code may stand among tests: is # END TESTS missing?")
             self.cases += [read_case(cell.source, outputs, doctest=self.doctests)]
         elif block == "solution" and cell.kind != "code":
             self.model_answer.append(cell.source)
