@@ -1,7 +1,7 @@
 """A student's whole journey, and every bank answer through the self-check.
 
     python benchmarks/student_journey.py journey [--out DIR] [--hosted]
-    python benchmarks/student_journey.py bank [ASSIGNMENT...]
+    python benchmarks/student_journey.py bank [ASSIGNMENT...] [--functions]
 
 `journey` makes an environment that has only the handout (it needs a package index for the
 dependencies), then fails a check, fixes it and passes, in the terminal and in JupyterLab driven in
@@ -54,8 +54,10 @@ class Machine:
     """A student's computer: a fresh environment and a folder with the handout."""
 
     def __init__(self, root):
-        self.root, self.folder = root, root / "handout"
-        venv.create(root / "venv", with_pip=True)
+        root.mkdir(parents=True, exist_ok=True)
+        self.root, self.folder = root, Path(mkdtemp(prefix="handout-", dir=root))
+        if not (root / "venv").exists():
+            venv.create(root / "venv", with_pip=True)
         self.env = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
         self.env["PATH"] = f"{root / 'venv' / 'bin'}{os.pathsep}{os.defpath}"
         self.env |= {f"JUPYTER_{kind}_DIR": str(root / kind) for kind in ("CONFIG", "DATA")}
@@ -194,17 +196,20 @@ def report(what, walls, cpus):
     print(f"{what}: {times} (median of {REPEATS}, at load {os.getloadavg()[0]:.1f})", flush=True)
 
 
-def whole_bank(assignment):
+def whole_bank(assignment, functions_only):
     bank, tally, files = Bank(assignment), Counter(), assignment.given_files()
     with TemporaryDirectory() as kit, closing(Checker(unpacked(assignment, Path(kit)))) as checker:
         for name, answer in bank.answers.items():
+            graded = assignment.names(answer.question)
+            if functions_only and not any(map(bank.master.definitions, graded)):
+                continue
             cells, ids = bank.cells(name), [answer.question]
             ours = self_checked(checker, cells, ids, SEED)
             same = on_visible_checks(ours) == on_visible_checks(grade(assignment.name, cells, ids))
             outcomes = ["same verdict" if same else "FAILED: another verdict"]
             for finding in (f for q in ours.questions for f in q.findings if f.call):
                 theirs, right = (
-                    pasted(notebook, files, finding.call, assignment.names(answer.question))
+                    pasted(notebook, files, finding.call, graded)
                     for notebook in (cells, bank.master.cells)
                 )
                 how = evidence(finding, theirs, right)
@@ -224,10 +229,12 @@ if __name__ == "__main__":
     parser.add_argument("assignments", nargs="*", help="default: all that are bundled")
     parser.add_argument("--out", type=Path, help="where the environment and screenshots go")
     parser.add_argument("--hosted", action="store_true", help="use Colab's IPython and ipykernel")
+    parser.add_argument("--functions", action="store_true", help="skip the slow experiments")
     args = parser.parse_args()
     if args.part == "journey":
         journey((args.out or Path(mkdtemp())).resolve(), args.hosted)
     else:
         matplotlib.use("agg")
-        sound = [whole_bank(each) for each in list(map(find, args.assignments)) or bundled()]
+        chosen = list(map(find, args.assignments)) or bundled()
+        sound = [whole_bank(assignment, args.functions) for assignment in chosen]
         sys.exit(not all(sound))

@@ -20,6 +20,12 @@ from rlgrade.results import Result
 from rlgrade.selfcheck.work import Work
 
 REDEFINED = re.compile(r"`\w+` is defined \d+ times")
+# JupyterLab's own rules for output would otherwise win.
+IN_JUPYTER = """<style>
+.rlgrade :is(dt, dd) { float: none !important; width: auto !important; }
+.rlgrade pre { padding: .55em .75em !important; background: var(--wash) !important; }
+.rlgrade pre { font-size: .88em !important; word-break: normal !important; }
+</style>"""
 
 
 class Shown(Struct):
@@ -78,7 +84,7 @@ def _serve(folder: Path, requests: IO[bytes], replies: IO[bytes]) -> None:
             for request in requests:
                 work = json.decode(request, type=Work)
                 result = _in_live_terms(checker.check(work), work)
-                _send(replies, Shown(feedback_text(result), feedback_fragment(result)))
+                _send(replies, Shown(feedback_text(result), feedback_fragment(result) + IN_JUPYTER))
     except (UsageError, GraderError) as error:
         requests.readline()
         _send(replies, Shown(f"rlgrade: {error}\n"))
