@@ -22,6 +22,8 @@ from rlgrade.selection.heap import (
     reachable,
 )
 
+COLLECTION = "<collection>"  # the name of a dictionary's view, which cannot itself be called
+
 
 @dataclass
 class Arguments:
@@ -129,6 +131,8 @@ class Calls:
 
     def _unknown(self, callee: Thing, args: Arguments) -> Things:
         """Call a wrapper, a callable instance or a helper file's function."""
+        if callee.name == COLLECTION:  # it stands in for its items, which are called by themselves
+            return set()
         involved = args.all | {callee}
         if not any(thing.code for thing in reachable({callee})):
             self.effects.change_deeply(involved)
@@ -184,7 +188,8 @@ class Calls:
         if name in known.RETURN_NEW_DATA:
             return {Thing()}
         if name in known.RETURN_CONTAINERS:
-            return holding(contents({owner}), "data")
+            kind = COLLECTION if owner.kind == "container" and name in ("items", "values") else ""
+            return {Thing("data", {ANY: contents({owner})}, name=kind)}
         if name in known.RETURN_VIEWS:
             return parts({owner} | args.all) | args.all
         given = args.all
