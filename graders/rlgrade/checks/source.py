@@ -7,7 +7,8 @@ import sys
 import textwrap
 from collections.abc import Callable
 from functools import cache
-from types import FunctionType, ModuleType
+from pathlib import Path
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -101,9 +102,9 @@ def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) ->
     module = getattr(value, "__module__", None) or ""
     if isinstance(value, ModuleType):
         parts[name] = "" if name == "np" else f"import {value.__name__} as {name}"
-    elif not isinstance(value, FunctionType | type):
+    elif not isinstance(value, FunctionType | BuiltinFunctionType | type):
         parts[name] = f"{name} = {literal(value)}"
-    elif module != home["__name__"] and not module.startswith("rlreference"):
+    elif not _beside(value, home) and not module.startswith("rlreference"):
         parts[name] = f"from {module} import {value.__name__} as {name}"
     else:
         parts[name] = ""  # so that recursion ends
@@ -119,6 +120,14 @@ def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) ->
         del parts[name]
         alias = "" if name == value.__name__ else f"\n{name} = {value.__name__}"
         parts[name] = ast.unparse(tree) + alias
+
+
+def _beside(value: Any, home: dict[str, Any]) -> bool:
+    """Whether it is from the same module, or from another of the assignment's own files."""
+    own = getattr(value, "__globals__", {})
+    if not own.get("__package__") and "__file__" in own and "__file__" in home:
+        return Path(own["__file__"]).parent == Path(home["__file__"]).parent
+    return bool(value.__module__ == home["__name__"])
 
 
 class _Bare(ast.NodeTransformer):
