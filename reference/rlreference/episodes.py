@@ -7,7 +7,7 @@ from typing import Any, Protocol, SupportsFloat
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlreference.mdp import MDP, sample_outcome
+from rlreference.mdp import MDP, Floats, sample_outcome
 
 Transition = tuple[int, int, float, int, bool]  # state, action, reward, next state, terminated
 Episode = list[Transition]
@@ -85,3 +85,8 @@ def collect(seed: int, env: Env, policy: ArrayLike, num_episodes: int) -> list[E
         return bisect_right(cumulative[state], rng.random() * cumulative[state][-1])
 
     return [run_episode(env, act) for _ in range(num_episodes)]
+
+
+def moving_average(values: ArrayLike, window: int) -> Floats:
+    """Return the mean of every `window` consecutive values: a smoothed learning curve."""
+    return np.convolve(np.asarray(values, dtype=float), np.ones(window), mode="valid") / window

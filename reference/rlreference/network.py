@@ -79,3 +79,18 @@ class Network:
                 break
             path.append(choices[path[-1]])
         return path
+
+
+def summarise_runs(
+    network: Network, tables: ArrayLike, returns: ArrayLike, optimal: ArrayLike
+) -> dict[str, float]:
+    """Return the lab's figures for several runs, given a table and the returns of each."""
+    stack, curves = np.asarray(tables), np.asarray(returns)
+    starts, route = stack[:, network.start].max(axis=1), network.greedy_path(optimal)
+    return {
+        "start_value": float(starts.mean()),
+        "above_optimal": int(np.sum(starts > np.asarray(optimal)[network.start].max())),
+        "matching": [network.greedy_path(Q) for Q in stack].count(route),
+        "late_return": float(curves[:, -200:].mean()),
+        "successes": int(np.sum(curves > 0)),
+    }

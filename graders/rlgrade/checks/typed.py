@@ -19,6 +19,14 @@ def check_number(student: Student, name: str, expected: float, tolerance: float)
     check_within(student, name, expected - tolerance, expected + tolerance)
 
 
+def typed_number(student: Student, name: str) -> float:
+    """Return a variable's number, also if it was typed as text."""
+    value = student.value(name)
+    return float(
+        as_array(_readings(value)[0] if isinstance(value, str) else value, (), f"`{name}`")
+    )
+
+
 def check_within(student: Student, name: str, low: Any, high: Any, hint: str | None = None) -> None:
     """Require a number, or an array of them, between bounds that correct code never leaves."""
     value = student.value(name)

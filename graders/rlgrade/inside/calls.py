@@ -57,3 +57,11 @@ def borrowed(nb: ModuleType, source: str, name: str) -> Callable[..., Any]:
             return isinstance(instance, defined())
 
     return Borrowed()
+
+
+def noted(nb: Any, **settings: Any) -> float:
+    """In a spy: keep a call's settings, and return a tag for the spy to plant in its result."""
+    calls = vars(nb).setdefault("_noted_calls", [])
+    tag: float = 1000 * (len(calls) + 2) ** 0.37  # uneven, so that no mean of tags is a tag
+    calls.append((tag, settings))
+    return tag
