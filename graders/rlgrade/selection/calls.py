@@ -168,6 +168,8 @@ class Calls:
             return {Thing("plot")}
         if name in known.RETURN_SCALARS:
             return set()
+        if function.name in ("builtins.max", "builtins.min") and len(args.positional) == 1:
+            return parts(args.positional[0]) | args.named.get("default", set()) | args.loose
         if name in known.RETURN_ITERATORS or package == "itertools":
             items = {ANY: given | parts(given) | returned}
             return {Thing("iterator", items, pending=set(self.effects.changed[start:]))}
