@@ -217,8 +217,7 @@ def whole_bank(assignment, functions_only):
                 if not how:
                     print(f"[{finding.code}] {finding.call[-400:]}\n{theirs}\n{right}"[:1200])
             tally.update(outcomes)
-            if any(outcome.startswith("FAILED") for outcome in outcomes):
-                print(f"^ {assignment.name}, {name}: {outcomes}\n", flush=True)
+            print(f"{assignment.name}, {name}: {'; '.join(outcomes)}", flush=True)
     print(f"{assignment.name}: {dict(tally)}", flush=True)
     return not any(outcome.startswith("FAILED") for outcome in tally)
 

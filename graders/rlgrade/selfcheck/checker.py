@@ -119,7 +119,8 @@ class Checker:
 
     def _better_as_run(self, work: Work, result: Result) -> list[str]:
         lost = {q.id: q.score or 0.0 for q in result.questions if q.status in ("failed", "missing")}
-        if not lost or not work.as_run:
+        code = [cell for cell in work.submission.cells if cell.kind == "code" and cell.source]
+        if not lost or work.as_run in ([], code):
             return []
         ours, theirs = (self._notebook(c, work) for c in (work.submission.cells, work.as_run))
         names = self.assignment.names
