@@ -454,7 +454,7 @@ def test_bounds(student):
 @question("ucb")
 def test_ucb_with_other_names(student):
     """It follows the given `kappa`, for any number of arms."""
-    follows_the_given_names(student, GIVEN, [check_bounds, check_untried])
+    follows_the_given_names(student, GIVEN, [check_bounds, check_untried], "`kappa` or `arms`")
 
 
 @cache

@@ -187,7 +187,7 @@ plt.plot(np.cumsum(estimates) / np.arange(1, 2001), label="two samples: running 
 plt.axhline(population_loss(q_star(gamma), gamma), color="tab:red", label="one sample, squared")
 plt.axhline(0, color="black", linestyle="--", label="squared residual")
 plt.xlabel("estimates at the true values")
-plt.legend(loc="lower right")
+plt.legend(loc="center right")
 plt.show()
 
 # %% [markdown]

@@ -15,7 +15,7 @@ from rlgrade.checks.source import RNG
 from rlgrade.checks.student import Callee, Student, arguments
 
 TIE = 1e-4  # scores this close are equally good: rounding, or a padded count, may order them
-POOL = 3000
+POOL = 8000
 
 Scores = Callable[[Floats, Floats, Any], Floats]  # of (wins, count, t), for one history or a stack
 
@@ -102,9 +102,14 @@ def _pool(size: int) -> tuple[Floats, Floats]:
     """Return histories of similar arms that were all tried, the shortest first."""
     rng = np.random.default_rng(size)
     count = rng.geometric(rng.choice([0.6, 0.4, 0.2, 0.05, 0.01, 0.001], (POOL, 1)), (POOL, size))
-    count = count[np.argsort(count.sum(axis=1), kind="stable")]
     wins = rng.binomial(count, rng.uniform(0.05, 0.95, (POOL, 1)))
-    return wins.astype(float), count.astype(float)
+    # Half are short duels of two arms, in which one pull more or less can decide.
+    duels = POOL // 2
+    rivals = rng.random((duels, size)).argsort(axis=1) < 2
+    count[:duels] = np.where(rivals, rng.integers(1, 16, rivals.shape), 1)
+    wins[:duels] = rivals * rng.binomial(count[:duels], 0.7)
+    order = np.argsort(count.sum(axis=1), kind="stable")
+    return wins[order].astype(float), count[order].astype(float)
 
 
 def thompson_law(shown: History, points: int = 5000) -> list[float]:
@@ -123,6 +128,7 @@ def follows_the_given_names(
     student: Student,
     variants: Sequence[dict[str, Any]],
     checks: Sequence[Callable[[Student, int], None]],
+    names: str = "`arms`",
 ) -> None:
     """Require that each check which passes with the course's names, the first, passes with all.
 
@@ -142,7 +148,7 @@ def follows_the_given_names(
         except (Mismatch, ExceptionGroup) as error:
             first = error if isinstance(error, Mismatch) else error.exceptions[0]
             if isinstance(first, Mismatch) and first.finding.code not in ("timeout", "crash"):
-                found, names = first.finding, " or ".join(f"`{name}`" for name in values)
+                found = first.finding
                 found.message = f"It works until {names} is edited. {found.message}"
                 found.code, found.hint = "hard-coded", HINTS["hard-coded"]
             raise first from None
