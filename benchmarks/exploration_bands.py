@@ -1,6 +1,6 @@
 """What do correct runs of the cliff and corridor experiments give, and what do wrong ones?
 
-    python benchmarks/exploration_bands.py [--runs 5000] [--seed 0]
+    python benchmarks/exploration_bands.py [--runs 1000] [--seed 0]
 
 The learners are those of `rlreference`, rewritten to advance many runs at once. A few runs of
 `rlreference` itself are listed beside them.
@@ -19,14 +19,14 @@ from rlreference.mdp import MDP, Floats
 from rlreference.schedules import constant
 
 GAMMA, MAX_STEPS = 0.95, 100
-CLIFF_STEP, CLIFF_EPISODES, CLIFF_START, EDGE = 0.25, 500, 36, slice(25, 34)
+CLIFF_STEP, CLIFF_EPISODES, CLIFF_START, EDGE = 0.1, 500, 36, slice(25, 34)
 LENGTH, BETA, CORRIDOR_STEPS, SEEDS = 20, 0.1, 3000, 5
 AGENTS = {  # start value, beta, epsilon
     "dithering": (0.0, 0.0, 0.1),
     "bonus": (0.0, BETA, 0.0),
     "optimistic bonus": (BETA / (1 - GAMMA), BETA, 0.0),
 }
-REFERENCE_RUNS = 20
+REFERENCE_RUNS = 5
 
 
 def outcome_arrays(mdp: MDP) -> tuple[Floats, ...]:
@@ -115,11 +115,10 @@ def print_cliff(runs: int, rng: np.random.Generator) -> None:
     for learner in (td.sarsa, td.q_learning):
         found = [reference_table(learner, env, seed) for seed in range(REFERENCE_RUNS)]
         tables[f"td.{learner.__name__}"] = np.array(found)
-    for title, states in {"on the edge": EDGE, "in the top row": slice(0, 12)}.items():
-        means = {name: Q[:, states].mean(axis=(1, 2)) for name, Q in tables.items()}
-        print_bands(f"mean entry {title}", means)
-        values = {name: Q[:, states].max(axis=2).mean(axis=1) for name, Q in tables.items()}
-        print_bands(f"mean state value {title}", values)
+    edges = {name: Q[:, EDGE] for name, Q in tables.items()}
+    print_bands("mean entry on the edge", {name: Q.mean(axis=(1, 2)) for name, Q in edges.items()})
+    values = {name: Q.max(axis=2).mean(axis=1) for name, Q in edges.items()}
+    print_bands("mean state value on the edge", values)
 
 
 def print_corridor(runs: int, rng: np.random.Generator) -> None:
@@ -132,7 +131,7 @@ def print_corridor(runs: int, rng: np.random.Generator) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=5000)
+    parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     if args.runs < 20:

@@ -91,8 +91,8 @@ def test_cliff_values(student):
         message = "Beside the cliff, the table holds the values of a policy that never explores."
         raise Mismatch("off-policy-target", message, hint="Which learner trained this table?")
     for what, found, low, high in [
-        ("best entry of a row", edge.max(axis=1).mean(), -55, -10),
-        ("entry", edge.mean(), -115, -50),
+        ("best entry of a row", edge.max(axis=1).mean(), -21, -6.3),
+        ("entry", edge.mean(), -72, -31),
     ]:
         if not low <= found <= high:
             raise Mismatch(

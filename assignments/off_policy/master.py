@@ -119,25 +119,25 @@ edge_walker = "q-learning"  # SOLUTION
 
 # %% [markdown]
 # **Task.** Train a table `Q_sarsa` of shape `(48, 4)` from zeros with `sarsa` on `cliff`, for 500
-# episodes with the constant step size 0.25. Keep the returns in `sarsa_returns`. The values beside
+# episodes with the constant step size 0.1. Keep the returns in `sarsa_returns`. The values beside
 # the cliff are compared with what correct training gives under any seed.
 
 # %%
 ### BEGIN SOLUTION
 Q_sarsa = np.zeros((48, 4))
-sarsa_returns = list(sarsa(1, Q_sarsa, np.zeros((48, 4)), cliff, 500, lambda n: 0.25))
+sarsa_returns = list(sarsa(0, Q_sarsa, np.zeros((48, 4)), cliff, 500, lambda n: 0.1))
 ### END SOLUTION
 
 # %%
 Q_greedy = np.zeros((48, 4))
-greedy_returns = list(q_learning(0, Q_greedy, np.zeros((48, 4)), cliff, 500, lambda n: 0.25))
+greedy_returns = list(q_learning(0, Q_greedy, np.zeros((48, 4)), cliff, 500, lambda n: 0.1))
 
 
 def show_route(axes, table, title):
     """Shade each state by its value, and follow the greedy actions from the start."""
     values = np.max(table, axis=1)
     values[37:47] = np.nan
-    image = axes.imshow(values.reshape(4, 12), cmap="Blues_r", vmin=-35, vmax=0)
+    image = axes.imshow(values.reshape(4, 12), cmap="Blues_r", vmin=-20, vmax=0)
     route = [36]
     while route[-1] != 47 and len(route) < 48:
         route.append(cliff.unwrapped.P[route[-1]][np.argmax(table[route[-1]])][0][1])
@@ -158,9 +158,6 @@ plt.show()
 
 # %% [markdown]
 # ### Two routes
-#
-# SARSA's values stay noisy, so with some seeds its greedy route stalls against a wall. That costs
-# no marks; try another seed to see it arrive.
 #
 # Why do the routes differ? Which method can expect more while it still explores, and which once
 # exploration is switched off?
