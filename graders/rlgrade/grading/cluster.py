@@ -1,5 +1,6 @@
 """Spread submissions over a Dask cluster. Dask itself runs again what a lost worker held."""
 
+import logging
 import pickle
 import time
 from collections import Counter, deque
@@ -46,13 +47,19 @@ def _connect(address: str) -> Any:
             "--scheduler needs Dask, which the `cluster` extra brings. In rlgrade's folder, run: "
             'pip install ".[cluster]"'
         ) from None
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we say what went wrong
+    # In two steps, since a client that fails to start and is not closed holds up the exit.
+    client = Client.__new__(Client)
     try:
-        return Client(address, set_as_default=False, name="rlgrade")
+        Client.__init__(client, address, set_as_default=False, name="rlgrade")
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        with suppress(Exception):
+            client.close()
         raise UsageError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that "
             "`dask scheduler` printed, as in tcp://HOST:8786."
         ) from None
+    return client
 
 
 class _Worker(NamedTuple):
