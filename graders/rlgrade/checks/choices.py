@@ -71,7 +71,9 @@ class Choices:
         for situation, actions in self.actions.items():
             if situation.epsilon == 0 and not set(actions) <= set(situation.best):
                 raise self._report(
-                    "not-greedy", "A worse action was chosen, though nothing is to be explored.", [situation]
+                    "not-greedy",
+                    "A worse action was chosen, though nothing is to be explored.",
+                    [situation],
                 )
 
     def _uniform(self, code: str, message: str, *, among_best: bool) -> Iterator[Test]:

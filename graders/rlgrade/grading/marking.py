@@ -35,7 +35,12 @@ class Marking:
         doomed = [i for i, module in self.notebook.imports.items() if self._unavailable(module)]
         names = [name for id in functions for name in self.assignment.names(id)]
         names = list(filter(self.notebook.may_define, names))
-        if (extra := range(len(self.notebook.statements)) if run_all else doomed) or names:
+        extra = range(len(self.notebook.statements)) if run_all else doomed
+        needed = self.notebook.needs([*names, *self.variables]).statements
+        # An imported test may use any name, and lists none.
+        unknown = not all(map(self.assignment.names, ids))
+        self.session.expect(range(len(self.notebook.statements)) if unknown else {*needed, *extra})
+        if extra or names:
             self.session.scope(names, also=extra)
         self._try_as_written(functions)
         for id in functions:

@@ -8,11 +8,12 @@ import os
 import socket
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 sys.modules["debugpy"] = None  # type: ignore[assignment]  # a third of a kernel's start-up
 
-from ipykernel import iostream, kernelapp  # noqa: E402
+from ipykernel import iostream, ipkernel, kernelapp  # noqa: E402
 from ipykernel.zmqshell import ZMQInteractiveShell  # noqa: E402
 from IPython.core.profiledir import ProfileDir  # noqa: E402
 from tornado.ioloop import IOLoop  # noqa: E402
@@ -66,6 +67,9 @@ def prepare(folder: Path) -> _App:
     vars(builtins).update(get_ipython=shell.get_ipython)
     for module in (seeding, unattended, worlds):
         module.install()
+    # What is compiled or cached on first use is then ready in every kernel.
+    _ = app.session
+    shell.run_cell("%%capture\npass", silent=True)
     return app
 
 
@@ -75,8 +79,11 @@ def serve(app: _App, channel: socket.socket, scratch: Path, sockets: str | None)
     os.environ.update(dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(scratch)))
     sys.argv, sys.dont_write_bytecode = [""], True
     app.transport, app.ip = ("ipc", sockets) if sockets else ("tcp", "127.0.0.1")
-    app.session.key = os.environ.pop("RLGRADE_KEY").encode()
+    app.session.key, app.session.pid = os.environ.pop("RLGRADE_KEY").encode(), os.getpid()
+    # For its debugger, ipykernel reads every loaded module, which makes a fork copy their pages.
+    vars(ipkernel).update(sys=SimpleNamespace(**vars(sys) | {"modules": {}}))
     app.initialize([])
+    vars(ipkernel).update(sys=sys)
     agent = Agent(channel, scratch)
     app.kernel.shell.kernel = app.kernel
     app.kernel.shell.register_magic_function(agent.run_cell, "cell", CELL_MAGIC)

@@ -11,6 +11,8 @@ MAX_REPLY_BYTES = 4 << 20
 HEADER = struct.Struct(">I")
 CELL_MAGIC = "statements"
 SOCKETS = ".kernel"  # how the names of a kernel's Unix sockets start
+# The template imports these once, as soon as a submission needs one, instead of every kernel.
+WARMABLE = ("matplotlib.pyplot", "scipy.stats", "scipy.optimize", "scipy.special", "scipy.linalg")
 
 Text = Annotated[str, Meta(max_length=1000)]
 

@@ -14,14 +14,13 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+import gymnasium
 from msgspec import msgpack
 
 from rlgrade.confinement import Cage, remove_scratch
 from rlgrade.inside import app as kernel
-from rlgrade.inside.messages import SOCKETS, Fork, Setup, Standing
+from rlgrade.inside.messages import SOCKETS, WARMABLE, Fork, Setup, Standing
 
-# Imported here once, as soon as a submission names one, instead of in every kernel.
-WARMABLE = ("matplotlib.pyplot", "scipy.stats", "scipy.optimize", "scipy.special", "scipy.linalg")
 ALWAYS_WARM = (
     "numpy.linalg",
     "numpy.ma",
@@ -38,6 +37,7 @@ def main(grader: socket.socket, root: Path) -> None:
     cage = Cage(root, [Path(path) for path in setup.hidden]) if setup.confine else None
     guards, obstacle = (cage.guards, cage.obstacle) if cage else ([], "")
     app = kernel.prepare(root / "ipython")
+    gymnasium.make("FrozenLake-v1").reset()
     _warm(ALWAYS_WARM)
     grader.send(msgpack.encode(Standing(guards, obstacle)))
     while True:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from rlgrade.confinement import Limits
 from rlgrade.errors import GraderError
-from rlgrade.inside.messages import Evaluate, Fault, Override, Program, Step
+from rlgrade.inside.messages import WARMABLE, Evaluate, Fault, Override, Program, Step
 from rlgrade.kernel.kernel import Kernel, Lost
 from rlgrade.kernel.launchers import Launcher
 from rlgrade.selection.notebook import Notebook
@@ -49,6 +49,13 @@ class Session:
         self._numbers = count()
         self._left_out: dict[tuple[Override, ...], dict[int, Fault]] = {}
         self._spent = 0.0
+        self._libraries: list[str] = []
+
+    def expect(self, statements: Iterable[int]) -> None:
+        """Say what may run, so that kernels start with the heavy libraries that it imports."""
+        words = self.notebook.words(statements)
+        words |= {"matplotlib", "pyplot"} if words & {"pylab", "seaborn"} else set()
+        self._libraries = [name for name in WARMABLE if words.issuperset(name.split("."))]
 
     @property
     def has_stand_ins(self) -> bool:
@@ -163,7 +170,7 @@ class Session:
 
     def _started(self) -> Kernel:
         if self._kernel is None:
-            self._kernel = Kernel(self.launcher, self.budget.limits, self.notebook.libraries)
+            self._kernel = Kernel(self.launcher, self.budget.limits, self._libraries)
             if self.notebook.files:
                 self._kernel.write_files(self.notebook.files)
         return self._kernel

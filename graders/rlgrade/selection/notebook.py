@@ -1,6 +1,7 @@
 """A submission's code, ready to run: its statements, its files, and who needs what."""
 
 import ast
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cached_property
@@ -69,10 +70,11 @@ class Notebook:
                     found[index] = f"{module}.{alias.name}"
         return found
 
-    @cached_property
-    def libraries(self) -> set[str]:
-        """The imported sub-packages, such as `scipy.stats`."""
-        return {".".join(module.split(".")[:2]) for module in self.imports.values()}
+    def words(self, statements: Iterable[int]) -> set[str]:
+        """Return the words in these statements and in the helper modules."""
+        texts = [self.statements[index].source for index in statements]
+        texts += [data.decode("latin-1") for n, data in self.files.items() if n.endswith(".py")]
+        return set(re.findall(r"\w+", "\n".join(texts)))
 
     @cached_property
     def shadowing(self) -> list[str]:

@@ -40,7 +40,7 @@ def observe(run: Run, choices: Choices, epsilons: list[float]) -> bool:
             table[move.state] = (*row[: move.action], move.reward, *row[move.action + 1 :])
     if run.finished:
         ours, theirs = np.array(table), np.array(run.table)
-        same_best = np.array_equal(*(Q == Q.max(axis=1, keepdims=True) for Q in (ours, theirs)))
+        same_best = np.array_equal(*(Q.max(axis=1, keepdims=True) == Q for Q in (ours, theirs)))
         robust = max(world.rewards[0]) == 0
         if not (same_best if robust else np.allclose(ours, theirs, atol=1e-4)):
             return False

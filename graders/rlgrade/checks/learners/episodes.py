@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.learners.trials import Course, Move, Run, told
+from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import as_array, close, numeric
 
 OWN_CAP = 20  # an episode abandoned this late has met a typed limit
