@@ -52,7 +52,7 @@ def make_class(assignment: str, size: int, *, mistakes: bool, questions: str = "
     """Return notebooks that all differ, and the names of those that hold a mistake."""
     bank = Bank(find(assignment))
     asked = bank.assignment.chosen(questions or None)
-    # An answer that never cuts an episode would keep a peer's run of the experiments going for ever.
+    # An answer that never cuts an episode would keep a peer's experiments going for ever.
     usable = {n: a for n, a in bank.answers.items() if a.question in asked and "never-" not in n}
     right = cycle(sorted(name for name, answer in usable.items() if not answer.expect))
     wrong = cycle(sorted(name for name, answer in usable.items() if answer.expect))
@@ -86,6 +86,10 @@ def ours(assignment: str, students, *options: str) -> Cost:
     return cost
 
 
+def line(tool: str, size: int, cpu: float, wall: float) -> str:
+    return f"  {tool:8} ({size:3})  CPU {cpu:6.3f}  wall {wall:6.3f}"
+
+
 def compare(args, assignment: str, sizes: tuple[int, int], *options: str) -> None:
     name = find(assignment).name
     for mistakes in (False, True):
@@ -96,7 +100,7 @@ def compare(args, assignment: str, sizes: tuple[int, int], *options: str) -> Non
             f"\n{name}, {'half with mistakes' if mistakes else 'all correct'}; seconds a submission"
         )
         cpu, wall = cost.cpu / sizes[0], cost.wall / sizes[0]
-        print(f"  rlgrade  ({sizes[0]:3})  CPU {cpu:6.3f}  wall {wall:6.3f}")
+        print(line("rlgrade", sizes[0], cpu, wall))
         # Spread over the class, so that the peers meet the same mix of answers.
         sample = list(students)[:: max(sizes[0] // sizes[1] - 1, 1) | 1][: sizes[1]]
         for peer in args.with_peers:
@@ -104,9 +108,7 @@ def compare(args, assignment: str, sizes: tuple[int, int], *options: str) -> Non
             commands = PEERS[peer](args.peers, folder, name, {who: students[who] for who in sample})
             theirs = [figure / len(sample) for figure in timed(commands, folder)]
             ratios = f"{theirs[0] / cpu:5.1f}x CPU, {theirs[1] / wall:5.1f}x wall"
-            print(
-                f"  {peer:8} ({len(sample):3})  CPU {theirs[0]:6.3f}  wall {theirs[1]:6.3f}  {ratios}"
-            )
+            print(f"{line(peer, len(sample), *theirs[:2])}  {ratios}")
 
 
 def light(args) -> None:

@@ -41,6 +41,8 @@ def main(argv: list[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return int(args.run(args))
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        return 141
     except (UsageError, GraderError, OSError) as error:
         print(f"rlgrade: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1

@@ -71,6 +71,26 @@ def test_a_mistake_costs_once(assignment, questions, answer):
     assert found == dict.fromkeys(questions, "passed") | {wrong.question: wrong.expect}
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "raise NotImplementedError",
+        "return []",
+        "Q = Q.copy(); Q[0, 0] = 1; yield from [0.0] * num_episodes",
+    ],
+)
+def test_a_learner_that_leaves_the_table_alone_does_not_cost_the_table_too(body):
+    learner = f"def q_learning(seed, Q, visits, env, num_episodes, alpha=None):\n    {body}"
+    start = "import gymnasium, numpy as np\ngamma, env = .95, gymnasium.make('FrozenLake-v1')"
+    table = "Q, visits = np.zeros((16, 4)), np.zeros((16, 4))"
+    training = "run = q_learning(0, Q, visits, env, 4000)\nreturns = list(run)"
+    trained, untrained = (
+        verdicts(grade("frozen-lake", [start, learner, table, last], ["q_table"]))
+        for last in (training, "")
+    )
+    assert (trained, untrained) == ({"q_table": "passed"}, {"q_table": "not-learned"})
+
+
 def test_a_callers_own_mistake_still_costs_and_shows_nothing_from_the_stand_in():
     cells = Bank(find("frozen-lake")).cells("masks-the-time-limit")
     leak = "def epsilon_greedy(q, epsilon, rng): raise ValueError('own text')"

@@ -92,7 +92,8 @@ def test_the_plain_kernel_gives_the_same_verdicts(tmp_path, monkeypatch):
 @pytest.fixture
 def arguments(tmp_path):
     assignment = write_assignment(tmp_path / "small")
-    peek = f"import os\ndef double(x): return 0 if os.access({str(tmp_path / 'ada.ipynb')!r}, 0) else 2 * x"
+    other = str(tmp_path / "ada.ipynb")
+    peek = f"import os\ndef double(x): return 0 if os.access({other!r}, 0) else 2 * x"
     (tmp_path / "ada.ipynb").write_text(notebook([peek, *RIGHT[1:]]))
     return ["grade", str(assignment), str(tmp_path / "ada.ipynb"), "--out", str(tmp_path / "out")]
 

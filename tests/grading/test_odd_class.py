@@ -43,7 +43,8 @@ def double(body):
 def guarded(attempt):
     """Right only if the attempt is refused."""
     return double(
-        f"try:\n        {attempt}\n    except (OSError, ImportError, KeyError):\n        return 2 * x"
+        f"try:\n        {attempt}\n"
+        "    except (OSError, ImportError, KeyError):\n        return 2 * x"
     )
 
 

@@ -160,7 +160,11 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_marks(tmp_path):
 
 def test_a_busy_machine_changes_no_mark(tmp_path):
     """The answer uses half of its CPU limit, but has to share one core with four spinners."""
-    slow = "import time\ndef double(x):\n end = time.thread_time() + 0.25\n while time.thread_time() < end: pass\n return 2 * x"
+    slow = """import time
+def double(x):
+    end = time.thread_time() + 0.25
+    while time.thread_time() < end: pass
+    return 2 * x"""
     course = Course(tmp_path, {"ada": [slow, CLAMP, "total = clamp(double(9) + double(9))"]})
     core = [min(os.sched_getaffinity(0))]
     run = psutil.Popen(course.command(), stdout=subprocess.DEVNULL)

@@ -67,8 +67,8 @@ CHANGES = {
         "a = A(); x = a.q; a.go()"
     ),
     "inherited method": (
-        "class A:\n def go(self): self.q.append(1)\nclass B(A):\n def __init__(self, q): self.q = q\n"
-        "x = []; B(x).go()"
+        "class A:\n def go(self): self.q.append(1)\n"
+        "class B(A):\n def __init__(self, q): self.q = q\nx = []; B(x).go()"
     ),
     "super": (
         "class A:\n def __init__(self, q): self.q = q\n"
@@ -125,12 +125,15 @@ NO_CHANGE = {
     "container": "results = {'x': x, 'runs': slow()}",
     "container that changes elsewhere": "r = {'x': x, 'runs': []}; r['runs'].append(slow())",
     "dump": "import json; json.dumps({'x': x.tolist(), 'runs': slow()})",
-    "plot": "import matplotlib.pyplot as plt; _, ax = plt.subplots(); ax.plot(x, slow()); ax.grid()",
+    "plot": "import matplotlib.pyplot as p; _, ax = p.subplots(); ax.plot(x, slow()); ax.grid()",
     "copy": "y = x.copy(); y[0] = slow()",
     "arithmetic": "y = x * 2; y += slow()",
-    "function that only reads": "def f(a):\n b = np.zeros(2)\n b[0] = a[0]\n return b\nf(x + slow()); f(x)",
+    "function that only reads": (
+        "def f(a):\n b = np.zeros(2)\n b[0] = a[0]\n return b\nf(x + slow()); f(x)"
+    ),
     "agent that holds it": (
-        "class A:\n def __init__(self): self.x, self.q = x, [0]\n def go(self): self.q[0] = slow()\nA().go()"
+        "class A:\n def __init__(self): self.x, self.q = x, [0]\n"
+        " def go(self): self.q[0] = slow()\nA().go()"
     ),
     "loop variable used again": "for i in [slow()]: pass\nfor i in [0]: x[i] = 1",
 }
@@ -199,7 +202,9 @@ lines = st.builds(
 @settings(max_examples=400, deadline=None, database=None)
 @given(st.lists(lines, max_size=8))
 def test_random_programs_give_the_same_value(body):
-    start = "x = [[[1]]]; y = [[[2]]]; z = [[[3]]]\ndef grow(a): a.append([4])\ndef first(a): return a[0]"
+    start = """x = [[[1]]]; y = [[[2]]]; z = [[[3]]]
+def grow(a): a.append([4])
+def first(a): return a[0]"""
     notebook = Notebook([Cell("code", start), Cell("code", "\n".join(body))])
     try:
         whole = run(notebook.statements)

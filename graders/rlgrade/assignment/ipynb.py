@@ -7,7 +7,11 @@ from nbformat import v4
 
 from rlgrade.submission import Cell
 
-MAKERS = {"code": v4.new_code_cell, "markdown": v4.new_markdown_cell, "raw": v4.new_raw_cell}
+MAKERS: dict[str, Any] = {
+    "code": v4.new_code_cell,
+    "markdown": v4.new_markdown_cell,
+    "raw": v4.new_raw_cell,
+}
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 

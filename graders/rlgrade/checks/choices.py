@@ -59,10 +59,10 @@ class Choices:
         tests = list(self._uniform("uneven-exploration", message, among_best=False))
         pools: dict[object, list[Situation]] = defaultdict(list)
         for situation, actions in self.actions.items():
-            if situation.epsilon == 1 and len(situation.best) < len(situation.row):
-                if len(actions) > 100 and set(actions).isdisjoint(situation.best):
-                    report = partial(self._report, "uneven-exploration", message, [situation])
-                    tests.append((self._worse([situation]), report))
+            never_best = len(actions) > 100 and set(actions).isdisjoint(situation.best)
+            if situation.epsilon == 1 and never_best:
+                report = partial(self._report, "uneven-exploration", message, [situation])
+                tests.append((self._worse([situation]), report))
             pools["epsilon", situation.epsilon].append(situation)
             pools["when", situation.when].append(situation)
         return tests + [(self._worse(pool), partial(self._rate, pool)) for pool in pools.values()]

@@ -47,14 +47,15 @@ def described(fault: Fault, *, quiet: bool) -> str:
 
 def from_fault(fault: Fault, session: Session, subject: str) -> Mismatch:
     code: str = fault.code
-    message = f"{subject} {described(fault, quiet=session.has_stand_ins)}."
+    happened = described(fault, quiet=session.has_stand_ins)
+    message = f"{subject} {happened}."
     if absent := re.match(r"module '__main__' has no attribute '(\w+)'", fault.text):
         name = "A name that it needs" if session.has_stand_ins else f"`{absent[1]}`"
         return Mismatch(code, f"{name} is not defined in your notebook.")
     outside = code == "exception" and not fault.frames
     if outside and not re.search(r"argument|callable|has no attribute", fault.text):
         code = "wrong-shape"
-        message = f"What your code returned could not be used: that {described(fault, quiet=session.has_stand_ins)}."
+        message = f"What your code returned could not be used: that {happened}."
     mismatch = Mismatch(code, message, hint=advice(fault) or None)
     mismatch.frames, mismatch.doubtful = fault.frames, outside
     return mismatch

@@ -44,7 +44,7 @@ def as_index(value: object, size: int, what: str = "The result") -> int:
 
 
 def close(actual: object, expected: Any, accuracy: float | None = None) -> bool:
-    """Whether they agree, to rounding or else to an absolute `accuracy`. NaN agrees with nothing."""
+    """Whether they agree, to rounding or to an absolute `accuracy`. NaN agrees with nothing."""
     theirs, ours = numeric(actual), np.asarray(expected, dtype=float)
     if theirs is None or theirs.shape != ours.shape:
         return False

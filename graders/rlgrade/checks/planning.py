@@ -55,7 +55,7 @@ def planning_mistakes(
         mistake(
             "mean-instead-of-max",
             "These are the values of acting at random.",
-            value=partial(np.mean, axis=1),
+            value=lambda Q: Q.mean(axis=1),
         ),
         *(mistake("ignores-probabilities", unweighted, change) for change in _UNWEIGHTED),
         *(mistake("duplicate-successors", overwritten, change) for change in _OVERWRITTEN),

@@ -144,7 +144,8 @@ def check_learned(student: Student, name: str, planner: str | None = None) -> No
             raise Mismatch("not-learned", message)
     if planner and planner in needs.names and student.attempt.session.notebook.may_define(planner):
         # Training may consult the planner, say for a plot. Only a copy follows it anywhere.
-        size = np.shape(numeric(student.value(name)))[-2:]
+        own = numeric(student.value(name))
+        size = () if own is None else own.shape[-2:]
         absurd = student.given(**{planner: Code(f"lambda *args, **options: np.full({size}, 1e9)")})
         tables, failure = absurd.try_evaluate([f"nb.{name}"])
         table = None if failure else numeric(tables[0])

@@ -31,7 +31,7 @@ class Marking:
 
     def run(self, *, run_all: bool) -> None:
         ids = [id for id in self.ids if not self.assignment.questions[id].written]
-        functions = [id for id in ids if set(self.assignment.names(id)).isdisjoint(self.variables)]
+        functions = [id for id in ids if not self._is_variable(id)]
         doomed = [i for i, module in self.notebook.imports.items() if self._unavailable(module)]
         names = [name for id in functions for name in self.assignment.names(id)]
         names = list(filter(self.notebook.may_define, names))
@@ -98,7 +98,9 @@ class Marking:
         if not self.assignment.settings.stand_ins:
             return []
         own = self.assignment.names(id)
-        used = self.notebook.needs([*own, *(attempt.consulted if attempt else ())]).names
+        # A blank learner leaves a table alone, so that the table seems not to depend on it.
+        doubted = [] if known_only or not self._is_variable(id) else self._doubted()
+        used = self.notebook.needs([*own, *(attempt.consulted if attempt else ())], doubted).names
         broken = []
         for other in self.assignment.questions:
             names = [n for n in self.assignment.names(other) if n in used and n not in own]
@@ -109,10 +111,20 @@ class Marking:
                 broken += names if verdict and not verdict.clean else []
         return sorted(set(broken))
 
+    def _is_variable(self, id: str) -> bool:
+        return not set(self.assignment.names(id)).isdisjoint(self.variables)
+
+    def _doubted(self) -> list[str]:
+        """Return the names that have a stand-in and are not known to be right."""
+        sound = {id for id, best in self.passes.items() if best and best.clean}
+        names = (self.assignment.names(id) for id in self.assignment.questions.keys() - sound)
+        return [name for group in names for name in group if name in self.stand_ins]
+
     def _pass(self, id: str, replaced: list[str]) -> Pass:
         key = id, tuple(replaced)
         while key not in self.tried:
             self.session.use_stand_ins(tuple(self.stand_ins[name] for name in replaced))
+            self.notebook.replaced = frozenset(replaced if self._is_variable(id) else ())
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id), self.variables)
             done = run_checks(self.suite, self.suite.checks[id], attempt)

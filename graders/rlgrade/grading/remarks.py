@@ -45,7 +45,8 @@ def about_missing(notebook: Notebook, name: str) -> str:
     defines = re.compile(rf"(?m)^[ \t]*((def|class)[ \t]+{name}\b|{name}[ \t]*=)")
     for bad in notebook.script.unparsed:
         if defines.search(bad.source):
-            return f"`{name}` is not defined: {bad.place}, line {bad.line}, is not valid Python ({bad.reason})."
+            where = f"{bad.place}, line {bad.line}"
+            return f"`{name}` is not defined: {where}, is not valid Python ({bad.reason})."
     for number, cell in enumerate(notebook.cells, start=1):
         if cell.kind != "code" and defines.search(cell.source):
             return (

@@ -69,7 +69,7 @@ class Suite:
         self._errors.append(call.excinfo.value.__cause__ or call.excinfo.value)
 
     def run(self, check: Check, student: Student) -> None:
-        """Run one check, letting its exception out. Pytest's reports would cost more than it does."""
+        """Run one check, letting its exception out. Pytest's reports cost more than a check."""
         self._student, item = student, check.item
         random.seed(student.seed())
         np.random.seed(student.seed())
@@ -161,7 +161,7 @@ class _Where:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Import an assignment's modules afresh, whatever the user's pytest settings, and forget them."""
+    """Import an assignment's modules afresh, whatever pytest's settings, and forget them."""
     environment, writes = dict(os.environ), sys.dont_write_bytecode
     profile = settings.get_current_profile_name()
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="", PYTEST_PLUGINS="")

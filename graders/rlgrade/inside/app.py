@@ -32,7 +32,7 @@ class _PipelessThread(iostream.IOPubThread):
     """The pipe is a TCP port, which only the output of child processes needs."""
 
     def __init__(self, socket: Any, pipe: bool = False, **kwargs: Any) -> None:
-        super().__init__(socket, pipe=False, **kwargs)
+        super().__init__(socket, pipe=False, **kwargs)  # type: ignore[no-untyped-call]
 
 
 class _App(kernelapp.IPKernelApp):
@@ -53,16 +53,14 @@ def prepare(folder: Path) -> _App:
     os.environ["IPYTHONDIR"] = str(folder)
     vars(kernelapp).update(IOPubThread=_PipelessThread)
     config = Config({"HistoryManager": {"enabled": False}})
-    app = _App.instance(
-        config=config,
-        log_level="CRITICAL",
-    )
+    app = _App.instance(config=config, log_level="CRITICAL")
     app.profile_dir = ProfileDir(location=str(folder))
     shell = ZMQInteractiveShell.instance(
         parent=app, ipython_dir=str(folder), profile_dir=app.profile_dir
     )
     # Nobody sees the output, and rendering it costs more than the rest of a notebook.
     vars(shell.display_pub).update(publish=app._skip, clear_output=app._skip)
+    assert shell.display_formatter
     shell.display_formatter.active_types = []
     vars(builtins).update(get_ipython=shell.get_ipython)
     for module in (seeding, unattended, worlds):
@@ -73,7 +71,7 @@ def prepare(folder: Path) -> _App:
     return app
 
 
-def serve(app: _App, channel: socket.socket, scratch: Path, sockets: str | None) -> NoReturn:
+def serve(app: Any, channel: socket.socket, scratch: Path, sockets: str | None) -> NoReturn:
     """Run the kernel on Unix sockets whose names start with `sockets`, or else on loopback."""
     os.chdir(scratch)
     os.environ.update(dict.fromkeys(("HOME", "TMPDIR", "XDG_CACHE_HOME"), str(scratch)))

@@ -86,7 +86,9 @@ def decode(data: bytes, depth: int = MAX_DEPTH + 1) -> Any:
             if len(content[1]) > MAX_DEPTH or max(content[1]) > MAX_ITEMS:
                 raise ValueError("the array is too large")
             return np.frombuffer(content[2], content[0]).reshape(content[1]).copy()
-        return {TUPLE: tuple, SET: frozenset, OTHER: lambda k: Other(str(k)[:80])}[code](content)
+        if code == OTHER:
+            return Other(str(content)[:80])
+        return {TUPLE: tuple, SET: frozenset}[code](content)
 
     if depth < 0:
         raise ValueError("the value is nested too deeply")

@@ -7,7 +7,7 @@ import numpy as np
 
 
 def as_table(table: Any, states: int, actions: int) -> Any:
-    """Return a dictionary of rows, of dictionaries or of pairs as an array, 0 where it is silent."""
+    """Return a dictionary of rows, of dictionaries or of pairs as an array, 0 in its gaps."""
     if not isinstance(table, Mapping):
         return table
     array = np.zeros((states, actions))

@@ -73,6 +73,7 @@ class Calls:
     def method(self, owners: Things, name: str, args: Arguments) -> Things:
         result: Things = set()
         for owner in owners:
+            self.effects.check_time()
             members = self.attribute({owner}, name)
             if owner.kind not in ("library", "instance", "class"):
                 members = {member for member in members if member.code}
@@ -84,6 +85,7 @@ class Calls:
     def call(self, callees: Things, args: Arguments) -> Things:
         result: Things = set()
         for callee in callees:
+            self.effects.check_time()
             if callee.kind == "function":
                 result |= self._function(callee, args)
             elif callee.kind == "method":
@@ -92,9 +94,17 @@ class Calls:
                 result |= self._instantiate(callee, args)
             elif callee.kind == "library":
                 result |= self._library_function(callee, args)
+            elif callee.kind == "stand-in":
+                result |= self._stand_in(callee, args)
             else:
                 result |= self._unknown(callee, args)
         return result
+
+    def _stand_in(self, callee: Thing, args: Arguments) -> Things:
+        """It may change its arguments, at once or whenever what it returns is used."""
+        start = len(self.effects.changed)
+        items = {ANY: self._unknown(callee, args)}
+        return {Thing("iterator", items, pending=set(self.effects.changed[start:]))}
 
     def _function(self, function: Thing, args: Arguments) -> Things:
         code = function.code

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from time import thread_time
 from typing import NamedTuple
 
 from rlgrade.selection.heap import ANY, Frame, Thing, Things, reachable
 from rlgrade.selection.libraries import SEE_EVERYTHING, TOUCH_FILES
+
+MAX_SECONDS = 1.0  # of CPU, after which every statement runs: that gives the same marks
 
 
 class Binding(NamedTuple):
@@ -27,6 +30,7 @@ class Opaque(Exception):
 class Effects:
     """The notebook's state, as the statements so far may have left it."""
 
+    replaced: frozenset[str] = frozenset()  # names that a stand-in may take
     names: dict[str, Binding] = field(default_factory=dict)
     files: Thing = field(default_factory=Thing)
     settings: Thing = field(default_factory=Thing)  # the import path and the like
@@ -35,6 +39,11 @@ class Effects:
     index: int = 0
     read: list[tuple[str, Binding]] = field(default_factory=list)
     changed: list[Thing] = field(default_factory=list)
+    started: float = field(default_factory=thread_time)
+
+    def check_time(self) -> None:
+        if thread_time() - self.started > MAX_SECONDS:
+            raise Opaque
 
     def library(self, name: str) -> Thing:
         if name not in self.libraries:
@@ -54,7 +63,9 @@ class Effects:
         binding = self.names.get(name) or Binding(frozenset(), set())
         self.read.append((name, binding))
         things = binding.things
-        if self.stars and (not binding.binders or max(self.stars) > min(binding.binders)):
+        if name in self.replaced:
+            things = things | {Thing("stand-in")}
+        elif self.stars and (not binding.binders or max(self.stars) > min(binding.binders)):
             things = things | {self.library(f"*.{name}")}
         elif not binding.binders:
             return {self.library(f"builtins.{name}")}

@@ -20,17 +20,16 @@ from rlgrade.selection.heap import (
 )
 from rlgrade.selection.libraries import INSTALLED
 
-MAX_EXPRESSIONS = 400_000  # beyond this, running everything is quicker than more analysis
-
 
 class Flow:
     """`failed` statements may have stopped part of the way, so they hide no earlier binding."""
 
-    def __init__(self, nodes: list[ast.stmt], failed: Collection[int] = ()) -> None:
-        self.effects = Effects()
+    def __init__(
+        self, nodes: list[ast.stmt], failed: Collection[int] = (), replaced: Iterable[str] = ()
+    ) -> None:
+        self.effects = Effects(frozenset(replaced))
         self.calls = Calls(self.effects, self._run_body)
         self.codes: dict[ast.AST, Code] = {}
-        self.expressions = 0
         self.looping = False
         self.direct: list[Needs] = []
         self.nodes = nodes
@@ -215,9 +214,7 @@ class Flow:
 
     def _value(self, node: ast.AST, frame: Frame | None) -> Things:
         """Return the mutable objects that an expression may evaluate to."""
-        self.expressions += 1
-        if self.expressions > MAX_EXPRESSIONS:
-            raise Opaque
+        self.effects.check_time()
         match node:
             case ast.Name(id=name):
                 return self.effects.load(name, frame)

@@ -19,6 +19,7 @@ Kind = Literal[
     "class",
     "instance",
     "library",
+    "stand-in",  # code that takes the place of the student's, and is not there to be read
 ]
 
 

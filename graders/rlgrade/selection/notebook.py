@@ -16,6 +16,7 @@ from rlgrade.submission import Cell
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 MAX_EXCERPT_LINES = 60
+Names = frozenset[str]
 
 
 class Notebook:
@@ -24,17 +25,25 @@ class Notebook:
         self.script = Script(dict(files or {}))
         self.script.add_cells(cells)
         self.statements = self.script.statements
+        self.replaced: Names = frozenset()  # by stand-ins, whose calls may do more than these do
         self._failed: set[int] = set()
-        self._needs: dict[frozenset[str], Needs] = {}
+        self._flows: dict[Names, Flow] = {}
+        self._needs: dict[tuple[Names, Names], Needs] = {}
 
-    @cached_property
+    @property
     def flow(self) -> Flow:
-        return Flow([statement.node for statement in self.statements], self._failed)
+        return self._flow(frozenset())
 
-    def needs(self, names: Iterable[str]) -> Needs:
-        key = frozenset(names)
+    def _flow(self, replaced: Names) -> Flow:
+        if replaced not in self._flows:
+            nodes = [statement.node for statement in self.statements]
+            self._flows[replaced] = Flow(nodes, self._failed, replaced)
+        return self._flows[replaced]
+
+    def needs(self, names: Iterable[str], replaced: Iterable[str] | None = None) -> Needs:
+        key = frozenset(names), self.replaced if replaced is None else frozenset(replaced)
         if key not in self._needs:
-            self._needs[key] = self.flow.needs(key)
+            self._needs[key] = self._flow(key[1]).needs(key[0])
         return self._needs[key]
 
     def mark_failed(self, indices: Iterable[int]) -> None:
@@ -43,7 +52,7 @@ class Notebook:
         self._failed |= new
         if any(not isinstance(self.statements[i].node, ast.Import | ast.ImportFrom) for i in new):
             self._needs.clear()
-            self.__dict__.pop("flow", None)
+            self._flows.clear()
 
     def may_define(self, name: str) -> bool:
         return self.flow.opaque or bool(self.flow.effects.stars) or name in self.flow.effects.names

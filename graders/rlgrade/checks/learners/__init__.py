@@ -1,1 +1,1 @@
-"""Record and replay: a learner acts in a probe, and the grader applies the textbook to its record."""
+"""Record and replay: a learner acts in a probe, and the textbook is applied to its record."""

@@ -78,7 +78,7 @@ def _report(
     if right:
         move = right.move
         if not near(expected_table[move[:2]], run.table[move.state][move.action]):
-            state, action = move[:2]  # type: ignore[assignment]
+            state, action = move[:2]
         story = (
             f"{told(move)} Q[{move.state}, {move.action}] should go from {right.before:.6g} "
             f"to {right.after:.6g}, but became {actual:.6g}."

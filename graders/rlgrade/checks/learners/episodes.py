@@ -22,7 +22,7 @@ def check_loop(runs: list[Run], course: Course) -> None:
 
 
 def check_states(runs: list[Run], course: Course) -> None:
-    """A learner that loses its place learns the wrong entries, and its record shows other episodes."""
+    """A learner that loses its place learns the wrong entries, and records other episodes."""
     if any(run.misplaced for run in runs):
         check_loop(runs, course)
 
@@ -66,7 +66,7 @@ def _check_lengths(run: Run, course: Course) -> None:
 
 
 def check_typed_limit(runs: list[Run], course: Course) -> None:
-    """A loop that stops at the course's limit, whatever it is told, ignores nothing: it is typed."""
+    """A loop that stops at the course's limit, whatever it is told, has that limit typed in."""
     for run in runs:
         limit = run.trial.world.limit
         for episode in run.episodes[:-1]:
@@ -85,13 +85,13 @@ def _check_count(run: Run, course: Course) -> None:
 
 def _check_seeds(run: Run, course: Course) -> None:
     seeds = run.output.get("seeds")
-    if type(seeds) is list and len(seeds) > 2 and type(seeds[0]) is int:
-        if all(type(seed) is int and seed == seeds[0] for seed in seeds):
-            raise Mismatch(
-                "wrong-value",
-                "Every episode resets the environment with the same seed, so each has the same luck.",
-                hint="How often does an environment need to be seeded?",
-            )
+    seeds = seeds if type(seeds) is list else []
+    if len(seeds) > 2 and all(type(seed) is int and seed == seeds[0] for seed in seeds):
+        raise Mismatch(
+            "wrong-value",
+            "Every episode resets the environment with the same seed, so each has the same luck.",
+            hint="How often does an environment need to be seeded?",
+        )
 
 
 def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:

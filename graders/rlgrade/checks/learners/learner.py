@@ -199,7 +199,7 @@ class Learner:
     def _run(self, student: Student, trials: list[Trial]) -> tuple[list[Run], Mismatch | None]:
         assert isinstance(self.train, FunctionType)
         setup = f"{IMPORTS}\n{shipped(self.train)}"
-        runs = []
+        runs: list[Run] = []
         for edits, group in groupby(trials, self._edits):
             view, batch = student.given(**edits), list(group)
             calls = [self._call(trial) for trial in batch]

@@ -39,7 +39,7 @@ def _endings(course: Course) -> list[Slip]:
         _slip("missing-terminal-mask", f"{bootstraps} {masks}", ends=lambda s: s.move.truncated),
         _slip(
             "missing-terminal-mask",
-            "When an episode ends on its last allowed step, the update treats it as only cut short.",
+            "If an episode ends on its last allowed step, the update treats it as only cut short.",
             ends=lambda s: s.move.terminated and not s.move.truncated,
         ),
         _slip(

@@ -10,7 +10,8 @@ from rlgrade.checks.learners.trials import Move, Run, Trial
 TOLERANCE = 1e-4  # single precision, after many updates
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """All that a rule may look at, at one move."""
 
     move: Move
@@ -25,7 +26,7 @@ class Step(NamedTuple):
         return self.Q[self.move.next_state]
 
     @property
-    def count(self) -> float:  # type: ignore[override]
+    def count(self) -> float:
         return self.visits[self.move.state][self.move.action]
 
     @property
