@@ -116,6 +116,30 @@ CHANGES = {
     "class body": "k = 2\nclass A:\n j = k\nx = A.j",
     "comprehension in a function": "def f(): return [k for k in k]\nk = [1]; x = f()",
     "default that shadows": "def f(k=None): return (lambda k=j: k)()\nj = 1; x = f()",
+    "merged dictionaries of functions": (
+        "def f(a): a.append(1)\nx = []\nfor _, g in ({'f': f} | {}).items(): g(x)"
+    ),
+    "zipped functions": (
+        "def f(a): a.append(1)\nx = []\nfor i, (g, a) in enumerate(zip([f], [x])): g(a)"
+    ),
+    "partial by keyword": (
+        "import functools\ndef f(**k): k['a'].append(1)\nx = []; functools.partial(f, a=x)()"
+    ),
+    "cached result": (
+        "import functools\n@functools.lru_cache(9)\ndef f(): return []\nf().append(1); x = f()"
+    ),
+    "wrapped": (
+        "import functools\ndef d(f): return functools.wraps(f)(lambda a: f(a))\n"
+        "@d\ndef f(a): a.append(1)\nx = []; f(x)"
+    ),
+    "lazy map": "x = []; m = map(lambda a: a.append(1), [x]); list(m)",
+    "map that reads a late global": "m = map(lambda a: a + k, [1]); k = 2; x = list(m)",
+    "key": "x = []; sorted([x], key=lambda a: a.append(1))",
+    "callable instance": "class A:\n def __call__(self, a): a.append(1)\nx = []; A()(x)",
+    "function in a field": (
+        "import dataclasses\n@dataclasses.dataclass\nclass A:\n f: object\n"
+        "x = []; A(lambda a: a.append(1)).f(x)"
+    ),
     "dictionary of functions": "def f(a): a.append(1)\nd = {'f': f}; x = []; d['f'](x)",
 }
 NO_CHANGE = {
@@ -134,6 +158,17 @@ NO_CHANGE = {
     "agent that holds it": (
         "class A:\n def __init__(self): self.x, self.q = x, [0]\n"
         " def go(self): self.q[0] = slow()\nA().go()"
+    ),
+    "record that holds it": (
+        "import typing\nclass A(typing.NamedTuple):\n a: object\n b: int\nA(x, slow())"
+    ),
+    "callable that reads it": (
+        "import dataclasses\n@dataclasses.dataclass\nclass A:\n a: object\n"
+        " def __call__(self, b): return self.a[0] + b\nA(x)(slow())"
+    ),
+    "functions passed about": (
+        "import functools as t\n@t.cache\ndef f(b, a): return a[0] + b\n"
+        "list(map(t.partial(f, slow()), [x]))"
     ),
     "loop variable used again": "for i in [slow()]: pass\nfor i in [0]: x[i] = 1",
 }
@@ -167,6 +202,12 @@ def test_what_only_reads_a_name_is_left_out(source):
     start = "import numpy as np\nx = np.zeros(2)\ndef slow(): return 1"
     notebook = Notebook([Cell("code", start), Cell("code", source)])
     assert not any("slow" in statement.source for statement in needed(notebook))
+
+
+def test_a_notebook_that_is_too_hard_to_follow_runs_whole():
+    chain = [f"def f{n}(a): f{n - 1}(a); f{n - 1}(a)" for n in range(1, 40)]
+    notebook = Notebook([Cell("code", "\n".join(["def f0(a): pass", *chain, "x = 1; f39([])"]))])
+    assert needed(notebook) == notebook.statements
 
 
 names = st.sampled_from("xyz")

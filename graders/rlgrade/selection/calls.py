@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,9 +11,11 @@ from rlgrade.selection.effects import Effects, Opaque
 from rlgrade.selection.heap import (
     ANY,
     CLASS,
+    COLLECTION,
     Frame,
     Thing,
     Things,
+    collection,
     contents,
     holding,
     lineage,
@@ -22,7 +24,7 @@ from rlgrade.selection.heap import (
     reachable,
 )
 
-COLLECTION = "<collection>"  # the name of a dictionary's view, which cannot itself be called
+CACHE = "<cache>"  # the key of a function's remembered results
 
 
 @dataclass
@@ -58,8 +60,10 @@ class Calls:
         return found
 
     def _member(self, owner: Thing, name: str) -> Things:
-        found = parts({owner}, name)
-        for member in parts(lineage({owner}), name):
+        members = parts(lineage({owner}), name)
+        is_method = any(member.kind == "function" for member in members)
+        found = set(owner.parts.get(name, ())) if is_method else parts({owner}, name)
+        for member in members:
             if member.kind == "function" and owner.kind == "instance":
                 method = Thing("function", member.parts, code=member.code, frame=member.frame)
                 method.bound = [{owner}]
@@ -94,6 +98,8 @@ class Calls:
                 result |= self._instantiate(callee, args)
             elif callee.kind == "library":
                 result |= self._library_function(callee, args)
+            elif callee.kind == "instance" and parts(lineage({callee}), "__call__"):
+                result |= self.call(self._member(callee, "__call__"), args)
             elif callee.kind == "stand-in":
                 result |= self._stand_in(callee, args)
             else:
@@ -119,11 +125,14 @@ class Calls:
         for name in ordered + [arg.arg for arg in signature.kwonlyargs]:
             frame.names[name] = given.get(name, function.parts.get(name, set())) | args.loose
         for rest in filter(None, (signature.vararg, signature.kwarg)):
-            frame.names[rest.arg] = holding(args.all | merged(function.bound))
+            frame.names[rest.arg] = holding(args.all | merged(function.bound) | parts({function}))
         start = len(self.effects.changed)
         self.active.add(code.node)
         self.run_body(code.node, frame)
         self.active.remove(code.node)
+        if CACHE in function.parts:
+            function.parts[CACHE] |= frame.returned
+            frame.returned = set(function.parts[CACHE])
         if not code.is_generator:
             return frame.returned
         pending = set(self.effects.changed[start:])
@@ -135,13 +144,14 @@ class Calls:
         if constructors := self._member(instance, "__init__"):
             self.call(constructors, args)
         else:
+            finish = self._member(instance, "__post_init__")
             instance.parts[ANY] = args.all
-            self.call(self._member(instance, "__post_init__"), Arguments())
+            self.call(finish, Arguments())
         return {instance}
 
     def _unknown(self, callee: Thing, args: Arguments) -> Things:
         """Call a wrapper, a callable instance or a helper file's function."""
-        if callee.name == COLLECTION:  # it stands in for its items, which are called by themselves
+        if callee.name == COLLECTION or callee.kind == "iterator":
             return set()
         involved = args.all | {callee}
         if not any(thing.code for thing in reachable({callee})):
@@ -152,7 +162,8 @@ class Calls:
     def _call_back(self, candidates: Things, involved: Things) -> Things:
         """Code handed to a library may be called, with anything else that it was handed."""
         functions = {thing for thing in candidates if thing.kind in ("function", "method")}
-        return self.call(functions, Arguments(loose=reachable(involved) if functions else set()))
+        handed = reachable(involved) if functions else set()
+        return merged(self.call({f}, Arguments(loose=handed - {f})) for f in functions)
 
     def _library_function(self, function: Thing, args: Arguments) -> Things:
         package, name = function.name.partition(".")[0], function.name.rpartition(".")[2]
@@ -165,15 +176,21 @@ class Calls:
             if package not in known.INSTALLED:
                 self.effects.touch_files()
             return self._unknown(function, args)
+        if (exact := self._higher_order(function, args)) is not None:
+            return exact
         self._side_effects(name if function.name not in known.RETURN_COPIES else "", args)
         ufunc = vars(np).get(name) if package == "numpy" else None
         if isinstance(ufunc, np.ufunc):
             self.effects.change(merged(args.positional[ufunc.nin :]))
+        if args.named.keys() == {"key"} and function.name in known.TAKE_A_KEY:
+            self.call(args.named["key"], Arguments([merged(args.positional) | parts(given)]))
+            return self._library_function(function, replace(args, named={}))
         callables = given | {
             part for part in parts(given) if name not in known.RETURN_CONTAINERS and part.code
         }
         start = len(self.effects.changed)
-        returned = set() if name in known.RETURN_SCALARS else self._call_back(callables, given)
+        calls_back = name not in known.RETURN_SCALARS and function.name not in known.CALL_NOTHING
+        returned = self._call_back(callables, given) if calls_back else set()
         if package in known.PLOTTING:
             return {Thing("plot")}
         if name in known.RETURN_SCALARS:
@@ -185,13 +202,36 @@ class Calls:
             return {Thing("iterator", items, pending=set(self.effects.changed[start:]))}
         if name in known.RETURN_CONTAINERS:
             shared = parts(given) if package == "builtins" else contents(given)
-            return holding(shared | merged(args.named.values()) | returned, "data")
+            make = holding if name == "copy" else collection
+            return make(shared | merged(args.named.values()) | returned, "data")
         if package in known.NUMERIC and name not in known.RETURN_VIEWS:
             return holding({thing for thing in callables if thing.code}, "data")
         if name in ("range", "abs", "sum", "any", "all", "deepcopy"):
             return holding({thing for thing in reachable(given) if thing.code}, "data")
         data = {thing for thing in parts(given) if thing.kind != "library"}
         return data | holding(given | returned, "data")
+
+    def _higher_order(self, function: Thing, args: Arguments) -> Things | None:
+        """Follow the usual ways to pass functions about, where a guess would taint every call."""
+        first, *rest = args.positional or [set()]
+        only_functions = bool(first) and all(thing.kind == "function" for thing in first)
+        match function.name:
+            case _ if args.loose:
+                return None
+            case "dataclasses.dataclass" | "functools.total_ordering" | "functools.wraps()":
+                return first or {function}
+            case "functools.wraps":
+                return {self.effects.library("functools.wraps()")}
+            case "functools.cache" | "functools.lru_cache" if only_functions or not first:
+                return {replace(f, parts=f.parts | {CACHE: set()}) for f in first} or {function}
+            case "functools.partial" if only_functions:
+                return {replace(f, parts=f.parts | args.named, bound=f.bound + rest) for f in first}
+            case "builtins.map":
+                start = len(self.effects.changed)
+                items = {ANY: self.call(first, Arguments([parts(things) for things in rest]))}
+                pending = set(self.effects.changed[start:])
+                return {Thing("iterator", items, bound=[args.all], pending=pending)}
+        return None
 
     def _library_method(self, owner: Thing, name: str, args: Arguments) -> Things:
         self._side_effects(
@@ -200,8 +240,7 @@ class Calls:
         if name in known.RETURN_NEW_DATA:
             return {Thing()}
         if name in known.RETURN_CONTAINERS:
-            kind = COLLECTION if owner.kind == "container" and name in ("items", "values") else ""
-            return {Thing("data", {ANY: contents({owner})}, name=kind)}
+            return (holding if name == "copy" else collection)(contents({owner}), "data")
         if name in known.RETURN_VIEWS:
             return parts({owner} | args.all) | args.all
         given = args.all

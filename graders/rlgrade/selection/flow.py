@@ -8,10 +8,12 @@ from rlgrade.selection.effects import Binding, Effects, Needs, Opaque
 from rlgrade.selection.heap import (
     ANY,
     CLASS,
+    COLLECTION,
     Code,
     Frame,
     Thing,
     Things,
+    collection,
     contents,
     holding,
     merged,
@@ -154,7 +156,9 @@ class Flow:
             value = self._function(node, frame)
         for decorator in reversed(node.decorator_list):
             wrapped = self.calls.call(self._value(decorator, frame), Arguments([value]))
-            value = value | wrapped if isinstance(node, ast.ClassDef) else wrapped | holding(value)
+            value = (
+                value | wrapped if isinstance(node, ast.ClassDef) else wrapped | collection(value)
+            )
         self.effects.bind(node.name, value, frame)
 
     def _function(
@@ -242,7 +246,7 @@ class Flow:
                 self.effects.bind(target.id, things, frame and frame.outside(), surely=False)
                 return things
             case ast.Dict(keys=keys, values=values):
-                table = Thing("container")
+                table = Thing("container", name=COLLECTION)
                 for key, value in zip(keys, values, strict=True):
                     things = self._value(value, frame)
                     things = things | self._value(key, frame) if key else parts(things)
@@ -258,11 +262,13 @@ class Flow:
     def _combine(self, node: ast.AST, inner: Things, frame: Frame | None) -> Things:
         match node:
             case ast.BinOp() | ast.UnaryOp() | ast.Compare():
-                return holding(contents(inner), "data") if inner else set()
+                overloaded = any(thing.kind == "instance" for thing in inner)
+                make = holding if overloaded else collection
+                return make(contents(inner), "data") if inner else set()
             case ast.Tuple():
-                return holding(inner) if inner else set()
+                return collection(inner) if inner else set()
             case ast.List() | ast.Set():
-                return holding(inner)
+                return collection(inner)
             case ast.Starred():
                 return parts(inner)
             case ast.JoinedStr():
@@ -284,7 +290,7 @@ class Flow:
         items = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
         made = merged(self._value(item, inner) for item in items)
         if not isinstance(node, ast.GeneratorExp):
-            return holding(made)
+            return collection(made)
         code, pending = self.codes.setdefault(node, Code(node)), set(self.effects.changed[start:])
         return {Thing("iterator", {ANY: made}, code=code, frame=frame, pending=pending)}
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 ANY = ""  # the key of a part whose position is not known
+COLLECTION = "<collection>"  # the name of what cannot itself be called, whatever it holds
 CLASS = "__class__"  # the key of an instance's class, and of a class's bases
 
 Kind = Literal[
@@ -117,6 +118,10 @@ class Frame:
 
 def holding(contents: Things, kind: Kind = "container") -> Things:
     return {Thing(kind, {ANY: set(contents)})}
+
+
+def collection(contents: Things, kind: Kind = "container") -> Things:
+    return {Thing(kind, {ANY: set(contents)}, name=COLLECTION)}
 
 
 def merged(values: Iterable[Things]) -> Things:

@@ -28,6 +28,9 @@ TOUCH_FILES = _words("""open save savez savez_compressed savetxt load loadtxt ge
     write writelines""")
 SEE_EVERYTHING = _words("exec eval globals __main__ __globals__ f_globals user_ns")
 
+TAKE_A_KEY = _words("builtins.max builtins.min builtins.sorted")
+CALL_NOTHING = _words("builtins.zip builtins.enumerate builtins.reversed builtins.dict")
+
 RETURN_SCALARS = _words("len int float bool str repr round print isinstance format hash id type")
 RETURN_CONTAINERS = _words("list tuple set frozenset dict sorted deque copy items keys values")
 RETURN_ITERATORS = _words("iter zip map filter enumerate reversed tqdm")
