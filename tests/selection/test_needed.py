@@ -132,6 +132,10 @@ CHANGES = {
         "import functools\ndef d(f): return functools.wraps(f)(lambda a: f(a))\n"
         "@d\ndef f(a): a.append(1)\nx = []; f(x)"
     ),
+    "numpy callback": "x = []; np.vectorize(lambda a: x.append(1) or 0)([1])",
+    "class's table through an index": (
+        "class A:\n t = []\n def __getitem__(self, i): return self.t\nx = A.t; A()[0].append(1)"
+    ),
     "lazy map": "x = []; m = map(lambda a: a.append(1), [x]); list(m)",
     "map that reads a late global": "m = map(lambda a: a + k, [1]); k = 2; x = list(m)",
     "key": "x = []; sorted([x], key=lambda a: a.append(1))",

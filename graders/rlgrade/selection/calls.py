@@ -20,8 +20,10 @@ from rlgrade.selection.heap import (
     holding,
     lineage,
     merged,
+    methods,
     parts,
     reachable,
+    values_in,
 )
 
 CACHE = "<cache>"  # the key of a function's remembered results
@@ -60,15 +62,12 @@ class Calls:
         return found
 
     def _member(self, owner: Thing, name: str) -> Things:
-        members = parts(lineage({owner}), name)
-        is_method = any(member.kind == "function" for member in members)
-        found = set(owner.parts.get(name, ())) if is_method else parts({owner}, name)
-        for member in members:
-            if member.kind == "function" and owner.kind == "instance":
-                method = Thing("function", member.parts, code=member.code, frame=member.frame)
-                method.bound = [{owner}]
-                found.add(method)
-            elif any(thing.code for thing in parts({member})):  # a property or a decorated method
+        bound = methods(owner, name) if owner.kind == "instance" else set()
+        found = bound | owner.parts.get(name, set()) if bound else parts({owner}, name)
+        for member in parts(lineage({owner}), name):
+            if bound and member.kind == "function":
+                continue
+            if any(thing.code for thing in parts({member})):  # a property or a decorated method
                 found |= holding({member, owner}) | parts({owner})
             else:
                 found.add(member)
@@ -98,8 +97,8 @@ class Calls:
                 result |= self._instantiate(callee, args)
             elif callee.kind == "library":
                 result |= self._library_function(callee, args)
-            elif callee.kind == "instance" and parts(lineage({callee}), "__call__"):
-                result |= self.call(self._member(callee, "__call__"), args)
+            elif callee.kind == "instance" and (code := methods(callee, "__call__")):
+                result |= self.call(code, args)
             elif callee.kind == "stand-in":
                 result |= self._stand_in(callee, args)
             else:
@@ -117,7 +116,7 @@ class Calls:
         assert code and isinstance(code.node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
         if code.node in self.active:
             self.effects.change_deeply(args.all)
-            return reachable(args.all) | holding(args.all)
+            return values_in(args.all) | holding(args.all)
         signature = code.node.args
         frame = Frame(function.frame, code.declared)
         ordered = [arg.arg for arg in signature.posonlyargs + signature.args]
@@ -144,9 +143,8 @@ class Calls:
         if constructors := self._member(instance, "__init__"):
             self.call(constructors, args)
         else:
-            finish = self._member(instance, "__post_init__")
             instance.parts[ANY] = args.all
-            self.call(finish, Arguments())
+            self.call(methods(instance, "__post_init__"), Arguments())
         return {instance}
 
     def _unknown(self, callee: Thing, args: Arguments) -> Things:
@@ -162,7 +160,7 @@ class Calls:
     def _call_back(self, candidates: Things, involved: Things) -> Things:
         """Code handed to a library may be called, with anything else that it was handed."""
         functions = {thing for thing in candidates if thing.kind in ("function", "method")}
-        handed = reachable(involved) if functions else set()
+        handed = values_in(involved) if functions else set()
         return merged(self.call({f}, Arguments(loose=handed - {f})) for f in functions)
 
     def _library_function(self, function: Thing, args: Arguments) -> Things:
@@ -189,7 +187,7 @@ class Calls:
             part for part in parts(given) if name not in known.RETURN_CONTAINERS and part.code
         }
         start = len(self.effects.changed)
-        calls_back = name not in known.RETURN_SCALARS and function.name not in known.CALL_NOTHING
+        calls_back = known.may_call_back(function.name)
         returned = self._call_back(callables, given) if calls_back else set()
         if package in known.PLOTTING:
             return {Thing("plot")}
@@ -205,7 +203,7 @@ class Calls:
             make = holding if name == "copy" else collection
             return make(shared | merged(args.named.values()) | returned, "data")
         if package in known.NUMERIC and name not in known.RETURN_VIEWS:
-            return holding({thing for thing in callables if thing.code}, "data")
+            return holding({thing for thing in callables if thing.code and calls_back}, "data")
         if name in ("range", "abs", "sum", "any", "all", "deepcopy"):
             return holding({thing for thing in reachable(given) if thing.code}, "data")
         data = {thing for thing in parts(given) if thing.kind != "library"}
@@ -244,7 +242,7 @@ class Calls:
         if name in known.RETURN_VIEWS:
             return parts({owner} | args.all) | args.all
         given = args.all
-        returned = self._call_back(given, given | {owner})
+        returned = set() if owner.kind == "plot" else self._call_back(given, given | {owner})
         self.effects.change({owner}, given | parts(given) if name != "append" else given)
         return parts({owner}) | holding(returned, "data")
 

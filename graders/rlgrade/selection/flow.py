@@ -19,6 +19,7 @@ from rlgrade.selection.heap import (
     merged,
     parts,
     reachable,
+    values_in,
 )
 from rlgrade.selection.libraries import INSTALLED
 
@@ -229,7 +230,7 @@ class Flow:
             case ast.Subscript(value=owner, slice=index):
                 owners = self._value(owner, frame)
                 self._value(index, frame)
-                inside = reachable({item for item in owners if item.kind == "instance"})
+                inside = values_in({item for item in owners if item.kind == "instance"})
                 found = parts(owners, _key(index)) | inside
                 return found | holding(found) if isinstance(index, ast.Slice) else found
             case ast.Attribute(value=owner, attr=name):

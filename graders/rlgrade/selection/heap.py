@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -133,7 +133,7 @@ def parts(things: Things, key: str = ANY) -> Things:
     found: Things = set()
     for thing in things:
         if key == ANY:
-            found.update(*thing.parts.values())
+            found.update(*(group for name, group in thing.parts.items() if name != CLASS))
         else:
             found.update(thing.parts.get(key, ()), thing.parts.get(ANY, ()))
         if thing.kind in ("data", "plot", "library"):
@@ -143,7 +143,7 @@ def parts(things: Things, key: str = ANY) -> Things:
 
 def contents(things: Things) -> Things:
     """Return what a shallow copy of these shares with them."""
-    shared = merged(group for thing in things for group in thing.parts.values())
+    shared = merged(group for t in things for name, group in t.parts.items() if name != CLASS)
     return shared | {thing for thing in things if thing.kind == "library"}
 
 
@@ -155,6 +155,23 @@ def reachable(things: Things) -> Things:
             todo.extend(group - found)
             found |= group
     return found
+
+
+def values_in(things: Things) -> Things:
+    """Return what these hold at any depth, without their classes and methods."""
+    found, todo = set(things), list(things)
+    while todo:
+        thing = todo.pop()
+        shared = {part for part in parts(lineage({thing})) if not part.code}
+        todo.extend(new := merged([parts({thing}), shared, *thing.bound]) - found)
+        found |= new
+    return found
+
+
+def methods(instance: Thing, name: str) -> Things:
+    """Return the instance's methods of this name, bound to it."""
+    members = merged(cls.parts.get(name, set()) for cls in lineage({instance}))
+    return {replace(f, bound=[{instance}]) for f in members if f.kind == "function"}
 
 
 def lineage(things: Things) -> Things:

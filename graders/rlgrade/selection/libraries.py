@@ -29,7 +29,9 @@ TOUCH_FILES = _words("""open save savez savez_compressed savetxt load loadtxt ge
 SEE_EVERYTHING = _words("exec eval globals __main__ __globals__ f_globals user_ns")
 
 TAKE_A_KEY = _words("builtins.max builtins.min builtins.sorted")
-CALL_NOTHING = _words("builtins.zip builtins.enumerate builtins.reversed builtins.dict")
+CALL_NOTHING = _words("zip enumerate reversed dict list tuple set range abs sum any all")
+NUMPY_CALLERS = _words("""vectorize frompyfunc fromfunction piecewise apply_along_axis
+    apply_over_axes pad""")
 
 RETURN_SCALARS = _words("len int float bool str repr round print isinstance format hash id type")
 RETURN_CONTAINERS = _words("list tuple set frozenset dict sorted deque copy items keys values")
@@ -44,3 +46,11 @@ RETURN_NEW_DATA = _words("""range abs sum any all mean std var max min argmax ar
     issuperset isdisjoint title ljust rjust decode encode cumprod take repeat searchsorted
     choices gauss multinomial exponential randrange standard_normal most_common""")
 PLAIN_ATTRIBUTES = _words("shape size ndim dtype n __name__")
+
+
+def may_call_back(function: str) -> bool:
+    """Whether a library's function may call a function that it is given."""
+    package, name = function.partition(".")[0], function.rpartition(".")[2]
+    if package in ("numpy", "math", "statistics", "matplotlib"):
+        return name in NUMPY_CALLERS
+    return name not in RETURN_SCALARS and not (package == "builtins" and name in CALL_NOTHING)
