@@ -9,11 +9,14 @@ from rlgrade.checks.bandits_regret import (
     as_curves,
     charges,
     check_band,
+    check_explores,
     check_separate_runs,
 )
 from rlreference.bandits import ARMS
+from rlreference.schedules import constant, inverse_sqrt
 
 RUNS = 20
+SCHEDULES = {"fixed": constant(0.1), "annealed": inverse_sqrt(0.02)}
 KAPPAS = {"0.15": 0.15, "0.3": 0.3, "0.5": 0.5, "1.2": 1.2, "sqrt(2)": math.sqrt(2), "2.4": 2.4}
 # From benchmarks/bandit_bands.py: the lowest and highest median for each rule or UCB constant.
 BANDS = {
@@ -55,6 +58,8 @@ def check_rule(student, name, key, band):
     curves, what = entry(student, name, key)
     check_separate_runs(curves, what)
     check_band(curves, *BANDS[band], what)
+    if key in SCHEDULES:
+        check_explores(curves, ARMS, SCHEDULES[key], what)
 
 
 @question("regret")

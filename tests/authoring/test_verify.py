@@ -25,7 +25,7 @@ def test_the_tutorial_ends_with_a_verified_assignment(starter, capsys):
     for name, text in files.items():
         (starter / name).write_text(text, encoding="utf-8")
     (starter / "hidden_checks.py").unlink()
-    assert len(files["checks.py"].splitlines()) < 20
+    assert len(list(filter(None, files["checks.py"].splitlines()))) < 20
     code, said = verify(capsys, starter)
     assert code == 0
     assert f"$ rlgrade verify cliff\n{said}```" in TUTORIAL

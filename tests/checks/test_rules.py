@@ -91,6 +91,32 @@ def test_a_learner_that_leaves_the_table_alone_does_not_cost_the_table_too(body)
     assert (trained, untrained) == ({"q_table": "passed"}, {"q_table": "not-learned"})
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        "epsilon_greedy(Q[s], epsilon, own)",
+        "epsilon_greedy(Q[s], epsilon, np.random)",
+        "epsilon_greedy(Q[s], epsilon)",
+        "epsilon_greedy(chance=own, rate=epsilon, row=Q[s])",
+    ],
+)
+def test_a_stand_in_takes_the_calls_that_the_students_helper_took(call):
+    source = f"""import random, numpy as np
+def epsilon_greedy(row, rate, chance=random):
+    return int(chance.random() * len(row)) if chance.random() < rate else int(np.argmax(row))
+def success_rate(Q, env, epsilon, num_episodes, seed):
+    own, wins = random.Random(seed), 0
+    env.reset(seed=seed)
+    for _ in range(num_episodes):
+        s, over = env.reset()[0], False
+        while not over:
+            s, reward, ended, cut, _ = env.step({call})
+            wins, over = wins + reward, ended or cut
+    return wins / num_episodes"""
+    found = verdicts(grade("frozen-lake", [source], ["epsilon_greedy", "success_rate"]))
+    assert found == {"epsilon_greedy": "biased-ties", "success_rate": "passed"}
+
+
 def test_a_callers_own_mistake_still_costs_and_shows_nothing_from_the_stand_in():
     cells = Bank(find("frozen-lake")).cells("masks-the-time-limit")
     leak = "def epsilon_greedy(q, epsilon, rng): raise ValueError('own text')"

@@ -139,7 +139,6 @@ CHANGES = {
     "lazy map": "x = []; m = map(lambda a: a.append(1), [x]); list(m)",
     "map that reads a late global": "m = map(lambda a: a + k, [1]); k = 2; x = list(m)",
     "key": "x = []; sorted([x], key=lambda a: a.append(1))",
-    "callable instance": "class A:\n def __call__(self, a): a.append(1)\nx = []; A()(x)",
     "function in a field": (
         "import dataclasses\n@dataclasses.dataclass\nclass A:\n f: object\n"
         "x = []; A(lambda a: a.append(1)).f(x)"

@@ -25,12 +25,13 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
     code += files_in(Path(rlreference.__file__).parent)
     versions = sys.version_info[:2], [version(name) for name in LIBRARIES]
     master = assignment.master_file
+    automatic = [id for id, question in assignment.questions.items() if not question.written]
     found = {
         "grader": _digest(versions, *(path.read_bytes() for path in code)),
         "options": _digest(options, assignment.settings.limits, assignment.settings.stand_ins),
         "files": _digest(*chain(*other_files(assignment, apart).items())),
         "master": _digest(master and master.read_bytes()),
-        "names": _digest([assignment.names(id) for id in assignment.questions]),
+        "names": _digest([assignment.names(id) for id in automatic]),
     }
     shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]
     for id, question in assignment.questions.items():

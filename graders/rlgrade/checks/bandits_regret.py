@@ -4,17 +4,22 @@ One run can be very unlucky, and so can the mean of twenty. Their median cannot:
 beyond an edge with chance 2.5%, ten of twenty do with chance 1e-11.
 """
 
+import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from rlgrade.checks.evidence import FALSE_ALARM
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats, as_array
 from rlgrade.pictures import Band
+from rlreference.schedules import Schedule
 
 # Stretches of pulls. The last, free of early luck, tells rules apart best.
 SPANS = np.array([(0, 10), (0, 100), (0, 500), (0, 1000), (0, 2000), (1000, 2000)])
+EARLY = 30, 300  # pulls in which schedules of epsilon differ most
 ROUNDING = 2e-3  # of one step of a sum in single precision
 DRIFT = 0.05  # of the whole sum
 
@@ -54,6 +59,21 @@ def check_separate_runs(curves: Floats, what: str) -> None:
     if len({row.tobytes() for row in curves}) <= len(curves) // 2:
         message = f"The runs in `{what}` are copies of one another."
         raise Mismatch("hard-coded", message, hint="Give every run a seed of its own.")
+
+
+def check_explores(curves: Floats, arms: Sequence[float], epsilon: Schedule, what: str) -> None:
+    """Whatever the history, an exploring pull seldom costs the same as the pull before it."""
+    start, end = EARLY
+    changes = int(np.sum(np.abs(np.diff(charges(curves)[:, start - 1 : end])) > 2 * ROUNDING))
+    elsewhere = 1 - max(Counter(arms).values()) / len(arms)
+    least = len(curves) * elsewhere * sum(map(epsilon, range(start, end)))
+    if changes < least - math.sqrt(-2 * least * math.log(FALSE_ALARM)):  # Chernoff's bound
+        raise Mismatch(
+            "wrong-exploration-rate",
+            f"In `{what}`, the runs change arms too seldom over pulls {start + 1} to {end}.",
+            expected=f"about {least:.0f} changes or more, in all runs together",
+            actual=changes,
+        )
 
 
 def check_band(curves: Floats, low: Sequence[float], high: Sequence[float], what: str) -> None:

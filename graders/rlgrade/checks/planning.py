@@ -74,6 +74,11 @@ def planning_mistakes(
         mistake(
             "wrong-value", "No state is allowed a value below 0.", value=partial(BEST, initial=0.0)
         ),
+        mistake(
+            "wrong-value",
+            "The maximum is taken over the states, not over the actions.",
+            value=lambda Q: np.resize(Q.max(axis=0), len(Q)),
+        ),
         Mistake(
             "stops-early",
             "The sweeps stop before the values have settled.",
@@ -126,7 +131,7 @@ def _solve(mdp: MDP, value: Callable[[Floats], Floats], gamma: float) -> Floats:
     Q = np.zeros(mdp.rewards.shape)
     for _ in range(MAX_SWEEPS):
         Q, before = action_values(mdp, value(Q), gamma), Q
-        if not 1e-7 < np.abs(Q - before).max() < 1e9:
+        if not 1e-9 < np.abs(Q - before).max() < 1e9:
             break
     return Q
 

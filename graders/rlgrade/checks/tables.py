@@ -139,6 +139,10 @@ def check_learned(student: Student, name: str, planner: str | None = None) -> No
     steps = student.scope([name]).env_steps
     if sum(steps.get(index, 0) for index in needs.statements) < MIN_EXPERIENCE:
         nodes = [n for i in needs.statements for n in ast.walk(notebook.statements[i].node)]
+        table = numeric(student.value(name))
+        if table is not None and not table.any():
+            message = f"`{name}` is still all zeros: no episode was played with it."
+            raise Mismatch("not-learned", message, hint="A generator runs only as it is read.")
         if not _simulates(nodes):
             message = f"`{name}` was made without acting in the world: it was planned or typed in."
             raise Mismatch("not-learned", message)

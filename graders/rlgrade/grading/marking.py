@@ -123,7 +123,8 @@ class Marking:
     def _pass(self, id: str, replaced: list[str]) -> Pass:
         key = id, tuple(replaced)
         while key not in self.tried:
-            self.session.use_stand_ins(tuple(self.stand_ins[name] for name in replaced))
+            fitted = (self.stand_ins.fitted(name, self.notebook) for name in replaced)
+            self.session.use_stand_ins(tuple(fitted))
             self.notebook.replaced = frozenset(replaced if self._is_variable(id) else ())
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id), self.variables)

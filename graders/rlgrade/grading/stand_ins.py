@@ -2,6 +2,7 @@
 
 import ast
 from functools import cached_property
+from inspect import signature
 
 from rlgrade.assignment.master import Master
 from rlgrade.checks.source import override
@@ -17,6 +18,7 @@ class StandIns:
         self.offered = {
             name: override(name, function) for name, function in suite.stand_ins.items()
         }
+        self.functions = suite.stand_ins
         self.master = Master(suite.assignment) if suite.assignment.master_file else None
 
     @cached_property
@@ -26,7 +28,22 @@ class StandIns:
     def __contains__(self, name: str) -> bool:
         return name in self.offered or bool(self.solved.definitions(name))
 
-    def __getitem__(self, name: str) -> Override:
+    def fitted(self, name: str, notebook: Notebook) -> Override:
+        """Return the stand-in, made to suit the way in which this notebook calls it."""
+        if name in self.functions:
+            ours = list(signature(self.functions[name]).parameters)[1:]
+        else:
+            ours = _parameters(self.solved, name)
+        pairs = zip(_parameters(notebook, name), ours, strict=False)
+        renamed = {theirs: our for theirs, our in pairs if theirs not in ours}
+        rng = ours.index("rng") if "rng" in ours else None
+        plain = self._plain(name)
+        if not renamed and rng is None:
+            return plain
+        setup = f"from rlgrade.inside.calls import adapted\n{plain.setup}"
+        return Override(name, f"adapted({plain.expression}, {renamed}, {rng})", setup)
+
+    def _plain(self, name: str) -> Override:
         if name in self.offered:
             return self.offered[name]
         assert self.master
@@ -41,3 +58,10 @@ class StandIns:
         )
         setup = "from rlgrade.inside.calls import borrowed"
         return Override(name, f"borrowed(nb, {source!r}, {name!r})", setup)
+
+
+def _parameters(notebook: Notebook, name: str) -> list[str]:
+    for index in notebook.definitions(name)[-1:]:
+        if isinstance(node := notebook.statements[index].node, ast.FunctionDef):
+            return [arg.arg for arg in node.args.posonlyargs + node.args.args]
+    return []

@@ -59,6 +59,24 @@ def borrowed(nb: ModuleType, source: str, name: str) -> Callable[..., Any]:
     return Borrowed()
 
 
+def adapted(
+    stand_in: Callable[..., Any], renamed: dict[str, str], rng: int | None
+) -> Callable[..., Any]:
+    """Take the calls that the student's own function took: its keywords, and any kind of `rng`."""
+    spare = np.random.Generator(vars(np.random)["get_bit_generator"]())  # follows the grading seed
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if kwargs:
+            kwargs = {renamed.get(key, key): value for key, value in kwargs.items()}
+        if rng is not None and len(args) <= rng:
+            kwargs["rng"] = spare
+        elif rng is not None and not isinstance(args[rng], np.random.Generator):
+            args = (*args[:rng], spare, *args[rng + 1 :])
+        return stand_in(*args, **kwargs)
+
+    return call
+
+
 def noted(nb: Any, **settings: Any) -> float:
     """In a spy: keep a call's settings, and return a tag for the spy to plant in its result."""
     calls = vars(nb).setdefault("_noted_calls", [])
