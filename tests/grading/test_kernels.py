@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from graded import verdicts
+from graded import grade, verdicts
 from rlgrade.assignment.settings import load
 from rlgrade.cli import main
 from rlgrade.grading import grader as grader_module
@@ -116,3 +116,20 @@ def test_root_without_landlock_still_confines(arguments):
     result = (Path(arguments[-1]) / "results" / "ada.json").read_text()
     assert '"score": 3.0' in result
     assert "user-id" in result
+
+
+def test_running_edited_statements_again_does_not_use_up_a_slow_notebooks_time(tmp_path):
+    folder = write_assignment(tmp_path / "small")
+    settings = (folder / "assignment.toml").read_text()
+    limited = settings.replace("[limits]", "[limits]\nsubmission_seconds = 1.2")
+    (folder / "assignment.toml").write_text(limited)
+    with (folder / "checks.py").open("a") as checks:
+        checks.write("""
+@question("double")
+def test_edits(student):
+    assert [student.given(unit=n).double(1) for n in range(7)] == [2] * 7
+""")
+    slow = """import time
+end = time.thread_time() + 0.2
+while time.thread_time() < end: globals()"""
+    assert set(verdicts(grade(folder, [slow, *RIGHT])).values()) == {"passed"}

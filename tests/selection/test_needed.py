@@ -173,6 +173,7 @@ NO_CHANGE = {
         "import functools as t\n@t.cache\ndef f(b, a): return a[0] + b\n"
         "list(map(t.partial(f, slow()), [x]))"
     ),
+    "count that starts from a library's constant": "y = np.inf; y -= slow()",
     "loop variable used again": "for i in [slow()]: pass\nfor i in [0]: x[i] = 1",
 }
 

@@ -13,7 +13,7 @@ from rlgrade.grading.outcomes import run_checks
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.grading.suite import Check, Suite
 from rlgrade.kernel.launchers import Launcher
-from rlgrade.kernel.session import Budget, Session
+from rlgrade.kernel.session import RERUN_DISCOUNT, Budget, Session
 from rlgrade.results import Result
 from rlgrade.selection.notebook import Notebook
 from rlgrade.submission import Cell, Submission
@@ -66,7 +66,7 @@ class Examiner:
         self, job: Job, launcher: Launcher, cells: list[Cell], files: dict[str, bytes]
     ) -> Iterator[Session]:
         limits = self.assignment.settings.limits
-        backstop = int(2 * limits.submission_seconds) + 60
+        backstop = int((RERUN_DISCOUNT + 1) * limits.submission_seconds) + 60
         budget = Budget(
             limits.call_seconds,
             limits.statement_seconds,

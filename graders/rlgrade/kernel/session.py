@@ -16,6 +16,7 @@ from rlgrade.kernel.launchers import Launcher
 from rlgrade.selection.notebook import Notebook
 
 MAX_LEFT_OUT = 20  # statements that may hang or end the kernel, before a scope is given up
+RERUN_DISCOUNT = 5  # the grader chose to run edited statements again, so they count for less
 NEVER_ASKED_FOR = (Override("", ""),)
 
 
@@ -80,7 +81,10 @@ class Session:
         for scope in self._scopes:
             if scope.overrides == overrides and scope.statements >= needed and not also:
                 return scope
+        before = self._seconds_left()
         scope = self._load(needed | set(also), overrides)
+        if taken:
+            self._spent -= (before - self._seconds_left()) * (1 - 1 / RERUN_DISCOUNT)
         self._scopes.append(scope)
         if not overrides:
             for index, fault in scope.faults.items():

@@ -26,7 +26,7 @@ from rlgrade.selection.heap import (
     values_in,
 )
 
-CACHE = "<cache>"  # the key of a function's remembered results
+CACHE = "<cache>"  # the key of a cached function's first result, which stands for all
 
 
 @dataclass
@@ -130,8 +130,8 @@ class Calls:
         self.run_body(code.node, frame)
         self.active.remove(code.node)
         if CACHE in function.parts:
-            function.parts[CACHE] |= frame.returned
-            frame.returned = set(function.parts[CACHE])
+            function.parts[CACHE] = function.parts[CACHE] or set(frame.returned)
+            frame.returned |= function.parts[CACHE]
         if not code.is_generator:
             return frame.returned
         pending = set(self.effects.changed[start:])
@@ -218,6 +218,8 @@ class Calls:
                 return None
             case "dataclasses.dataclass" | "functools.total_ordering" | "functools.wraps()":
                 return first or {function}
+            case "collections.namedtuple" | "typing.NamedTuple":
+                return {Thing("class")}
             case "functools.wraps":
                 return {self.effects.library("functools.wraps()")}
             case "functools.cache" | "functools.lru_cache" if only_functions or not first:

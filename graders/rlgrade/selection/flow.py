@@ -93,7 +93,8 @@ class Flow:
                 self._assign_all([target], value, frame)
             case ast.AugAssign(target=target, value=value):
                 current, added = self._value(target, frame), self._value(value, frame)
-                effects.change(current, contents(added))
+                added = added if _may_join(node) else set()
+                effects.change({t for t in current if t.kind != "library"}, contents(added))
                 self._assign(target, current | holding(contents(current | added), "data"), frame)
             case ast.Return(value=value) if value and frame:
                 frame.returned |= self._value(value, frame)
@@ -230,7 +231,8 @@ class Flow:
             case ast.Subscript(value=owner, slice=index):
                 owners = self._value(owner, frame)
                 self._value(index, frame)
-                inside = values_in({item for item in owners if item.kind == "instance"})
+                instances = {item for item in owners if item.kind == "instance"}
+                inside = values_in(instances) - instances
                 found = parts(owners, _key(index)) | inside
                 return found | holding(found) if isinstance(index, ast.Slice) else found
             case ast.Attribute(value=owner, attr=name):
@@ -265,7 +267,8 @@ class Flow:
             case ast.BinOp() | ast.UnaryOp() | ast.Compare():
                 overloaded = any(thing.kind == "instance" for thing in inner)
                 make = holding if overloaded else collection
-                return make(contents(inner), "data") if inner else set()
+                shared = contents(inner) if overloaded or _may_join(node) else set()
+                return make(shared, "data") if inner else set()
             case ast.Tuple():
                 return collection(inner) if inner else set()
             case ast.List() | ast.Set():
@@ -318,3 +321,9 @@ class Flow:
 
 def _key(index: ast.expr | None) -> str:
     return index.value if isinstance(index, ast.Constant) and isinstance(index.value, str) else ANY
+
+
+def _may_join(node: ast.AST) -> bool:
+    """Whether the operator may put its operands' items into its result, as `+` does for lists."""
+    joining = ast.Add | ast.Mult | ast.BitOr | ast.BitAnd | ast.BitXor
+    return isinstance(getattr(node, "op", None), joining)
