@@ -16,6 +16,8 @@
 #   them. So write `kappa`, never `0.5`, and assume neither ten arms nor which is best. Hand in the
 #   notebook with the values below.
 # - Leave your arguments unchanged.
+# - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
+#   case, and typed numbers may have more decimals than are asked for.
 # - Where several arms are equally good, any of them is right.
 
 # %%

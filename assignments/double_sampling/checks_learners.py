@@ -135,6 +135,11 @@ def test_sampled_sweeps(student):
         message = "Q(u2) has moved, although it starts at its own target."
         hint = "Which one value should a transition's update move?"
         raise Mismatch("wrong-value", message, hint=hint, call=repeat, actual=runs[:4])
+    if not (first := learned(student, GAMMA, 1)[0])[1]:
+        message, hint = "After one sweep, Q(u1) has not moved.", "How often does your loop run?"
+        raise Mismatch(
+            "wrong-value", message, hint=hint, call=call(student, GAMMA, 1), actual=first
+        )
 
 
 def has_constant_step(student):
@@ -205,3 +210,24 @@ def test_descent(student):
 def test_descent_with_another_gamma(student):
     """It follows the given `gamma`."""
     check_descent(student, OTHER_GAMMA)
+
+
+@question("naive_q", weight=0.5)
+def test_first_sweep(student):
+    """It starts from zeros, with the step size of sweep 1."""
+    check_descent(student, GAMMA)
+    step = 5 / 11
+    # In the second, u1 was updated first, and then drawn as the successor.
+    allowed = [step, step - (step * GAMMA) ** 2]
+    edited = student.given(gamma=GAMMA, num_sweeps=1)
+    found, _ = edited.try_evaluate(["nb.naive_q"])
+    # A cell may fail on so short a run, say in a progress report. Only a wrong value costs.
+    ran = found and not edited.scope(["naive_q"]).faults
+    if ran and not any(close(as_array(found[0], (3,))[1], value) for value in allowed):
+        raise Mismatch(
+            "wrong-step-size",
+            "With `num_sweeps` set to 1, Q(u1) is not where the first step takes it.",
+            hint="Check the start values, and the first and last n of your loop.",
+            expected=step,
+            actual=found[0][1],
+        )

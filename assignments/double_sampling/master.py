@@ -27,6 +27,8 @@
 # - Your functions must be right for any `gamma` from 0 to 1. The checks may also give the *given*
 #   names `gamma` and `num_sweeps` other values, as if you had edited the lines that set them.
 # - Leave your arguments unchanged.
+# - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
+#   case, and typed numbers may have more decimals than are asked for.
 
 # %%
 import matplotlib.pyplot as plt

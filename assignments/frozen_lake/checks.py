@@ -6,14 +6,11 @@ from hypothesis import strategies as st
 
 from rlgrade.checks import (
     Cases,
-    Course,
     EpsilonGreedy,
-    Learner,
     Mismatch,
     Mistake,
     Target,
     agrees,
-    check_learned,
     question,
     remembered,
     stand_in,
@@ -288,91 +285,3 @@ def test_terminal_target(student):
 def test_truncated_target(student):
     """A time limit is not an ending."""
     check_target(student, False, True)
-
-
-def train(nb, seed, Q, visits, env, episodes, alpha):
-    run = nb.q_learning(seed, Q, visits, env, episodes, alpha)
-    generator = hasattr(run, "__next__")
-    return {"returns": list(run), "table": Q, "visits": visits, "generator": generator}
-
-
-def train_by_default(nb, seed, Q, visits, env, episodes):
-    list(nb.q_learning(seed, Q, visits, env, episodes))
-    return Q
-
-
-def lake_learner(train):
-    return Learner(
-        train,
-        Course(16, 4, GAMMA, alpha="1 / (1 + 0.1 * n)"),
-        given=lambda trial: {"gamma": trial.gamma},
-        epsilon=lambda episode, episodes: linear_schedule(1.0, 0.05, episodes // 2)(episode),
-    )
-
-
-LEARNER = lake_learner(train)
-BY_DEFAULT = lake_learner(train_by_default)
-
-
-@question("q_learning")
-def test_episodes(student):
-    """It plays the episodes that it is asked for, each until either flag is set."""
-    LEARNER.check_episodes(student)
-
-
-@question("q_learning", weight=2.5)
-def test_update(student):
-    """Each update follows the Q-learning rule, with the right step size."""
-    LEARNER.check_updates(student)
-    if not LEARNER.diagnosis(student):
-        BY_DEFAULT.check_updates(student)
-
-
-@question("q_learning", weight=2)
-def test_ends(student):
-    """An ending drops the next state's value; a time limit does not."""
-    LEARNER.check_endings(student)
-
-
-@question("q_learning")
-def test_visits(student):
-    """`visits` counts every step, in place."""
-    LEARNER.check_visits(student)
-
-
-@question("q_learning")
-def test_returns(student):
-    """It yields each episode's undiscounted return."""
-    LEARNER.check_returns(student)
-
-
-@question("q_learning", weight=1.5)
-def test_exploration(student):
-    """It is epsilon-greedy, and epsilon follows the schedule."""
-    LEARNER.check_exploration(student)
-
-
-@question("q_learning")
-def test_ties(student):
-    """Tied best actions are equally likely."""
-    LEARNER.check_ties(student)
-
-
-def learned_table(student):
-    Q = student.value("Q")
-    LAKE.check_sampled(Q, noise=0.006)
-    check_learned(student, "Q", planner="value_iteration")
-    return Q
-
-
-# The bands lie beyond what benchmarks/lake_bands.py finds for one correct run in ten million.
-@question("q_table", weight=2)
-def test_values(student):
-    """The table was learned, and its state values are near the optimal ones."""
-    LAKE.check_values(student.once("Q", lambda: learned_table(student)), within=0.08)
-
-
-@question("q_table")
-def test_policy(student):
-    """Its greedy policy is a good one."""
-    LAKE.check_policy(student.once("Q", lambda: learned_table(student)), loss=0.155)

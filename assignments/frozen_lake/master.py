@@ -15,6 +15,8 @@
 #   the *given* names other values, as if you had edited the lines that set them. So write `gamma`,
 #   never `0.95`, and take sizes from your arguments.
 # - Leave your arguments unchanged, unless the task says "in place".
+# - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
+#   case, and typed numbers may have more decimals than are asked for.
 
 # %%
 import gymnasium as gym

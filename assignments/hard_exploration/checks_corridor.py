@@ -14,6 +14,7 @@ from rlgrade.checks import (
     question,
     stand_in,
 )
+from rlgrade.inside.calls import noted
 from rlreference.exploration import count_bonus, coverage
 from rlreference.mdp import MDP
 from rlreference.schedules import constant
@@ -293,3 +294,32 @@ def test_bonus_alone(student):
 def test_optimistic_bonus(student):
     """With an optimistic start, the bonus covers the corridor."""
     check_agent(student, 2, "optimistic", 0.96, 1.0)
+
+
+def explore_spy(nb, seed, start_value, beta, epsilon):
+    tag = noted(nb, seed=str(seed), agent=[start_value, beta, epsilon])
+    return np.full((nb.length, 2), tag)
+
+
+def coverage_spy(nb, P, visits):
+    nb._covered = True
+    return float(np.max(visits)) / 4000
+
+
+@question("corridor_coverage")
+def test_settings(student):
+    """Each number is the mean over five seeds, of the agent that the task describes."""
+    student.once("computed", lambda: require_computed(student))
+    spied = student.given(explore=explore_spy, coverage=coverage_spy)
+    wanted = ["nb.corridor_coverage", "vars(nb)['_noted_calls']", "vars(nb)['_covered']"]
+    seen, failure = spied.try_evaluate(wanted)
+    if failure:  # it was worked out in another way, so the bands judge alone
+        return
+    agents = [(0, 0, 0.1), (0, 0.1, 0), (0.1 / (1 - GAMMA), 0.1, 0)]
+    for agent, reported in zip(agents, as_array(seen[0], (3,)), strict=True):
+        runs = [(call["seed"], tag) for tag, call in seen[1] if close(call["agent"], agent)]
+        settings = "start value {:g}, beta {:g} and epsilon {:g}".format(*agent)
+        if len(dict(runs)) < 5:
+            raise Mismatch("wrong-value", f"`explore` is not run with five seeds for {settings}.")
+        if len(runs) == 5 and abs(reported - np.mean([tag for _, tag in runs]) / 4000) > 0.006:
+            raise Mismatch("wrong-value", f"The number for {settings} is not its runs' mean.")

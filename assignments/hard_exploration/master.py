@@ -14,7 +14,9 @@
 #   values, as if you had edited the lines that set them. So write `length`, never `20`, and take
 #   sizes from your arguments.
 # - Leave your arguments unchanged, unless the task says "in place".
-# - An experiment's results must be computed by your cell, not typed in.
+# - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
+#   case, and typed numbers may have more decimals than are asked for.
+# - An experiment's results must be computed by your cell, not typed in, unless the task says so.
 #
 # Keep the file `lake_runs.py` beside this notebook.
 
@@ -71,7 +73,7 @@ def success_probability(P, max_steps):
 
 # %% [markdown]
 # **Task.** Set `expected_wait` to the expected number of random episodes on `lake` up to and
-# including the first success, to within 1.
+# including the first success, to within 1. An episode has at most 100 steps.
 
 # %%
 expected_wait = 1 / success_probability(lake.unwrapped.P, 100)  # SOLUTION

@@ -14,6 +14,8 @@
 # - The checks may give the *given* names other values, as if you had edited the lines that set
 #   them. So write `GAMMA`, never `0.95`, and `N`, never `8`.
 # - Leave your arguments unchanged.
+# - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
+#   case, and typed numbers may have more decimals than are asked for.
 
 # %%
 import matplotlib.pyplot as plt
@@ -478,8 +480,8 @@ harsher_penalty = "unchanged"  # SOLUTION
 richer_target = "rescaled"  # SOLUTION
 
 # %% [markdown]
-# The step size is 0.1 instead of 0.5. Is the gap between the learned and the optimal start value,
-# after 3,000 episodes, `"larger"`, `"smaller"` or `"unchanged"`?
+# The step size is 0.1 instead of 0.5. Is the typical distance between the learned and the optimal
+# start value, after 3,000 episodes, `"larger"`, `"smaller"` or `"unchanged"`?
 
 # %%
 smaller_step = "smaller"  # SOLUTION

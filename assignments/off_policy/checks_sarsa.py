@@ -85,8 +85,12 @@ OPTIMAL_EDGE_VALUES = -(1 - 0.95 ** np.arange(11, 2, -1)) / 0.05
 @question("sarsa_table")
 def test_cliff_values(student):
     """The table was learned, and its values beside the cliff are the behaviour's."""
-    edge = as_array(student.value("Q_sarsa"), (48, 4), "`Q_sarsa`")[EDGE]
+    Q = as_array(student.value("Q_sarsa"), (48, 4), "`Q_sarsa`")
+    edge = Q[EDGE]
     check_learned(student, "Q_sarsa")
+    if Q[-1].any():
+        message = "The goal's row, which training never touches, shows a start other than zeros."
+        raise Mismatch("wrong-value", message, call="Q_sarsa[47]", actual=Q[-1])
     if np.abs(edge.max(axis=1) - OPTIMAL_EDGE_VALUES).max() < 1:
         message = "Beside the cliff, the table holds the values of a policy that never explores."
         raise Mismatch("off-policy-target", message, hint="Which learner trained this table?")

@@ -4,6 +4,7 @@ from graded import grade, verdicts
 from rlgrade.assignment.bank import Bank
 from rlgrade.assignment.master import Master
 from rlgrade.assignment.settings import bundled
+from rlgrade.checks.mismatch import HINTS
 
 BANKS = {assignment.name: Bank(assignment) for assignment in bundled()}
 ANSWERS = [(name, answer) for name, bank in BANKS.items() for answer in bank.answers]
@@ -32,3 +33,16 @@ def test_a_bank_answer_gets_its_verdict(name, answer):
     (question,) = result.questions
     assert verdicts(result) == {question.id: expected.expect or "passed"}, question.findings
     assert (question.score < question.max_score) == bool(expected.expect)
+
+
+def test_every_finding_code_is_some_wrong_answers():
+    expected = {answer.expect for bank in BANKS.values() for answer in bank.answers.values()}
+    assert expected - {None} == set(HINTS)
+
+
+@pytest.mark.parametrize("bank", BANKS.values(), ids=BANKS)
+def test_every_function_has_three_right_and_three_wrong_answers(bank):
+    for id in bank.assignment.questions:
+        if any(map(bank.master.definitions, bank.assignment.names(id))):
+            wrong = [bool(a.expect) for a in bank.answers.values() if a.question == id]
+            assert min(wrong.count(True), wrong.count(False)) >= 3, id

@@ -1,0 +1,145 @@
+import gymnasium as gym
+import numpy as np
+
+from checks import LAKE
+from rlgrade.checks import (
+    Mismatch,
+    as_array,
+    close,
+    question,
+    stand_in,
+)
+from rlgrade.checks.choices import Choices, Situation
+from rlgrade.checks.evidence import judge_sequentially
+from rlgrade.checks.reported import (
+    check_computed,
+    check_settings,
+    check_share,
+    settings_behind,
+)
+from rlgrade.inside.calls import noted
+from rlreference.episodes import collect
+from rlreference.planning import evaluate_within
+from rlreference.policies import greedy_policy
+
+
+@stand_in("success_rate")
+def correct_rate(nb, Q, env, epsilon, num_episodes, seed):
+    episodes = collect(seed, env, greedy_policy(Q, epsilon), num_episodes)
+    return float(np.mean([episode[-1][2] > 0 for episode in episodes]))
+
+
+def chance_of_success(Q, epsilon):
+    return float(evaluate_within(LAKE.mdp, greedy_policy(Q, epsilon), 100)[0])
+
+
+def evaluate(nb, row, epsilon, episodes, seed):
+    """Call `success_rate` on a small lake, with `row` as every state's values, and watch it."""
+    played, seeds = [], []
+
+    class Watched(gym.Wrapper):
+        def reset(self, *, seed=None, options=None):
+            seeds.append(seed)
+            played.append([])
+            return self.env.reset(seed=seed, options=options)
+
+        def step(self, action):
+            if played[-1] and any(played[-1][-1][2:]):
+                raise StopAsyncIteration
+            result = self.env.step(action)
+            played[-1].append((int(action), *map(int, result[1:4])))
+            return result
+
+    env = Watched(gym.make("FrozenLake-v1", desc=["SFF", "FGH"], max_episode_steps=5))
+    Q = np.tile(row, (6, 1))
+    try:
+        share = nb.success_rate(Q, env, epsilon, episodes, seed)
+    except StopAsyncIteration:
+        share = "played on"
+    changed = bool(np.any(row != Q))
+    return {
+        "share": share,
+        "played": list(filter(None, played)),
+        "seeds": seeds,
+        "changed": changed,
+    }
+
+
+def evaluated(student, row, epsilon, episodes, turn=0):
+    run = student.call(evaluate, list(row), epsilon, episodes, student.seed(f"lake {turn}"))
+    call = student.attempt.last_call()
+    if isinstance(run["share"], str) and run["share"] == "played on":
+        code = "wrong-value" if run["played"][-1][-1][2] else "ignores-truncation"
+        raise Mismatch(code, "It stepped on after an episode was over.", call=call)
+    if not run["played"]:
+        raise Mismatch("hard-coded", "It never took a step in the `env` passed in.", call=call)
+    return run, call
+
+
+@question("success_rate")
+def test_share_of_successes(student):
+    """It plays whole episodes, changes no value, and returns the share that reach the goal."""
+    for row, epsilon, episodes in [
+        ((0.0, 0.5, 1.0, 0.0), 0.0, 37),
+        ((0.0, 1.0, 0.5, 0.0), 0.5, 61),
+    ]:
+        run, call = evaluated(student, row, epsilon, episodes)
+        played, seeds = run["played"], [seed for seed in run["seeds"] if seed is not None]
+        if run["changed"]:
+            raise Mismatch("mutates-argument", "It changed the table.", call=call)
+        if len(played) != episodes or not all(any(moves[-1][2:]) for moves in played):
+            message = f"It should play {episodes} episodes, each until a flag is set."
+            raise Mismatch("wrong-value", message, call=call)
+        if len(seeds) > 2 and len(set(seeds)) == 1:
+            message = "Every episode starts from the same seed, and so has the same luck."
+            raise Mismatch("wrong-value", message, call=call)
+        share = np.mean([moves[-1][1] for moves in played])
+        if not close(as_array(run["share"], ()), share):
+            message = "This is not the share of its own episodes that reached the goal."
+            raise Mismatch("wrong-value", message, call=call, expected=share, actual=run["share"])
+
+
+@question("success_rate")
+def test_frozen_policy(student):
+    """It acts as `epsilon_greedy` does."""
+    calls = {}
+    choices = Choices(calls.__getitem__)
+    plan = [((0.0, -1.0, 0.5, 0.25), 0.0, 8), ((0.5, 0.0, 0.0, 0.5), 0.0, 40)]
+    plan += [((0.0, 0.25, 0.0, 1.0), 0.5, 90)]
+
+    def draw(turn):
+        for row, epsilon, episodes in plan:
+            situation = Situation(row, epsilon, "while evaluating")
+            run, calls[situation] = evaluated(student, row, epsilon, episodes, turn)
+            if len(set(run["seeds"])) < 3 and None not in run["seeds"]:
+                continue  # repeated luck has cost its marks, and these draws are not independent
+            choices.actions[situation] += [move[0] for moves in run["played"] for move in moves]
+
+    judge_sequentially(draw, lambda: choices.tie_tests() + choices.exploration_tests())
+    choices.require_greedy()
+
+
+def rate_spy(nb, Q, env, epsilon, num_episodes, seed):
+    return noted(nb, epsilon=epsilon, episodes=num_episodes, table=np.array(Q))
+
+
+def check_tax(student, name, epsilon):
+    check_computed(student, name)
+    hint = "Check the table, the lake and epsilon."
+    check_share(name, student.value(name), 1000, chance_of_success(LAKE.optimal, epsilon), hint)
+    found = settings_behind(student, name, lambda tag: tag, success_rate=rate_spy)
+    check_settings(name, found, [{"epsilon": epsilon, "episodes": 1000}])
+    if found and not close(found[0]["table"], LAKE.optimal, 0.005):
+        raise Mismatch("wrong-value", f"`{name}` was measured with a table other than Q*.")
+
+
+@question("exploration_tax")
+def test_greedy_success(student):
+    """`greedy_success` is the optimal policy's success rate."""
+    check_tax(student, "greedy_success", 0.0)
+
+
+@question("exploration_tax")
+def test_exploring_success(student):
+    """`exploring_success` is its rate with epsilon 0.05."""
+    check_tax(student, "exploring_success", 0.05)
