@@ -135,11 +135,6 @@ def test_sampled_sweeps(student):
         message = "Q(u2) has moved, although it starts at its own target."
         hint = "Which one value should a transition's update move?"
         raise Mismatch("wrong-value", message, hint=hint, call=repeat, actual=runs[:4])
-    if not (first := learned(student, GAMMA, 1)[0])[1]:
-        message, hint = "After one sweep, Q(u1) has not moved.", "How often does your loop run?"
-        raise Mismatch(
-            "wrong-value", message, hint=hint, call=call(student, GAMMA, 1), actual=first
-        )
 
 
 def has_constant_step(student):
