@@ -101,11 +101,11 @@ SLOW_TABLES = Cases(
 
 
 solved = remembered(lambda P, gamma: optimal(None, P, gamma))
+PLANNING_MISTAKES = planning_mistakes(lambda P, gamma: (P, gamma), GAMMA)
 
 
 def check_planner(student, cases):
-    mistakes = planning_mistakes(lambda P, gamma: (P, gamma), GAMMA)
-    agrees(student, "value_iteration", cases, solved, mistakes, accuracy=1.001e-6)
+    agrees(student, "value_iteration", cases, solved, PLANNING_MISTAKES, accuracy=1.001e-6)
 
 
 @question("value_iteration", weight=2)

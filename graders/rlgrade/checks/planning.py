@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.checks.numbers import Floats, numeric
-from rlgrade.checks.properties import Mistake
+from rlgrade.checks.properties import Mistake, remembered
 from rlreference.mdp import MDP, Outcome
 from rlreference.planning import action_values
 
@@ -36,7 +36,7 @@ def planning_mistakes(
                 _changed(P, change), value, discount(gamma) if callable(discount) else discount
             )
 
-        return Mistake(code, message, gives)
+        return Mistake(code, message, remembered(gives))
 
     def discounted_rewards(*args: Any) -> Floats:
         P, gamma = problem(*args)
@@ -61,7 +61,11 @@ def planning_mistakes(
         *(mistake("duplicate-successors", overwritten, change) for change in _OVERWRITTEN),
         mistake("wrong-discount", "Nothing is discounted.", discount=1.0),
         mistake("wrong-discount", "The discount is applied twice.", discount=lambda g: g * g),
-        Mistake("wrong-discount", "The discount also multiplies the reward.", discounted_rewards),
+        Mistake(
+            "wrong-discount",
+            "The discount also multiplies the reward.",
+            remembered(discounted_rewards),
+        ),
         *(
             mistake("wrong-discount", f"The discount is always {g}.", discount=g)
             for g in (0.9, 0.99)

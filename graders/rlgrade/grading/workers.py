@@ -1,12 +1,13 @@
 """Spread submissions over worker processes. A worker that dies costs only a second try."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import threading
 from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from typing import NamedTuple
 
@@ -60,8 +61,19 @@ def run_tasks(job: Job, tasks: list[Task], workers: int) -> Iterator[Done]:
     if min(workers, len(tasks)) > 1:
         yield from _in_parallel(job, tasks, workers)
     elif tasks:
-        with Grader(job) as grader:
+        with _settled(job) as grader:
             yield from (Done(task, *perform(grader, task)) for task in tasks)
+
+
+@contextmanager
+def _settled(job: Job) -> Iterator[Grader]:
+    """Collecting garbage among the loaded libraries would cost as much as a submission."""
+    with Grader(job) as grader:
+        gc.freeze()
+        try:
+            yield grader
+        finally:
+            gc.unfreeze()
 
 
 def _in_parallel(job: Job, tasks: list[Task], workers: int) -> Iterator[Done]:
@@ -112,7 +124,7 @@ def _serve(job: Job, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
-        with Grader(job) as grader, suppress(EOFError):
+        with _settled(job) as grader, suppress(EOFError):
             while True:
                 pipe.send(perform(grader, pipe.recv()))
     except (UsageError, GraderError) as error:
