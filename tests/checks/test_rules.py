@@ -125,6 +125,14 @@ def test_a_callers_own_mistake_still_costs_and_shows_nothing_from_the_stand_in()
     assert 0 < question.score < question.max_score
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lost_update_is_not_also_taken_for_a_wrong_choice(seed):
+    cells = Bank(find("network-lab")).cells("leaves-before-the-last-update")
+    (question,) = grade("network-lab", cells, ["q_learning"], seed=seed).questions
+    assert [finding.code for finding in question.findings] == ["final-update-lost"]
+    assert [criterion.credit for criterion in question.criteria].count(0) == 1
+
+
 def test_two_mistakes_are_both_named():
     cells = Bank(find("frozen-lake")).cells("masks-the-time-limit")
     cells = [

@@ -4,6 +4,8 @@ Each action pays its own value and the best are worth 0, so no discount, mask or
 change which actions are best.
 """
 
+from collections import defaultdict
+
 import numpy as np
 
 from rlgrade.checks.choices import Choices, Situation
@@ -26,19 +28,27 @@ def negative_rows(actions: int) -> tuple[tuple[float, ...], ...]:
     return (tuple(-1.0 if a == actions // 2 else -2.0 - a / 4 for a in range(actions)),)
 
 
-def observe(run: Run, choices: Choices, epsilons: list[float]) -> bool:
-    """Add the run's choices, unless its table shows that the best actions were other ones."""
+def observe(run: Run, choices: Choices, epsilons: list[float], *, forgetful: bool = False) -> bool:
+    """Add the run's choices, unless its table shows that the best actions were other ones.
+
+    A `forgetful` learner may lose an episode's last update, which leaves that entry in doubt.
+    """
     world, planted = run.trial.world, run.trial.table
     Q = np.zeros((world.states, world.actions)) if planted is None else planted
     table = [tuple(row) for row in Q.tolist()]
     seen = []
+    doubted: dict[int, set[int]] = defaultdict(set)
     for move in run.moves:
         row = table[move.state]
-        if move.episode < len(epsilons):
+        if move.episode < len(epsilons) and not (forgetful and doubted[move.state]):
             seen.append((row, epsilons[move.episode], LATER if move.time else FIRST, move.action))
+        if forgetful and not (move.terminated or move.truncated):
+            doubted[move.state].discard(move.action)
+        elif forgetful and row[move.action] != move.reward:
+            doubted[move.state].add(move.action)
         if planted is None and row[move.action] != move.reward:
             table[move.state] = (*row[: move.action], move.reward, *row[move.action + 1 :])
-    if run.finished:
+    if run.finished and not forgetful:
         ours, theirs = np.array(table), np.array(run.table)
         same_best = np.array_equal(*(Q.max(axis=1, keepdims=True) == Q for Q in (ours, theirs)))
         robust = max(world.rewards[0]) == 0

@@ -12,7 +12,7 @@ import numpy as np
 
 from rlgrade.checks.choices import Choices, Situation
 from rlgrade.checks.criteria import Ready, as_test
-from rlgrade.checks.evidence import judge_sequentially
+from rlgrade.checks.evidence import Test, judge_sequentially
 from rlgrade.checks.learners import behaviour, episodes, on_policy
 from rlgrade.checks.learners.diagnosis import diagnose
 from rlgrade.checks.learners.mistakes import ENDINGS, slips
@@ -107,18 +107,41 @@ class Learner:
 
     def check_ties(self, student: Student) -> None:
         if self.ties == "random":
-            choices, draw = self._sampler(student, "ties", behaviour.observe)
-            judge_sequentially(draw, choices.tie_tests)
+            self._judge(student, "ties", Choices.tie_tests, lambda choices: None)
         else:
-            choices, draw = self._sampler(student, "first_ties", behaviour.observe)
-            judge_sequentially(draw, choices.exploration_tests)
-            behaviour.require_first_index(choices)
+            first = behaviour.require_first_index
+            self._judge(student, "first_ties", Choices.exploration_tests, first)
 
     def check_exploration(self, student: Student) -> None:
         """It is greedy, except that it explores uniformly at the rate that it should."""
-        choices, draw = self._sampler(student, "exploration", behaviour.observe)
-        judge_sequentially(draw, choices.exploration_tests)
-        choices.require_greedy()
+        self._judge(student, "exploration", Choices.exploration_tests, Choices.require_greedy)
+
+    def _judge(
+        self,
+        student: Student,
+        plan: str,
+        tests: Callable[[Choices], list[Test]],
+        then: Callable[[Choices], None],
+    ) -> None:
+        def judge(forgetful: bool) -> None:
+            observe = partial(behaviour.observe, forgetful=forgetful)
+            choices, draw = self._sampler(student, plan, observe)
+            judge_sequentially(draw, partial(tests, choices))
+            then(choices)
+
+        try:
+            judge(forgetful=False)
+        except (Mismatch, ExceptionGroup):
+            # Without a planted table, a lost update changes which actions are best.
+            if "Q" in self._takes or not self._is_forgetful(student):
+                raise
+            judge(forgetful=True)
+
+    def _is_forgetful(self, student: Student) -> bool:
+        try:
+            return any(m.finding.code == "final-update-lost" for m in self.diagnosis(student))
+        except Mismatch:
+            return False
 
     def _check_unseen(self, student: Student) -> None:
         choices, draw = self._sampler(student, "unseen", on_policy.observe_unseen)
