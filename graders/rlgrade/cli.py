@@ -1,6 +1,7 @@
 """The `rlgrade` command. Only the chosen command is imported, so that start-up stays quick."""
 
 import argparse
+import io
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -39,6 +40,8 @@ def main(argv: list[str] | None = None) -> int:
             module.configure(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return int(args.run(args))
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
