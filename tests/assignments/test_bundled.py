@@ -46,3 +46,18 @@ def test_every_function_has_three_right_and_three_wrong_answers(bank):
         if any(map(bank.master.definitions, bank.assignment.names(id))):
             wrong = [bool(a.expect) for a in bank.answers.values() if a.question == id]
             assert min(wrong.count(True), wrong.count(False)) >= 3, id
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "seed"),
+    [
+        ("frozen-lake", "rate_from_global_randomness", 5),
+        ("frozen-lake", "epsilon-falls-over-all-episodes", 18),
+        ("network-lab", "explores-only-neighbours", 47),
+        ("network-lab", "first-ties-never-explore", 17),
+    ],
+)
+def test_a_verdict_holds_under_an_awkward_seed(name, answer, seed):
+    expected = BANKS[name].answers[answer]
+    result = grade(name, BANKS[name].cells(answer), [expected.question], seed=seed)
+    assert verdicts(result) == {expected.question: expected.expect or "passed"}

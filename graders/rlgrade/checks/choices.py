@@ -18,6 +18,7 @@ from rlgrade.checks.source import RNG
 from rlgrade.checks.student import Callee, Student, arguments
 from rlgrade.pictures import Frequencies
 
+UNEVEN = "An exploring step does not choose uniformly among all the actions."
 COUNTS = "np.bincount([{} for _ in range(2000)], minlength=%d) / 2000"
 
 
@@ -55,13 +56,12 @@ class Choices:
         return list(self._uniform("biased-ties", message, among_best=True))
 
     def exploration_tests(self) -> list[Test]:
-        message = "An exploring step does not choose uniformly among all the actions."
-        tests = list(self._uniform("uneven-exploration", message, among_best=False))
+        tests = list(self._uniform("uneven-exploration", UNEVEN, among_best=False))
         pools: dict[object, list[Situation]] = defaultdict(list)
         for situation, actions in self.actions.items():
             never_best = len(actions) > 100 and set(actions).isdisjoint(situation.best)
             if situation.epsilon == 1 and never_best:
-                report = partial(self._report, "uneven-exploration", message, [situation])
+                report = partial(self._report, "uneven-exploration", UNEVEN, [situation])
                 tests.append((self._worse([situation]), report))
             pools["epsilon", situation.epsilon].append(situation)
             pools["when", situation.when].append(situation)
@@ -107,10 +107,12 @@ class Choices:
         events, example = self._worse(pool), self._example(pool)
         seen, due = events.happened / events.tries, events.expected / events.tries
         taken = self.actions[example]
-        if example.epsilon < 0.5 and Counter(taken).most_common(1)[0][0] not in example.best:
-            commonest = Counter(taken).most_common(1)[0][1] / len(taken)
-            if commonest > 0.7:
-                return self._report("not-greedy", "The usual choice is not a best action.", pool)
+        usual, times = Counter(taken).most_common(1)[0]
+        if example.epsilon < 0.5 and usual not in example.best and times > max(0.7 * len(taken), 9):
+            return self._report("not-greedy", "The usual choice is not a best action.", pool)
+        alone = self._worse([example])
+        if example.epsilon == 1 and alone.happened > alone.expected:  # no rate is higher than 1
+            return self._report("uneven-exploration", UNEVEN, pool)
         one_rate = len({situation.epsilon for situation in pool}) == 1
         where = f"where epsilon should be {example.epsilon:.3g}" if one_rate else example.when
         message = f"A worse action was taken in {seen:.1%} of {events.tries} choices {where}; "

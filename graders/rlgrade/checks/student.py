@@ -141,7 +141,8 @@ class Student:
             raise attempt.timeouts[-1]
         mentioned = re.findall(r"\bnb\.(\w+)", "\n".join(expressions))
         wanted = {*attempt.names, *names, *mentioned, *names_used(setup)}
-        seed = self.seed(label)
+        # Other calls meet other luck, or code that draws from a global source would repeat itself.
+        seed = self.seed(label or f"{attempt.check} {expressions}")
         scope = partial(self.scope, wanted)
         results, fault = attempt.session.evaluate(scope, seed, setup, expressions, seconds)
         if fault is None:

@@ -55,7 +55,7 @@ class Planner:
     def first_ties(self) -> list[Trial]:
         """A fixed rule shows at once; but the learner must still explore under it."""
         tied, untied = (rows(self.course.actions, tied=tied) for tied in (True, False))
-        return [self._steady(tied, 30, 0.0), self._steady(untied, 40, 0.6)]
+        return [self._steady(tied, 30, 0.0), self._steady(untied, 40, 0.6, ending=0.0)]
 
     def exploration(self) -> list[Trial]:
         untied, negative = rows(self.course.actions, tied=False), negative_rows(self.course.actions)
