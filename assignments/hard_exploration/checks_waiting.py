@@ -103,12 +103,23 @@ def with_best_actions(P, max_steps):
     return V[0]
 
 
+def in_place(P, max_steps):
+    mdp = MDP.from_table(P)
+    V = np.zeros(len(P))
+    for _, s in np.ndindex(max_steps, len(P)):
+        V[s] = (mdp.rewards[s] + mdp.transitions[s] @ V).mean()
+    return V[0]
+
+
 def without_duplicates(outcomes):
     kept = list({outcome[1]: outcome for outcome in outcomes}.values())
     return [*kept, (1 - sum(outcome[0] for outcome in kept), 0, 0.0, True)]
 
 
 MISTAKES = [
+    Mistake(
+        "wrong-value", "A backup reads chances that the same sweep has just changed.", in_place
+    ),
     Mistake("wrong-value", "It allows one step too many.", lambda P, n: exact(P, n + 1)),
     Mistake("wrong-value", "It allows one step too few.", lambda P, n: exact(P, n - 1)),
     Mistake("hard-coded", "The limit is always 100 steps.", lambda P, n: exact(P, 100)),
