@@ -270,7 +270,7 @@ def summarise(tables, curves, Q_star):
     return {
         "start_value": starts.mean(),
         "above_optimal": np.sum(starts > Q_star[START].max()),
-        "matching": sum(greedy_path(Q) == greedy_path(Q_star) for Q in tables),
+        "matching": sum(list(greedy_path(Q)) == list(greedy_path(Q_star)) for Q in tables),
         "late_return": curves[:, -200:].mean(),
         "successes": np.sum(curves > 0),
     }
