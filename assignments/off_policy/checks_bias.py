@@ -187,7 +187,7 @@ def test_ending(student):
     agrees(student, entry_after, untied(True), entry, mistakes)
 
 
-def check_law(sample, name, chances, hint):
+def check_law(student, sample, name, chances, hint):
     """Require independent draws, each at most `level` with the chance `chances[level]`."""
 
     def report(level, below):
@@ -195,7 +195,7 @@ def check_law(sample, name, chances, hint):
             "wrong-value",
             f"The share of `{name}` that is at most {level:.3g} is too far from its chance.",
             hint=hint,
-            call=f"import numpy as np\nnp.mean(np.array({name}) <= {level:.3g})",
+            call=student.snippet(f"np.mean(np.array(nb.{name}) <= {level:.3g})"),
             expected=f"about {chances[level]:.2f}",
             actual=below / len(sample),
         )
@@ -221,7 +221,7 @@ def check_estimates(student, name, draws):
         sample = as_array(notebook.value(name), (2000,), f"`{name}`")
         hint = "Does each table get its own 8 fresh rewards? Check the step size and the discount."
         try:
-            check_law(sample, name, best_of(draws, variants[index]["gamma"]), hint)
+            check_law(notebook, sample, name, best_of(draws, variants[index]["gamma"]), hint)
         except Mismatch:
             if draws == 1:
                 require_unbiased(sample / variants[index]["gamma"], name)
@@ -256,7 +256,7 @@ def check_repairs(student, name, chance, levels):
     }
     sample = as_array(student.value(name), (500,), f"`{name}`")
     hint = "Check epsilon, the step size, the start values and which steps you count."
-    check_law(sample, name, {2: 0.0} | law, hint)
+    check_law(student, sample, name, {2: 0.0} | law, hint)
 
 
 @question("repair_times")

@@ -104,19 +104,24 @@ class Choices:
         return events
 
     def _rate(self, pool: list[Situation]) -> Mismatch:
-        events, example = self._worse(pool), self._example(pool)
+        def departure(situation: Situation) -> float:
+            alone = self._worse([situation])
+            return (alone.happened - alone.expected) ** 2 / alone.tries
+
+        events, example = self._worse(pool), max(pool, key=departure)
         seen, due = events.happened / events.tries, events.expected / events.tries
         taken = self.actions[example]
         usual, times = Counter(taken).most_common(1)[0]
         if example.epsilon < 0.5 and usual not in example.best and times > max(0.7 * len(taken), 9):
-            return self._report("not-greedy", "The usual choice is not a best action.", pool)
+            return self._report("not-greedy", "The usual choice is not a best action.", [example])
         alone = self._worse([example])
         if example.epsilon == 1 and alone.happened > alone.expected:  # no rate is higher than 1
-            return self._report("uneven-exploration", UNEVEN, pool)
+            return self._report("uneven-exploration", UNEVEN, [example])
         one_rate = len({situation.epsilon for situation in pool}) == 1
         where = f"where epsilon should be {example.epsilon:.3g}" if one_rate else example.when
         message = f"A worse action was taken in {seen:.1%} of {events.tries} choices {where}; "
-        return self._report("wrong-exploration-rate", f"{message}that should be {due:.1%}.", pool)
+        message += f"that should be {due:.1%}."
+        return self._report("wrong-exploration-rate", message, [example])
 
     def _example(self, pool: list[Situation]) -> Situation:
         """Return the situation that departs most clearly from its law."""

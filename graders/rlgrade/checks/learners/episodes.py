@@ -91,6 +91,7 @@ def _check_seeds(run: Run, course: Course) -> None:
             "wrong-value",
             "Every episode resets the environment with the same seed, so each has the same luck.",
             hint="How often does an environment need to be seeded?",
+            call=run.repeat('["seeds"]'),
         )
 
 
