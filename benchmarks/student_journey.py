@@ -236,4 +236,4 @@ if __name__ == "__main__":
         matplotlib.use("agg")
         chosen = list(map(find, args.assignments)) or bundled()
         sound = [whole_bank(assignment, args.functions) for assignment in chosen]
-        sys.exit(not all(sound))
+        os._exit(not all(sound))  # a pasted endless loop may have left a thread running

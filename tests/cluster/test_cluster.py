@@ -110,9 +110,11 @@ def test_results_equal_a_local_run_and_survive_a_killed_worker(cluster, grade, l
     running = run_on_cluster(Job(find(str(lab)), 7), slow, cluster.address)
     done = [next(running)]
     shutil.rmtree(lab)
-    eventually(lambda: sum(map(bool, cluster.client.processing().values())) == 2)
-    assert len(list(cluster.folder.glob("*/rlgrade-assignment-*/my_lab/checks.py"))) == 2
-    cluster.kill("one")
+    copies = "*/rlgrade-assignment-*/my_lab/checks.py"
+    eventually(lambda: len(list(cluster.folder.glob(copies))) == 2)
+    # No task is handed out while the results go unread, so both workers may already be idle.
+    busy, workers = cluster.client.processing(), cluster.client.scheduler_info()["workers"]
+    cluster.kill(workers[max(workers, key=lambda address: len(busy[address]))]["name"])
     done += running
     assert sorted((d.result.student, d.result.score) for d in done) == [(n, 2) for n in "01234"]
     eventually(lambda: not cluster.leftovers())
