@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -106,6 +107,28 @@ def test_a_changed_helper_file_or_seed_leaves_no_stale_mark(graded):
     graded.again()
     assert graded.scores() == {"ada": 2, "bo": 3, "cy": 0}
     assert set(graded.again("--seed", "5")[0]) == set(CLASS)
+
+
+def test_helpers_are_read_afresh_whatever_was_imported_under_their_name(graded):
+    folder = graded.assignment
+    unchanged = folder.stat()
+
+    def regraded():
+        # A coarse clock: Python trusts its list of a folder's files while this time is the same.
+        os.utime(folder, ns=(unchanged.st_atime_ns, unchanged.st_mtime_ns))
+        graded.again()
+        return graded.scores()["bo"]
+
+    (folder / "answers" / "small").mkdir(parents=True)
+    (folder / "answers" / "small" / "double.py").write_text("WANTED = 16")
+    graded.edit("checks.py", "== 8", "== WANTED")
+    graded.edit("checks.py", "from rlgrade", "from answers.small.double import *\nfrom rlgrade")
+    assert regraded() == 3
+
+    shutil.rmtree(folder / "answers")
+    (folder / "answers.py").write_text("WANTED = 8")
+    graded.edit("checks.py", "answers.small.double", "answers")
+    assert regraded() == 2
 
 
 def test_a_broken_check_is_no_zero_and_is_tried_again(graded):

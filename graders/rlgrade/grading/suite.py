@@ -172,12 +172,24 @@ def _importing_from(folder: Path) -> Iterator[None]:
     try:
         yield
     finally:
+        _forget_modules(folder, sys.modules.keys() - known)
         settings.load_profile(profile)
         sys.path.remove(str(folder))
         sys.dont_write_bytecode = writes
         for name in os.environ.keys() - environment.keys():
             del os.environ[name]
         os.environ.update(environment)
-        for name in sys.modules.keys() - known:
-            if Path(getattr(sys.modules[name], "__file__", None) or "/").is_relative_to(folder):
-                del sys.modules[name]
+
+
+def _forget_modules(folder: Path, names: set[str]) -> None:
+    def is_within(name: str) -> bool:
+        found = getattr(sys.modules[name], "__dict__", {})
+        # A folder without `__init__.py` is a package that has a path but no file.
+        places = [found["__file__"]] if found.get("__file__") else found.get("__path__", ())
+        return any(Path(place).is_relative_to(folder) for place in places)
+
+    for name in list(filter(is_within, names)):
+        del sys.modules[name]
+    for place in list(sys.path_importer_cache):  # each holds a list of its folder's files
+        if Path(place).is_relative_to(folder):
+            del sys.path_importer_cache[place]
