@@ -3,6 +3,7 @@
 import pytest
 
 from graded import grade, verdicts
+from helper_imports import HELPER_IMPORTS
 from rlgrade.assignment.bank import Bank
 from rlgrade.assignment.settings import find
 from rlgrade.grading.grader import Grader
@@ -164,11 +165,14 @@ def epsilon_greedy(q, epsilon, rng):
     assert first.questions == again.questions != other.questions
 
 
-def test_edits_reach_given_names_in_a_helper_file():
+@pytest.mark.parametrize(("file", "importing"), HELPER_IMPORTS)
+def test_edits_reach_given_names_in_a_helper_file(file, importing):
     cells = Bank(find("network-lab")).master.cells
     code = [cell.source for cell in cells if cell.kind == "code"]
-    files = {"lab.py": "\n".join(code[:2]).encode()}
-    result = grade("network-lab", ["from lab import *", *code[2:5]], NETWORK[:3], files)
+    files = {file: "\n".join(code[:2]).encode()}
+    taken = ["np", "transition_model", "N", "ADJ", "GAMMA", "START", "TARGET"]
+    cells = [importing, *(f"{name} = world.{name}" for name in taken), *code[2:5]]
+    result = grade("network-lab", cells, NETWORK[:3], files)
     assert set(verdicts(result).values()) == {"passed"}
 
 

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from graded import SEED, grade, verdicts
+from helper_imports import HELPER_IMPORTS
 from kits import on_visible_checks, self_checked, unpacked
 from pasting import evidence, pasted
 from rlgrade.assignment.bank import Bank
@@ -92,6 +93,14 @@ def test_helpers_are_used_and_must_be_handed_in(check, tmp_path):
     (tmp_path / "tools.py").write_text("from given import GIVEN\nTWO = 2 * GIVEN", encoding="utf-8")
     code, text = check("from tools import TWO", "def scale(x):\n    return TWO * x")
     assert (code, "with the notebook: tools.py." in text) == (0, True)
+
+
+@pytest.mark.parametrize(("file", "importing"), HELPER_IMPORTS)
+def test_a_helper_is_found_however_it_is_imported(tmp_path, file, importing):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).touch()
+    (tmp_path / file).with_name("unused.py").touch()
+    assert Neighbours(tmp_path, importing).named == [file]
 
 
 def test_only_files_that_the_code_hints_at_are_read(tmp_path):

@@ -1,14 +1,17 @@
 import asyncio
+import importlib
 import json
 import os
 import random
 import runpy
 import subprocess
+import sys
 from zipfile import ZipFile
 
 import numpy as np
 import pytest
 
+from helper_imports import HELPER_IMPORTS
 from pasting import ipython
 from rlgrade.selfcheck import installation, live
 
@@ -50,6 +53,9 @@ def run(tmp_path, monkeypatch):
     monkeypatch.delenv("JPY_SESSION_NAME", raising=False)
     with ipython() as run:
         yield run
+    for name in [name for name in sys.modules if name.partition(".")[0] in ("world", "lab")]:
+        del sys.modules[name]
+    importlib.invalidate_caches()
 
 
 @pytest.fixture
@@ -138,12 +144,14 @@ def test_edited_reruns_only_what_is_needed_and_changes_nothing(run):
     assert (np.random.get_state()[2], os.listdir()) == (state, [])
 
 
-def test_edited_reaches_into_a_helper_file(run, tmp_path):
-    (tmp_path / "my_world.py").write_text(WORLD, encoding="utf-8")
-    run("from my_world import *")
+@pytest.mark.parametrize(("file", "importing"), HELPER_IMPORTS)
+def test_edited_reaches_into_a_helper_file(run, tmp_path, file, importing):
+    (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / file).write_text(WORLD, encoding="utf-8")
+    run(f"{importing}\nglobals().update({{n: v for n, v in vars(world).items() if n[0] != '_'}})")
     assert run(PASTE).error == ""
     assert run.shell.user_ns["seen"] == (EDITED, ORIGINAL)
-    assert run("import my_world\nmy_world.gamma").value == "0.5"
+    assert run(f"{importing}\nworld.gamma").value == "0.5"
 
 
 def test_edited_works_at_the_end_of_a_script(tmp_path):

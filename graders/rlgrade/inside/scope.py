@@ -37,6 +37,8 @@ class Scope:
     def run_helper(self, module: ModuleType) -> None:
         """Run a student's own module statement by statement, so that edits reach it."""
         path = str(module.__file__)
+        # A plain folder runs no code, but it holds this module, so it belongs to the scope too.
+        self.helpers |= {name: sys.modules[name] for name in packages_above(module.__name__)}
         with open(path, "rb") as file:
             tree = ast.parse(file.read(), path)
         for node in tree.body:
@@ -67,6 +69,11 @@ class Scope:
         for name in previous.helpers if previous else ():
             sys.modules.pop(name, None)
         sys.modules.update(self.helpers, __main__=self.module)
+
+
+def packages_above(name: str) -> list[str]:
+    above = (name[:end] for end, letter in enumerate(name) if letter == ".")
+    return [package for package in above if package in sys.modules]
 
 
 @lru_cache(maxsize=2048)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgrade.inside.scope import Scope, like
+from rlgrade.inside.scope import Scope, like, packages_above
 from rlgrade.selection.notebook import Notebook
 from rlgrade.selfcheck import history
 from rlgrade.selfcheck.neighbours import Neighbours
@@ -60,18 +60,19 @@ def _rerun(scope: Scope, notebook: Notebook, names: list[str]) -> None:
 @contextmanager
 def _apart(scope: Scope, notebook: Notebook) -> Iterator[None]:
     """Leave the student's output, random state and imported helpers as they were."""
-    helpers = {n[:-3].removesuffix("/__init__") for n in notebook.files if n.endswith(".py")}
-    modules = {name.replace("/", ".") for name in helpers}
-    theirs = {name: sys.modules.pop(name) for name in modules & sys.modules.keys()}
+    paths = {os.path.abspath(name) for name in notebook.files if name.endswith(".py")}
+    modules = {name for name, module in list(sys.modules.items()) if _is_one_of(paths, module)}
+    modules.update(*map(packages_above, list(modules)))
+    theirs = {name: sys.modules.pop(name) for name in modules - {"__main__"}}
     states, token = (random.getstate(), np.random.get_state()), _rerunning.set(True)
-    finder: Any = _HelperFinder(scope, modules)
+    finder: Any = _HelperFinder(scope, paths)
     sys.meta_path.insert(0, finder)
     try:
         with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
             yield
     finally:
         sys.meta_path.remove(finder)
-        for name in modules:
+        for name in scope.helpers:
             sys.modules.pop(name, None)
         sys.modules.update(theirs)
         random.setstate(states[0])
@@ -79,16 +80,22 @@ def _apart(scope: Scope, notebook: Notebook) -> Iterator[None]:
         _rerunning.reset(token)
 
 
+def _is_one_of(paths: set[str], module: object) -> bool:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return isinstance(file, str) and os.path.abspath(file) in paths
+
+
 class _HelperFinder:
     """Imports the student's own modules through the scope, so that edits reach them too."""
 
-    def __init__(self, scope: Scope, modules: set[str]) -> None:
-        self.scope, self.modules = scope, modules
+    def __init__(self, scope: Scope, paths: set[str]) -> None:
+        self.scope, self.paths = scope, paths
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
-        spec = PathFinder.find_spec(name, path or [os.getcwd()]) if name in self.modules else None
-        if spec and spec.loader:
-            vars(spec.loader)["exec_module"] = self.scope.run_helper
+        spec = PathFinder.find_spec(name, path or [os.getcwd(), *sys.path])
+        if not (spec and spec.origin and os.path.abspath(spec.origin) in self.paths):
+            return None
+        vars(spec.loader)["exec_module"] = self.scope.run_helper
         return spec
 
 

@@ -30,11 +30,14 @@ class Neighbours:
     def _read_more(self) -> bool:
         code, before = "\n".join([self._code, *self.sources]), len(self.files)
         modules, words = imported(code), set(re.findall(r"[^\W\d_]+", code))
+        identifiers = set(re.findall(r"\w+", code))
         for path in self._walk(self.folder, words):
             name = path.relative_to(self.folder).as_posix()
-            package = path.parent.name if path.name == "__init__.py" else path.stem
+            module = path.parent if path.name == "__init__.py" else path.with_suffix("")
             is_code = bool(GRADABLE.search(name))
-            named = path.name in code or (is_code and package in modules)
+            # `from folder import module` names its module apart from the folder.
+            is_member = module.parent.name in modules and module.name in identifiers
+            named = path.name in code or (is_code and (module.name in modules or is_member))
             # A computed name, such as f"run{n}.npy", still shows its start and its suffix.
             hinted = not is_code and path.suffix in code and _first_word(path.name) in words
             if (named or hinted) and name not in self.files and name != self.notebook:
