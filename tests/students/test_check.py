@@ -173,6 +173,25 @@ def test_metadata_decides_but_cannot_name_a_folder(tmp_path, shared_toy):
             assignment(stated)
 
 
+@pytest.mark.parametrize(
+    ("name", "answer", "told"),
+    [
+        ("network-lab", "table-carried-over", "goes on where the last one stopped"),
+        ("off-policy", "double-tosses-the-coin-itself", "on some calls only"),
+        ("off-policy", "sarsa-redraws", "was taken next"),
+        ("off-policy", "sarsa-redraws-and-masks-the-limit", "the time limit cut the episode"),
+    ],
+)
+def test_a_fault_that_one_value_does_not_show_is_still_shown(name, answer, told):
+    bank = Bank(find(name))
+    cells, ids = bank.cells(answer), [bank.answers[answer].question]
+    findings = grade(name, cells, ids).questions[0].findings
+    assert any(told in finding.message for finding in findings)
+    for finding in findings:
+        seen = [pasted(c, {}, finding.call, ids) for c in (cells, bank.master.cells)]
+        assert evidence(finding, *seen), (finding.call, seen)
+
+
 @pytest.mark.parametrize("name", ["network-lab", "frozen-lake"])
 def test_a_kit_gives_gradings_verdict_and_a_counterexample_that_shows(name, tmp_path):
     """A sample: benchmarks/student_journey.py takes every answer of every bank."""

@@ -14,6 +14,7 @@ from rlgrade.checks.source import literal
 from rlgrade.checks.student import Callee, Student, arguments
 
 Args = Sequence[Any]
+REPEATS = 16
 
 
 @dataclass(eq=False)
@@ -154,20 +155,40 @@ def _search(
     text, simplest = next(((t, found) for t, found in verdicts.items() if found), ("", None))
     if simplest is None:
         return pairs, None
-    code = simplest.finding.code
+    code, smallest = simplest.finding.code, made[text]
 
     def fails(args: Args) -> bool:
-        nonlocal text, simplest
+        nonlocal text, simplest, smallest
         if (tried := arguments(args)) not in verdicts:
             results, fault = student.try_each(callee, [tried])
             verdicts[tried] = fault or _failure(judge, results[0], args)
         if (found := verdicts[tried]) and found.finding.code == code:
-            text, simplest = tried, found
+            text, simplest, smallest = tried, found, args
             return True
         return False
 
     is_example = list(made).index(text) < len(cases.examples)
     if cases.strategy is not None and not is_example and code not in ("timeout", "crash"):
         shrink(cases.strategy, cases.count, seed, fails)
-    simplest.finding.call = simplest.finding.call or student.pasteable(callee, text)
+    if not simplest.finding.call:
+        around = "{}"
+        # No more calls than have just finished in time, so that this cannot cost a timeout.
+        again = [] if fault else [smallest] * min(REPEATS, len(pairs))
+        if _passes_by_chance(student, callee, judge, again):
+            around = f"[{{}} for _ in range({REPEATS})]"
+            simplest.finding.message += " This happens on some calls only."
+        simplest.finding.call = student.pasteable(callee, text, around)
     return pairs, simplest
+
+
+def _passes_by_chance(
+    student: Student, callee: Callee, judge: Callable[..., None], again: list[Args]
+) -> bool:
+    """Whether a call that failed can also pass, so that pasting it once may show nothing."""
+    notebook = student.attempt.session.notebook
+    if not again or "random" not in notebook.words(
+        notebook.needs(student.attempt.names).statements
+    ):
+        return False
+    results, _ = student.try_each(callee, list(map(arguments, again)))
+    return any(_failure(judge, result, again[0]) is None for result in results)

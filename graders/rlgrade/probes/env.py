@@ -116,11 +116,20 @@ def record(train: Callable[..., Any], nb: Any, world: World, run: dict[str, Any]
     return seen | (output or {"stopped": True})
 
 
+def traced(recorded: dict[str, Any]) -> dict[str, Any]:
+    """Print a run's first steps: other random draws give other steps, and so other values."""
+    print("First steps, as (state, action):")
+    print(*("| reset" if state < 0 else (state, action) for state, action in _steps(recorded)[:60]))
+    return recorded
+
+
+def _steps(recorded: dict[str, Any]) -> list[tuple[int, int]]:
+    return [divmod(entry, recorded["actions"]) for entry in recorded["log"].tolist()]
+
+
 def show(recorded: dict[str, Any]) -> None:
     """Print the actions that a recorded run took in each state, and its first steps."""
-    steps = [divmod(entry, recorded["actions"]) for entry in recorded["log"].tolist()]
-    print("First steps, as (state, action):")
-    print(*("| reset" if state < 0 else (state, action) for state, action in steps[:60]))
+    steps = _steps(traced(recorded))
     for state in sorted({state for state, _ in steps if state >= 0})[:20]:
         taken = [action for visited, action in steps if visited == state]
         print(

@@ -7,7 +7,7 @@ import numpy as np
 
 from rlgrade.checks.learners.mistakes import Slip
 from rlgrade.checks.learners.replay import Replay, Rule, Written, near, next_taken
-from rlgrade.checks.learners.trials import Run, told
+from rlgrade.checks.learners.trials import Move, Run, told
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.pictures import Update
 
@@ -25,10 +25,27 @@ def diagnose(runs: list[Run], rule: Rule, slips: list[Slip]) -> list[Mismatch]:
         theirs = _with(rule, *found)
         if _explains(ordered, theirs):
             return [
-                _report(wrong, _with(rule, *found[:i]), theirs, s, rule)
-                for i, s in enumerate(found)
+                _report(wrong, [other for other in found if other is not slip], theirs, slip, rule)
+                for slip in found
             ]
-    return [_report(wrong, rule, None, UNNAMED, rule)]
+    return [_carried_over(wrong, rule) or _report(wrong, [], None, UNNAMED, rule)]
+
+
+def _carried_over(wrong: list[Run], rule: Rule) -> Mismatch | None:
+    """Name a learner that should make its own table, but goes on with that of its last call."""
+    for run in wrong:
+        before = np.array(run.earlier.table if run.earlier else [])
+        if run.trial.table is None and before.shape == np.shape(run.table):
+            continued = replace(run, trial=replace(run.trial, table=before))
+            if _explanation(continued, rule) is not None:
+                return Mismatch(
+                    "wrong-value",
+                    "The table does not start at zero: a call goes on where the last one stopped.",
+                    hint="Where is the table made, and how often does that line run?",
+                    call=run.pasteable('[np.array({}["table"]) for _ in range(2)]'),
+                    expected="the same table twice",
+                )
+    return None
 
 
 def _candidates(slips: list[Slip]) -> list[tuple[Slip, ...]]:
@@ -65,10 +82,10 @@ def _explanation(run: Run, rule: Rule, effort: float = EFFORT) -> list[Written] 
 
 
 def _report(
-    wrong: list[Run], before: Rule, theirs: Rule | None, slip: Slip, rule: Rule
+    wrong: list[Run], others: list[Slip], theirs: Rule | None, slip: Slip, rule: Rule
 ) -> Mismatch:
     """Show the earliest update that this slip changes, in the shortest run where it does."""
-    run, right, actual = _first_departure(wrong, before, theirs)
+    run, right, actual = _first_departure(wrong, _with(rule, *others), theirs)
     expected_table = np.array(Replay(run, rule).initial)
     for written in Replay(run, rule).updates((theirs and _explanation(run, theirs)) or []):
         expected_table[written.move[:2]] = written.after
@@ -79,9 +96,10 @@ def _report(
         move = right.move
         if not near(expected_table[move[:2]], run.table[move.state][move.action]):
             state, action = move[:2]
+        aside = "Your other mistake aside, " if others else ""
         story = (
-            f"{told(move)} Q[{move.state}, {move.action}] should go from {right.before:.6g} "
-            f"to {right.after:.6g}, but became {actual:.6g}."
+            f"{told(move)}{_then_taken(run, move, rule)} {aside}Q[{move.state}, {move.action}] "
+            f"should go from {right.before:.6g} to {right.after:.6g}, but became {actual:.6g}."
         )
         if rule.future is next_taken and move.truncated and not move.terminated:
             story += " No action that could have been drawn next comes nearer."
@@ -97,6 +115,13 @@ def _report(
         actual=run.table[state][action],
         picture=picture,
     )
+
+
+def _then_taken(run: Run, move: Move, rule: Rule) -> str:
+    following = run.episodes[move.episode][move.time + 1 :]
+    if rule.future is next_taken and following:
+        return f" Action {following[0].action} was taken next."
+    return ""
 
 
 def _first_departure(

@@ -227,8 +227,9 @@ class Learner:
             view, batch = student.given(**edits), list(group)
             calls = [self._call(trial) for trial in batch]
             outputs, failure = view.try_evaluate(calls, setup, label=f"{batch[0].world.seed}")
+            run = None
             for trial, call, output in zip(batch, calls, outputs, strict=False):
-                run = Run(trial, output, partial(_repeat, view, call, setup))
+                run = Run(trial, output, partial(_pasteable, view, call, setup), earlier=run)
                 try:
                     self._read(run)
                 except Mismatch as mismatch:
@@ -276,9 +277,7 @@ def _failure(check: Callable[[], None]) -> Mismatch | None:
     return found
 
 
-def _repeat(student: Student, call: str, setup: str, pick: str) -> str:
-    if not pick:
-        return student.snippet(
-            f"show({call})", setup.replace("World, record", "World, record, show")
-        )
-    return student.snippet(call + pick, setup)
+def _pasteable(student: Student, call: str, setup: str, around: str) -> str:
+    printers = [name for name in ("show", "traced") if around.startswith(name)]
+    setup = setup.replace(IMPORTS, ", ".join([IMPORTS, *printers]))
+    return student.snippet(around.format(call), setup)

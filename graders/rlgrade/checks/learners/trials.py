@@ -82,7 +82,8 @@ class Move(NamedTuple):
 class Run:
     trial: Trial
     output: dict[str, Any]
-    repeat: Callable[[str], str]  # pasteable code, given what to pick from the output
+    pasteable: Callable[[str], str]  # given an expression in which `{}` stands for this run
+    earlier: "Run | None" = None  # the call just before it
     episodes: list[list[Move]] = field(default_factory=list)
     table: list[list[float]] = field(default_factory=list)  # as the learner left it
     misplaced: tuple[Move | None, int] | None = None  # the move before, and the state then claimed
@@ -94,6 +95,10 @@ class Run:
     @property
     def finished(self) -> bool:
         return "stopped" not in self.output
+
+    def repeat(self, pick: str) -> str:
+        """Return code that makes this run again, and shows it or what `pick` takes from it."""
+        return self.pasteable("traced({})" + pick if pick else "show({})")
 
     def relive(self, through_env: bool) -> None:
         """Play the world again from the logged actions. Nothing else in the log is trusted."""
