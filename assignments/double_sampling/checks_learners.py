@@ -1,6 +1,7 @@
 """The two learners. Any good step size is right, so no run is compared with one of ours."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -46,6 +47,9 @@ def why_far(runs, gamma):
         return "missing-terminal-mask", "Q(u1) grows beyond the only reward.", None
     if abs(mean[1] - 1) > ACCURACY:
         return "wrong-step-size", "Q(u1) has not reached its fixed target.", None
+    if np.minimum(abs(runs[:, 0]), abs(runs[:, 0] - gamma)).max() < 1e-3 < np.ptp(runs[:, 0]):
+        hint = "Is a new successor drawn in each sweep, and do the steps shrink?"
+        return "wrong-step-size", "Each run ends at one successor's value, not their mean.", hint
     if runs[:, 0].std() > RIGHT_SPREAD:
         return "wrong-step-size", "Q(s) never settles: the late steps are too large.", None
     if gamma != GAMMA and abs(mean[0] - q_star(GAMMA)[0]) < 0.0125:
@@ -94,14 +98,20 @@ def test_other_gamma(student):
 
 
 def check_first_sweeps(student):
-    """Whatever its steps, a run that meets u2 twice, as one in four does, leaves Q(s) at 0."""
-    seen = set()
+    """Whatever its steps, a run that meets u2 twice, as one in four does, leaves Q(s) at 0.
+
+    The 0 must come after a run that moved, or one call may be going on from the last.
+    """
+    seen = []
     for turn in range(18):
         runs = learned(student, GAMMA, 2, 4, turn)
-        if (runs[:, 0] == 0).any():
+        seen += runs[:, 0].tolist()
+        if any(earlier and not later for earlier, later in pairwise(seen)):
             return
-        if len(seen := seen | set(runs[:, 0].tolist())) >= 16:  # more than two sweeps can give
+        if len(set(seen)) >= 16:  # more than two sweeps can give
             break
+    if not any(seen):  # steps that fall to 0 at the last sweep never move it
+        return
     raise Mismatch(
         "not-learned",
         "These values cannot come from two sampled sweeps that start at zero.",

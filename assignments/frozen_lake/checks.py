@@ -260,6 +260,11 @@ def check_target(student, terminated, truncated):
             Mistake(
                 "mean-instead-of-max", "The target uses the next row's mean.", going_on(np.mean)
             ),
+            Mistake(
+                "wrong-value",
+                "The best next value is taken to be at least 0.",
+                going_on(lambda q: max(0, *q)),
+            ),
         ]
     if truncated and not terminated:
         mistakes.append(

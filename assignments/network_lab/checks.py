@@ -291,6 +291,13 @@ LEARNER = Learner(train, LAB, given=edits, step="step")
 FIRST = Learner(train_first, LAB, given=edits, step="step", ties="first")
 
 
+def first_table_changes(nb):
+    Q = nb.q_learning(0, 20, 0.5, 1.0)[0]
+    before = repr(Q)
+    nb.q_learning(1, 2, 0.5, 1.0)
+    return repr(Q) != before
+
+
 def defaults(nb):
     parameters = list(inspect.signature(nb.q_learning).parameters.values())
     return [p.default for p in parameters[1:4] if p.kind == p.POSITIONAL_OR_KEYWORD]
@@ -306,6 +313,16 @@ def test_episodes(student):
 def test_update(student):
     """Each update follows the Q-learning rule."""
     LEARNER.check_updates(student)
+    # This call meets the notebook's own `step`, whose failure is no fault of the update.
+    if student.try_each(first_table_changes, [""])[0] == [True]:
+        raise Mismatch(
+            "wrong-value",
+            "A later call changes the table that an earlier call returned.",
+            hint="Does each call make a table of its own?",
+            call=student.pasteable(first_table_changes, ""),
+            expected=False,
+            actual=True,
+        )
 
 
 @question("q_learning", weight=2)

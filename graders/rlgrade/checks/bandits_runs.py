@@ -95,14 +95,15 @@ class BanditRun:
 
     def check_history(self, student: Student) -> None:
         """The rule is shown the pulls so far, and the counts and wins of this run alone."""
-        for run in self._short_runs(student):
+        devoted = Run(student, np.array(self.arms), [0], 260, 5)  # more than a byte can count
+        for run in [*self._short_runs(student), devoted]:
             times, due = run.seen["t"][: run.num_pulls], np.arange(run.num_pulls)
             if not close(times, due):
                 message = "`t` should be the number of pulls made so far."
                 raise run.mismatch("t", "wrong-value", message, expected=due, actual=times)
             count, counted = run.table("count"), np.pad(run.chosen.cumsum(axis=0), [(1, 0), (0, 0)])
-            if wrong := [t for t in due if not close(count[t], counted[t])]:
-                t = wrong[0]
+            if not close(count, counted):
+                t = next(t for t in due if not close(count[t], counted[t]))
                 message = f"At t = {t}, `count` is not the number of each arm's pulls in this run."
                 details = {"expected": counted[t], "actual": count[t]}
                 raise run.mismatch("count", "wrong-visit-count", message, **details)

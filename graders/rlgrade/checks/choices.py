@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,7 +19,13 @@ from rlgrade.checks.student import Callee, Student, arguments
 from rlgrade.pictures import Frequencies
 
 UNEVEN = "An exploring step does not choose uniformly among all the actions."
+FIRST, LATER = "on an episode's first step", "after an episode's first step"
 COUNTS = "np.bincount([{} for _ in range(2000)], minlength=%d) / 2000"
+
+
+@lru_cache(maxsize=4096)
+def _below_top(row: tuple[float, ...]) -> frozenset[int]:
+    return frozenset(action for action, value in enumerate(row) if value != max(row))
 
 
 class Situation(NamedTuple):
@@ -29,12 +35,15 @@ class Situation(NamedTuple):
 
     @property
     def best(self) -> tuple[int, ...]:
-        top = max(self.row)
-        return tuple(action for action, value in enumerate(self.row) if value == top)
+        return tuple(action for action in range(len(self.row)) if action not in self.worse)
+
+    @property
+    def worse(self) -> frozenset[int]:
+        return _below_top(self.row)
 
     @property
     def chance_of_worse(self) -> float:
-        return self.epsilon * (1 - len(self.best) / len(self.row))
+        return self.epsilon * len(self.worse) / len(self.row)
 
     @property
     def law(self) -> list[float]:
@@ -53,17 +62,29 @@ class Choices:
 
     def tie_tests(self) -> list[Test]:
         message = "Equally good actions are not chosen uniformly at random."
-        return list(self._uniform("biased-ties", message, among_best=True))
+        return [
+            *self._uniform("biased-ties", message, among_best=True),
+            *self._uniform("biased-ties", message, among_best=True, when=FIRST),
+        ]
+
+    def first_step_tests(self) -> list[Test]:
+        """First steps are few among the rest, and often have a line of code to themselves."""
+        return list(self._uniform("uneven-exploration", UNEVEN, among_best=False, when=FIRST))
 
     def exploration_tests(self) -> list[Test]:
         tests = list(self._uniform("uneven-exploration", UNEVEN, among_best=False))
         pools: dict[object, list[Situation]] = defaultdict(list)
+        # A long schedule meets most of its epsilons on a first step or two: alone they are noise.
+        dwelt_on = {situation.epsilon for situation in self.actions if situation.when != FIRST}
         for situation, actions in self.actions.items():
             never_best = len(actions) > 100 and set(actions).isdisjoint(situation.best)
             if situation.epsilon == 1 and never_best:
                 report = partial(self._report, "uneven-exploration", UNEVEN, [situation])
                 tests.append((self._worse([situation]), report))
-            pools["epsilon", situation.epsilon].append(situation)
+            exact = situation.epsilon in dwelt_on
+            pools[exact, situation.epsilon if exact else round(situation.epsilon, 1)].append(
+                situation
+            )
             pools["when", situation.when].append(situation)
         return tests + [(self._worse(pool), partial(self._rate, pool)) for pool in pools.values()]
 
@@ -76,13 +97,16 @@ class Choices:
                     [situation],
                 )
 
-    def _uniform(self, code: str, message: str, *, among_best: bool) -> Iterator[Test]:
+    def _uniform(
+        self, code: str, message: str, *, among_best: bool, when: str = ""
+    ) -> Iterator[Test]:
         """Given that a choice fell among the best actions, or among the rest, it is uniform."""
+        message += f" This is so {when}." if when else ""
         pools: dict[tuple[int, ...], list[Situation]] = defaultdict(list)
         for situation in self.actions:
-            best = situation.best
-            rest = tuple(a for a in range(len(situation.row)) if a not in best)
-            pools[best if among_best else rest].append(situation)
+            if when in ("", situation.when):
+                group = situation.best if among_best else tuple(sorted(situation.worse))
+                pools[group].append(situation)
         for group, pool in pools.items():
             runs = [[a for a in self.actions[situation] if a in group] for situation in pool]
             counts = Counter(action for run in runs for action in run)
@@ -239,7 +263,12 @@ ROWS = Cases(
     ],
     count=20,
 )
-TIED_ROWS = [(0.0, 0.0, 0.0, 0.0), (0.5, 2.0, -1.0, 2.0), (-1.0, -3.0, -1.0, -2.0, -1.0)]
+TIED_ROWS = [
+    (0.0, 0.0, 0.0, 0.0),
+    (0.5, 2.0, -1.0, 2.0),
+    (-1.0, -3.0, -1.0, -2.0, -1.0),
+    (1.0, 1.0, 1.0, 1.0, 3.0, 3.0),  # a scan must forget the ties that it has left behind
+]
 EXPLORING = [
     (Situation((0.0, 1.0, 0.5, -1.0), 1.0), 200),
     (Situation((2.0, 0.0, 1.0, -1.0, 0.5, 0.0), 1.0), 250),

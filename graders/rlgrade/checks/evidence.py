@@ -16,7 +16,8 @@ import numpy as np
 from rlgrade.checks.mismatch import Mismatch, raise_all
 
 FALSE_ALARM = 1e-10  # so that a notebook may face 10,000 tests
-SUSPICIOUS = 4.0  # a log likelihood ratio, near three standard errors, that calls for more draws
+SUSPICIOUS = 3.5  # a log likelihood ratio, near three standard errors, that calls for more draws
+GATHERING = 0.5  # more for each further batch: a fault that gathers less never reaches a verdict
 GROWTH = (1, 1, 2, 4, 8, 16)  # batches of draws in each turn
 TILTS = np.outer([-1, 1], 0.04 * 1.7 ** np.arange(11)).ravel()
 
@@ -51,19 +52,25 @@ class Events:
 Test = tuple[Events, Callable[[], Mismatch]]
 
 
-def judge_sequentially(draw: Callable[[int], None], tests: Callable[[], list[Test]]) -> None:
-    """Call `draw(batch number)` until no test is suspicious, or raise those that have failed."""
+def judge_sequentially(draw: Callable[[int], None], *tiers: Callable[[], list[Test]]) -> None:
+    """Call `draw(batch number)` until no test is suspicious, or raise those that have failed.
+
+    A later tier of tests is reported only if the earlier ones pass, whose faults it would share.
+    """
     threshold = math.log(len(TILTS) / FALSE_ALARM)  # the largest term alone bounds the average
     drawn = 0
     for batches in GROWTH:
         for batch in range(drawn, drawn := drawn + batches):
             draw(batch)
-        scored = [(max(events.log_ratios()), report) for events, report in tests() if events.tries]
-        failed: dict[str, Mismatch] = {}
-        for score, report in scored:
-            if score > threshold:
-                mismatch = report()
-                failed.setdefault(mismatch.finding.code, mismatch)
-        raise_all(list(failed.values()))
-        if all(score < SUSPICIOUS for score, _ in scored):
+        highest = 0.0
+        for tests in tiers:
+            failed: dict[str, Mismatch] = {}
+            for events, report in tests():
+                score = max(events.log_ratios()) if events.tries else 0.0
+                highest = max(highest, score)
+                if score > threshold:
+                    mismatch = report()
+                    failed.setdefault(mismatch.finding.code, mismatch)
+            raise_all(list(failed.values()))
+        if highest < SUSPICIOUS + GATHERING * (drawn - 1):
             return

@@ -58,7 +58,7 @@ class Probe(gymnasium.Env[int, int]):
         self._time += 1
         self._state, reward, terminated = self._move(self._state, action)
         truncated = self._time >= self._max_episode_steps
-        terminated |= truncated and self._play.world.final
+        terminated |= self._play.world.forces_end(self._episode, truncated)
         return self._state, reward, terminated, truncated, {"prob": 0.5}
 
     def render(self) -> None:

@@ -27,10 +27,15 @@ class World:
     final: bool = False  # the time limit is also an ending
     sink: bool = False  # episode i starts in state i, and its one step leads to the last state
     used: int = 0  # if set, only this many of the states ever occur
+    lasting: range | None = None  # if set, every other episode ends on its first step
 
     def __repr__(self) -> str:
         shown = [f for f in fields(self) if getattr(self, f.name) != f.default]
         return f"World({', '.join(f'{f.name}={getattr(self, f.name)!r}' for f in shown)})"
+
+    def forces_end(self, episode: int, truncated: bool) -> bool:
+        is_brief = self.lasting is not None and episode not in self.lasting
+        return is_brief or (truncated and self.final)
 
     @cached_property
     def _table(self) -> list[list[list[Outcome]]]:

@@ -170,9 +170,10 @@ class Calls:
             raise Opaque
         if name in known.CHANGE_SETTINGS or function.name.startswith("sys.path."):
             self.effects.change({self.effects.settings})
-        if package not in known.PLOTTING | known.NUMERIC | known.GENERAL:
-            if package not in known.INSTALLED:
-                self.effects.touch_files()
+        is_known = package in known.PLOTTING | known.NUMERIC | known.GENERAL
+        if package == "os" or not (is_known or package in known.NO_FILES):
+            self.effects.touch_files()
+        if not is_known:
             return self._unknown(function, args)
         if (exact := self._higher_order(function, args)) is not None:
             return exact

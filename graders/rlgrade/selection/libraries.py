@@ -15,6 +15,9 @@ PLOTTING = _words("matplotlib mpl_toolkits pylab seaborn plotly networkx IPython
 NUMERIC = _words("numpy scipy pandas math statistics time datetime json pprint textwrap tabulate")
 GENERAL = _words("""builtins collections copy itertools functools typing dataclasses enum random
     gymnasium gym tqdm os sys pathlib pickle csv warnings logging types fractions decimal""")
+# Any other library, even a standard one, may read or write files.
+NO_FILES = _words("""operator heapq bisect re string abc numbers cmath array contextlib threading
+    concurrent unittest timeit secrets inspect""")
 
 CHANGE_ARGUMENTS = _words("""shuffle fill_diagonal put put_along_axis putmask place copyto at
     nan_to_num setattr delattr next readinto __setitem__ __setattr__ append extend insert update
@@ -25,7 +28,9 @@ RETURN_COPIES = _words("numpy.append numpy.insert numpy.sort")
 CHANGE_SETTINGS = _words("chdir setrecursionlimit register register_envs putenv addsitedir reload")
 TOUCH_FILES = _words("""open save savez savez_compressed savetxt load loadtxt genfromtxt tofile
     fromfile write_text write_bytes read_text read_bytes to_csv read_csv makedirs mkdir dump
-    write writelines""")
+    write writelines exists isfile is_file listdir iterdir glob rename unlink touch memmap savemat
+    loadmat save_npz load_npz to_json read_json to_pickle read_pickle import_module exec_module
+    run_path""")
 SEE_EVERYTHING = _words("exec eval globals __main__ __globals__ f_globals user_ns")
 
 TAKE_A_KEY = _words("builtins.max builtins.min builtins.sorted")

@@ -8,11 +8,12 @@ from collections import defaultdict
 
 import numpy as np
 
-from rlgrade.checks.choices import Choices, Situation
+from rlgrade.checks.choices import FIRST, LATER, Choices, Situation
+from rlgrade.checks.learners.memory import Memory
 from rlgrade.checks.learners.trials import Run
 from rlgrade.checks.mismatch import Mismatch
 
-FIRST, LATER = "on an episode's first step", "after an episode's first step"
+NEARING = "as epsilon nears its lowest value"
 
 
 def rows(actions: int, *, tied: bool) -> tuple[tuple[float, ...], ...]:
@@ -20,7 +21,8 @@ def rows(actions: int, *, tied: bool) -> tuple[tuple[float, ...], ...]:
         return tuple(0.0 if a in best else -1.0 - a / 4 for a in range(actions))
 
     if tied:
-        return row({1, actions - 1}), row(set(range(actions))), row({0, 1, actions - 2})
+        level = (-1.0,) * (actions - 2) + (0.0, 0.0)  # the worse actions tie too
+        return row({1, actions - 1}), row(set(range(actions))), row({0, 1, actions - 2}), level
     return row({1}), row({actions // 2})
 
 
@@ -28,7 +30,9 @@ def negative_rows(actions: int) -> tuple[tuple[float, ...], ...]:
     return (tuple(-1.0 if a == actions // 2 else -2.0 - a / 4 for a in range(actions)),)
 
 
-def observe(run: Run, choices: Choices, epsilons: list[float], *, forgetful: bool = False) -> bool:
+def observe(
+    run: Run, choices: Choices, epsilons: list[float], *, memory: Memory, forgetful: bool = False
+) -> bool:
     """Add the run's choices, unless its table shows that the best actions were other ones.
 
     A `forgetful` learner may lose an episode's last update, which leaves that entry in doubt.
@@ -37,16 +41,18 @@ def observe(run: Run, choices: Choices, epsilons: list[float], *, forgetful: boo
     Q = np.zeros((world.states, world.actions)) if planted is None else planted
     table = [tuple(row) for row in Q.tolist()]
     seen = []
+    later = NEARING if world.lasting and len(world.lasting) > 1 else LATER
     doubted: dict[int, set[int]] = defaultdict(set)
     for move in run.moves:
         row = table[move.state]
         if move.episode < len(epsilons) and not (forgetful and doubted[move.state]):
-            seen.append((row, epsilons[move.episode], LATER if move.time else FIRST, move.action))
+            when = later if move.time else FIRST
+            seen.append((move, Situation(row, epsilons[move.episode], when)))
         if forgetful and not (move.terminated or move.truncated):
             doubted[move.state].discard(move.action)
         elif forgetful and row[move.action] != move.reward:
             doubted[move.state].add(move.action)
-        if planted is None and row[move.action] != move.reward:
+        if row[move.action] != move.reward:
             table[move.state] = (*row[: move.action], move.reward, *row[move.action + 1 :])
     if run.finished and not forgetful:
         ours, theirs = np.array(table), np.array(run.table)
@@ -54,8 +60,9 @@ def observe(run: Run, choices: Choices, epsilons: list[float], *, forgetful: boo
         robust = max(world.rewards[0]) == 0
         if not (same_best if robust else np.allclose(ours, theirs, atol=1e-4)):
             return False
-    for row, epsilon, when, action in seen:
-        choices.actions[Situation(row, epsilon, when)].append(action)
+    for move, situation in seen:
+        choices.actions[situation].append(move.action)
+    memory.add(run, seen)
     return bool(seen)
 
 

@@ -1,6 +1,7 @@
 """Does the loop start, advance, stop and report its episodes as it should?"""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
@@ -12,13 +13,20 @@ OWN_CAP = 20  # an episode abandoned this late has met a typed limit
 
 
 def check_loop(runs: list[Run], course: Course) -> None:
-    for check in (_check_states, _check_lengths, _check_count, _check_seeds):
-        for run in runs:
-            try:
-                check(run, course)
-            except Mismatch as mismatch:
-                mismatch.finding.call = mismatch.finding.call or run.repeat("")
-                raise
+    # With a limit of 2, stopping a step early looks like losing the state, so those runs wait.
+    for group in ([run for run in runs if run.trial.world.limit > 2], runs):
+        for check, run in product((_check_states, _check_lengths), group):
+            _apply(check, run, course)
+    for check, run in product((_check_count, _check_seeds), runs):
+        _apply(check, run, course)
+
+
+def _apply(check: Callable[[Run, Course], None], run: Run, course: Course) -> None:
+    try:
+        check(run, course)
+    except Mismatch as mismatch:
+        mismatch.finding.call = mismatch.finding.call or run.repeat("")
+        raise
 
 
 def check_states(runs: list[Run], course: Course) -> None:

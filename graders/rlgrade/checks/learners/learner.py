@@ -15,6 +15,7 @@ from rlgrade.checks.criteria import Ready, as_test
 from rlgrade.checks.evidence import Test, judge_sequentially
 from rlgrade.checks.learners import behaviour, episodes, on_policy
 from rlgrade.checks.learners.diagnosis import diagnose
+from rlgrade.checks.learners.memory import Memory
 from rlgrade.checks.learners.mistakes import ENDINGS, slips
 from rlgrade.checks.learners.plans import Planner
 from rlgrade.checks.learners.replay import Q_LEARNING, SARSA, Step
@@ -124,9 +125,11 @@ class Learner:
         then: Callable[[Choices], None],
     ) -> None:
         def judge(forgetful: bool) -> None:
-            observe = partial(behaviour.observe, forgetful=forgetful)
+            memory = Memory()
+            observe = partial(behaviour.observe, memory=memory, forgetful=forgetful)
             choices, draw = self._sampler(student, plan, observe)
-            judge_sequentially(draw, partial(tests, choices))
+            further = [choices.first_step_tests, memory.tests] if plan == "exploration" else []
+            judge_sequentially(draw, partial(tests, choices), *further)
             then(choices)
 
         try:
@@ -213,9 +216,9 @@ class Learner:
     def _planned(self, student: Student, plan: str, turn: int = 0) -> list[Trial]:
         key = plan, student.seed(f"{plan} {turn}")
         if key not in self._trials:
-            planner = Planner(
-                self.course, self._varies, np.random.default_rng(key[1]), self.method == "sarsa"
-            )
+            rng, short = np.random.default_rng(key[1]), self.method == "sarsa"
+            schedule = self.epsilon if callable(self.epsilon) else None
+            planner = Planner(self.course, self._varies, rng, short, schedule)
             self._trials[key] = getattr(planner, plan)()
         return self._trials[key]
 

@@ -147,6 +147,10 @@ def _step_sizes(course: Course) -> list[Slip]:
         message = f"The step size is {formula}, whatever `alpha` is."
         return _slip(code, message, rate=lambda s: step_size(formula)(s.count))
 
+    def floored(least: float) -> Slip:
+        message = f"The step size never falls below {least}, whatever `alpha` gives."
+        return _slip(code, message, rate=lambda s: max(s.trial.step_size(s.count), least))
+
     def earlier(s: Step, same_episode: bool) -> int:
         start = s.index - s.move.time if same_episode else 0
         return sum(move[:2] == s.move[:2] for move in s.run.moves[start : s.index + 1])
@@ -177,6 +181,7 @@ def _step_sizes(course: Course) -> list[Slip]:
         _slip(
             code, "The step size is applied twice.", rate=lambda s: s.trial.step_size(s.count) ** 2
         ),
+        *(floored(least) for least in (0.01, 0.05, 0.1)),
         _slip(code, "Epsilon stands where the step size should.", rate=lambda s: s.trial.epsilon),
         *(
             fixed(formula)
@@ -217,6 +222,20 @@ def _bookkeeping(course: Course) -> list[Slip]:
             f"Each episode is taken to start in state {course.start}, whatever `reset` returns.",
             state=lambda move, run: (
                 move.state if move.time else min(course.start, run.trial.world.states - 1)
+            ),
+        ),
+        _slip(
+            "state-not-advanced",
+            "Each episode is taken to start where the first did, whatever `reset` returns.",
+            state=lambda move, run: move.state if move.time else run.moves[0].state,
+        ),
+        _slip(
+            "state-not-advanced",
+            "Each episode is taken to start where the last one ended, whatever `reset` returns.",
+            state=lambda move, run: (
+                run.episodes[move.episode - 1][-1].next_state
+                if move.episode and not move.time
+                else move.state
             ),
         ),
         _slip(
@@ -273,6 +292,11 @@ def _targets(on_policy: bool, schedule: Callable[[Step], float]) -> list[Slip]:
             "wrong-value",
             "The target uses the same action again in the next state.",
             future=lambda s: [s.next_row[s.move.action]],
+        ),
+        _slip(
+            "wrong-value",
+            "Some updates drop the next state's value, although the episode has not ended.",
+            future=lambda s: [0.0, *(next_taken if on_policy else best_next)(s)],
         ),
     ]
     if on_policy:

@@ -1,5 +1,6 @@
 """The trials that each check puts a learner through."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from rlgrade.probes.world import World
 
 LONG_EPISODE = 200  # the longest limit among Gymnasium's own tabular worlds
 FEW_STATES = 6
+LONG_SCHEDULE = 200  # episodes, so that several lie just above the lowest epsilon
 
 
 @dataclass
@@ -19,6 +21,7 @@ class Planner:
     takes: frozenset[str]  # the settings that the learner can be given
     rng: np.random.Generator
     short: bool = False  # SARSA's unseen actions multiply with each episode
+    schedule: Callable[[int, int], float] | None = None  # epsilon, of (episode, episodes)
 
     def updates(self) -> list[Trial]:
         """Worlds of the course's size and discount, with every kind of ending."""
@@ -29,6 +32,7 @@ class Planner:
         return [
             self._varied(*size, 3, self.course.gamma, episodes=2),
             *usual,
+            self._with_tiny_steps(self._varied(*size, 3, self.course.gamma)),
             self._trial(world, 2),
         ]
 
@@ -49,7 +53,8 @@ class Planner:
             return [self._steady(tied, 120, 0.0), self._steady(tied[1:] + tied[:1], 60, 0.0)]
         return [
             self._steady(tied, 3, limit=LONG_EPISODE),
-            self._steady(tied, 3, limit=LONG_EPISODE),
+            self._resumed(self._steady(tied, 3, limit=LONG_EPISODE)),
+            self._steady(tied, 160, limit=1),
         ]
 
     def first_ties(self) -> list[Trial]:
@@ -62,11 +67,55 @@ class Planner:
         if "epsilon" in self.takes:
             rates = [(0.0, 25), (1.0, 70), (0.5, 130), (0.15, 100)]
             steady = [self._steady(untied, episodes, epsilon) for epsilon, episodes in rates]
-            return [*steady, self._steady(negative, 60, 0.0, ending=1.0)]
+            return [*steady, self._steady(negative, 60, 0.0, ending=1.0), *self._learning()]
         # Few, long episodes magnify an error in the schedule; many short ones test first steps.
         shapes = [(3, 200), (3, 200), (3, 200), (5, 130), (9, 70), (160, 1)]
         steady = [self._steady(untied, episodes, limit=limit) for episodes, limit in shapes]
-        return [*steady, self._steady(negative, 2, limit=150)]
+        steady[::2] = map(self._resumed, steady[::2])
+        # In the second of two episodes, epsilon has just fallen and most states are new.
+        sudden = [self._steady(untied, 2, limit=limit) for limit in (30, 30, 1, 1, 1, 1)]
+        return [
+            *steady,
+            self._steady(negative, 2, limit=150),
+            *(self._lasting(trial, range(1, 2)) for trial in sudden),
+            *self._near_the_floor(untied),
+            *self._learning(),
+        ]
+
+    def _near_the_floor(self, rewards: tuple[tuple[float, ...], ...]) -> list[Trial]:
+        """A schedule that aims a little too low shows best at twice its lowest value."""
+        if not self.schedule or "env" not in self.takes or "Q" not in self.takes:
+            return []
+        epsilons = np.array([self.schedule(i, LONG_SCHEDULE) for i in range(LONG_SCHEDULE)])
+        middle = int(np.abs(epsilons - 2 * epsilons.min()).argmin())
+        trials = [self._steady(rewards, LONG_SCHEDULE, limit=LONG_EPISODE) for _ in range(3)]
+        return [self._lasting(trial, range(middle - 2, middle + 2)) for trial in trials]
+
+    def _learning(self) -> list[Trial]:
+        """The best actions change within an episode. With gamma 0, no wrong target hides how."""
+        if not {"Q", "gamma", "alpha"} <= self.takes:
+            return []
+        size, rewards = (
+            (self.course.states, self.course.actions),
+            negative_rows(self.course.actions),
+        )
+        world = self._world(*size, 80, ending=0.0, rewards=rewards, final=True)
+        return [self._lasting(replace(self._trial(world, 2, 1.0, 0.1), gamma=0.0), range(1, 2))]
+
+    def _lasting(self, trial: Trial, episodes: range) -> Trial:
+        if "env" not in self.takes:
+            return trial
+        return replace(trial, world=replace(trial.world, lasting=episodes))
+
+    def _resumed(self, trial: Trial) -> Trial:
+        return trial if trial.visits is None else replace(trial, visits=trial.visits + 40)
+
+    def _with_tiny_steps(self, trial: Trial) -> Trial:
+        """As late in a long run, where a floor under the step size or a narrow count shows."""
+        if trial.visits is not None:
+            trial = replace(trial, visits=trial.visits + 1000)
+        is_free = "alpha" in self.takes and not isinstance(trial.alpha, str)
+        return replace(trial, alpha=2.0**-8) if is_free else trial
 
     def unseen(self) -> list[Trial]:
         episodes, actions = 120, self.course.actions

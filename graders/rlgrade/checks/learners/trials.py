@@ -126,8 +126,8 @@ class Run:
             time = last.time + 1 if last else 0
             next_state, reward, terminated = play.outcome(claimed, action)
             truncated = time + 1 >= world.limit
-            terminated |= truncated and world.final
             episode = len(self.episodes) - 1
+            terminated |= world.forces_end(episode, truncated)
             last = Move(claimed, action, reward, next_state, terminated, truncated, time, episode)
             self.episodes[-1].append(last)
 

@@ -1,0 +1,113 @@
+"""Choices that are right on average, but depend on the past in a way that epsilon-greedy does not.
+
+Each test picks out choices by what came before them alone, so their chances are still known.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from rlgrade.checks.choices import Situation
+from rlgrade.checks.evidence import Events, Test
+from rlgrade.checks.learners.trials import Move, Run
+from rlgrade.checks.mismatch import Mismatch, Words
+
+STEEP = 0.4  # a change of epsilon between episodes that a few choices can show
+
+
+class Habit(NamedTuple):
+    code: str
+    message: str
+    counted: str
+    hint: str | None = None
+
+
+STALE = Habit(
+    "not-greedy",
+    "Actions are chosen from values that are out of date.",
+    "choices of an action that had stopped being best during the episode",
+    "Which table does the choice read, and when is that table brought up to date?",
+)
+SAME_LUCK = Habit(
+    "uneven-exploration",
+    "Each episode repeats the random choices of the one before.",
+    "repeats of the last episode's first, exploring action",
+    "How often is your generator made or seeded?",
+)
+STREAKS = Habit(
+    "wrong-exploration-rate",
+    "Whether a step explores depends on whether the step before it did.",
+    "worse actions straight after a worse action",
+    "How often is the coin tossed?",
+)
+NEW_STATE = Habit(
+    "not-greedy",
+    "In a state that it has not been in before, it is not epsilon-greedy on the table's values.",
+    "worse actions on a first visit",
+)
+LATE_EPSILON = Habit(
+    "wrong-exploration-rate",
+    "An episode's first action does not use that episode's epsilon.",
+    "worse first actions just after epsilon had changed",
+    "Which comes first: setting epsilon, or choosing the action?",
+)
+
+
+class Memory:
+    def __init__(self) -> None:
+        self._events: dict[Habit, Events] = defaultdict(Events)
+        self._examples: dict[Habit, tuple[float, Run]] = {}
+
+    def add(self, run: Run, seen: list[tuple[Move, Situation]]) -> None:
+        excess: dict[Habit, float] = defaultdict(float)
+        for habit, move, situation, suspects in _occasions(seen):
+            # The suspect actions are never best, so only exploring can choose them.
+            chance = situation.epsilon * len(suspects) / len(situation.row)
+            if chance:
+                self._events[habit].add(move.action in suspects, 1, chance)
+                excess[habit] += (move.action in suspects) - chance
+        for habit, size in excess.items():
+            if abs(size) >= self._examples.get(habit, (0.0,))[0]:
+                self._examples[habit] = abs(size), run
+
+    def tests(self) -> list[Test]:
+        return [(events, partial(self._report, habit)) for habit, events in self._events.items()]
+
+    def _report(self, habit: Habit) -> Mismatch:
+        events = self._events[habit]
+        return Mismatch(
+            habit.code,
+            habit.message,
+            hint=habit.hint,
+            call=self._examples[habit][1].repeat(""),
+            expected=f"about {events.expected:.0f} {habit.counted}, in {events.tries} chances",
+            actual=Words(str(events.happened)),
+        )
+
+
+def _occasions(
+    seen: list[tuple[Move, Situation]],
+) -> Iterator[tuple[Habit, Move, Situation, frozenset[int]]]:
+    """Yield the choices at which each habit would show, with the actions that it would favour."""
+    visited: set[int] = set()
+    at_first: dict[int, Situation] = {}  # each state, as this episode first found it
+    opening: tuple[Move, Situation] | None = None
+    explored = False
+    for move, situation in seen:
+        worse = situation.worse
+        if not move.time:
+            at_first, explored = {}, False
+            if opening and opening[0].action in opening[1].worse:
+                yield SAME_LUCK, move, situation, worse & {opening[0].action}
+            if opening and abs(opening[1].epsilon - situation.epsilon) > STEEP:
+                yield LATE_EPSILON, move, situation, worse
+            opening = move, situation
+        if explored:
+            yield STREAKS, move, situation, worse
+        if move.state not in visited:
+            visited.add(move.state)
+            yield NEW_STATE, move, situation, worse
+        if (earlier := at_first.setdefault(move.state, situation)).row != situation.row:
+            yield STALE, move, situation, worse - earlier.worse
+        explored = move.action in worse and situation.epsilon < 1
