@@ -38,3 +38,19 @@ def alarms(true_chance, runs):
 
 def test_a_fair_source_passes_and_a_doubled_rate_fails():
     assert (alarms(0.0375, 2000), alarms(0.075, 2000)) == (0, 2000)
+
+
+def test_a_doubt_that_does_not_grow_stops_the_draws():
+    drawn, doubtful = [], Events().add(66, 100, 0.5)
+    judge_sequentially(drawn.append, lambda: [(doubtful, pytest.fail)])
+    assert 1 < len(drawn) < sum(evidence.GROWTH) / 2
+
+
+def test_a_later_tier_is_reported_only_if_the_earlier_ones_pass():
+    def tier(code, happened):
+        return lambda: [(Events().add(happened, 100, 0.5), lambda: Mismatch(code, ""))]
+
+    for happened, first in [(100, "biased-ties"), (50, "not-greedy")]:
+        with pytest.raises(Mismatch) as raised:
+            judge_sequentially(id, tier("biased-ties", happened), tier("not-greedy", 100))
+        assert raised.value.finding.code == first

@@ -185,6 +185,8 @@ def test_metadata_decides_but_cannot_name_a_folder(tmp_path, shared_toy):
 def test_a_fault_that_one_value_does_not_show_is_still_shown(name, answer, told):
     bank = Bank(find(name))
     cells, ids = bank.cells(answer), [bank.answers[answer].question]
+    last = max(i for i, cell in enumerate(cells) if f"def {ids[0]}(" in cell.source)
+    cells = cells[: last + 1]  # experiments that share the answer's state would all be run
     findings = grade(name, cells, ids).questions[0].findings
     assert any(told in finding.message for finding in findings)
     for finding in findings:
