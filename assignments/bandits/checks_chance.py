@@ -87,7 +87,7 @@ def greedy_choice(size):
 def check_greedy(student, index):
     shown, draws = ranked(SIZES[index]), 100 if index else 1500
     if len(seen := set(pulls(student, 0.0, draws, shown))) > 1:
-        message = "The rule explores although its schedule says 0."
+        message = "Its schedule says 0 and one arm is best, yet the rule pulls several."
         call = eps_call(student, 0.0, shown, draws)
         raise Mismatch("wrong-exploration-rate", message, call=call, actual=sorted(seen))
     greedy_choice(SIZES[index]).check(student)

@@ -167,6 +167,8 @@ def posteriors(index):
         one_apart(size, 1, (980, 1000), (1, 1)),
         one_apart(size, 2, (370, 1000), (30, 100)),
         one_apart(size, 0, (0, 0), (0, 0)),
+        one_apart(size, 3, (0, 0), (30, 100)),  # the doubtful arm's low draws matter too
+        one_apart(size, 0, (199, 200), (199, 200)),  # the draws differ only in late digits
     ]
     return [(each, thompson_law(each)) for each in shown[: 2 if index else None]]
 

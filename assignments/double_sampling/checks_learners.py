@@ -51,7 +51,8 @@ def why_far(runs, gamma):
         hint = "Is a new successor drawn in each sweep, and do the steps shrink?"
         return "wrong-step-size", "Each run ends at one successor's value, not their mean.", hint
     if runs[:, 0].std() > RIGHT_SPREAD:
-        return "wrong-step-size", "Q(s) never settles: the late steps are too large.", None
+        hint = "Late steps that are too large never settle; ones too small keep the early luck."
+        return "wrong-step-size", "Q(s) differs too much from run to run.", hint
     if gamma != GAMMA and abs(mean[0] - q_star(GAMMA)[0]) < 0.0125:
         return "hard-coded", "The `gamma` passed in is not used.", None
     if any(abs(mean[0] - q_star(g)[0]) < 0.02 < abs(mean[0] - truth[0]) for g in (1, gamma**2)):

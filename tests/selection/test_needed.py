@@ -115,8 +115,8 @@ CHANGES = {
     "module loaded by its path": "import pathlib, importlib.util as u\n"
     "pathlib.Path('m.py').write_text('v = 1'); s = u.spec_from_file_location('m', 'm.py')\n"
     "m = u.module_from_spec(s); s.loader.exec_module(m); x = m.v",
-    "file of a standard library": "import shutil; np.save('t', [1]); shutil.copy('t.npy', 'u.npy')\n"
-    "x = np.load('u.npy')",
+    "file of a standard library": "import shutil; np.save('t', [1])\n"
+    "shutil.copy('t.npy', 'u.npy'); x = np.load('u.npy')",
     "file that is removed": "import os; np.save('t', [1]); os.remove('t.npy'); x = os.listdir()",
     "file written by hand": "with open('t', 'w') as f: f.write('a')\nx = open('t').read()",
     "class body": "k = 2\nclass A:\n j = k\nx = A.j",

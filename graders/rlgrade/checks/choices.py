@@ -41,16 +41,14 @@ class Situation(NamedTuple):
     def worse(self) -> frozenset[int]:
         return _below_top(self.row)
 
-    @property
-    def chance_of_worse(self) -> float:
-        return self.epsilon * len(self.worse) / len(self.row)
+    def chance_of(self, actions: frozenset[int]) -> float:
+        size, worse = len(self.row), self.worse
+        greedy = len(actions - worse) / (size - len(worse))
+        return self.epsilon * len(actions) / size + (1 - self.epsilon) * greedy
 
     @property
     def law(self) -> list[float]:
-        best, size = self.best, len(self.row)
-        return [
-            self.epsilon / size + (1 - self.epsilon) * (a in best) / len(best) for a in range(size)
-        ]
+        return [self.chance_of(frozenset([action])) for action in range(len(self.row))]
 
 
 class Choices:
@@ -124,7 +122,7 @@ class Choices:
         for situation in pool:
             best, actions = situation.best, self.actions[situation]
             worse = len(actions) - sum(map(actions.count, best))
-            events.add(worse, len(actions), situation.chance_of_worse)
+            events.add(worse, len(actions), situation.chance_of(situation.worse))
         return events
 
     def _rate(self, pool: list[Situation]) -> Mismatch:
@@ -275,6 +273,7 @@ EXPLORING = [
     (Situation((0.0, 1.0), 0.6), 300),
     (Situation((0.5, 0.0, 1.0, -1.0), 0.4), 250),
     (Situation((1.0, 0.0, 1.0), 0.8), 200),
+    (Situation((1.0, 0.0) * 4, 0.5), 250),  # the rate must not depend on how many tie
     (Situation((0.0, 0.5, 0.0, 2.0, 1.0), 0.05), 500),
 ]
 

@@ -78,6 +78,13 @@ def planning_mistakes(
         mistake(
             "wrong-value", "No state is allowed a value below 0.", value=partial(BEST, initial=0.0)
         ),
+        # Where an action is named by the state it leads to, the wrong axis gives this table too.
+        mistake(
+            "stops-early",
+            "The table holds one step's reward only. Either the loop stops after one sweep, or its "
+            "maximum runs along the wrong axis.",
+            discount=0.0,
+        ),
         mistake(
             "wrong-value",
             "The maximum is taken over the states, not over the actions.",

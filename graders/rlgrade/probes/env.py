@@ -72,6 +72,10 @@ class Probe(gymnasium.Env[int, int]):
             for state, row in enumerate(self._play.table)
         }
 
+    @property
+    def unwrapped(self) -> gymnasium.Env[int, int]:
+        return _Unlimited(self)
+
     def __deepcopy__(self, memo: object) -> "Probe":
         return self  # a learner that works on a copy must still be recorded
 
@@ -85,6 +89,17 @@ class Probe(gymnasium.Env[int, int]):
         outcome = self._play.outcome(state, action)
         self.log.append(state * self._actions + action)
         return outcome
+
+
+class _Unlimited(gymnasium.Wrapper[int, int, int, int]):
+    """In Gymnasium's own worlds the time limit is a wrapper, which `unwrapped` leaves behind."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "env"), name)
+
+    def step(self, action: int) -> tuple[int, Any, bool, bool, dict[str, Any]]:
+        state, reward, terminated, _, info = self.env.step(action)
+        return state, reward, terminated, False, info
 
 
 def step(rng: object, s: int, a: int) -> tuple[int, float, bool]:

@@ -27,6 +27,7 @@ class World:
     final: bool = False  # the time limit is also an ending
     sink: bool = False  # episode i starts in state i, and its one step leads to the last state
     used: int = 0  # if set, only this many of the states ever occur
+    sticky: bool = False  # half of the outcomes stay in their state, even with `rewards`
     lasting: range | None = None  # if set, every other episode ends on its first step
 
     def __repr__(self) -> str:
@@ -40,10 +41,13 @@ class World:
     @cached_property
     def _table(self) -> list[list[list[Outcome]]]:
         rng = Random(self.seed)
-        return [
-            [[self._draw(rng, s, a), self._draw(rng, s, a)] for a in range(self.actions)]
-            for s in range(self.used or self.states)
-        ]
+
+        def pair(state: int, action: int) -> list[Outcome]:
+            first, second = self._draw(rng, state, action), self._draw(rng, state, action)
+            stays = self.sticky and state != self.start
+            return [(state, *first[1:]) if stays else first, second]
+
+        return [[pair(s, a) for a in range(self.actions)] for s in range(self.used or self.states)]
 
     def _draw(self, rng: Random, state: int, action: int) -> Outcome:
         terminated = rng.random() < self.ending

@@ -43,9 +43,12 @@ def observe(
     seen = []
     later = NEARING if world.lasting and len(world.lasting) > 1 else LATER
     doubted: dict[int, set[int]] = defaultdict(set)
+    just_changed = None  # the state whose row may have changed after this action was picked
     for move in run.moves:
         row = table[move.state]
-        if move.episode < len(epsilons) and not (forgetful and doubted[move.state]):
+        is_unsure = move.state == just_changed or (forgetful and doubted[move.state])
+        just_changed = move.state if row[move.action] != move.reward else None
+        if move.episode < len(epsilons) and not is_unsure:
             when = later if move.time else FIRST
             seen.append((move, Situation(row, epsilons[move.episode], when)))
         if forgetful and not (move.terminated or move.truncated):

@@ -15,7 +15,7 @@ from rlgrade.checks.criteria import Ready, as_test
 from rlgrade.checks.evidence import Test, judge_sequentially
 from rlgrade.checks.learners import behaviour, episodes, on_policy
 from rlgrade.checks.learners.diagnosis import diagnose
-from rlgrade.checks.learners.memory import Memory
+from rlgrade.checks.learners.memory import HABITS, Memory
 from rlgrade.checks.learners.mistakes import ENDINGS, slips
 from rlgrade.checks.learners.plans import Planner
 from rlgrade.checks.learners.replay import Q_LEARNING, SARSA, Step
@@ -125,11 +125,11 @@ class Learner:
         then: Callable[[Choices], None],
     ) -> None:
         def judge(forgetful: bool) -> None:
-            memory = Memory()
+            memory = Memory(HABITS.get(plan, ()))
             observe = partial(behaviour.observe, memory=memory, forgetful=forgetful)
             choices, draw = self._sampler(student, plan, observe)
-            further = [choices.first_step_tests, memory.tests] if plan == "exploration" else []
-            judge_sequentially(draw, partial(tests, choices), *further)
+            further = [choices.first_step_tests] if plan == "exploration" else []
+            judge_sequentially(draw, partial(tests, choices), *further, memory.tests)
             then(choices)
 
         try:

@@ -4,7 +4,7 @@ Each test picks out choices by what came before them alone, so their chances are
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -53,18 +53,32 @@ LATE_EPSILON = Habit(
     "Which comes first: setting epsilon, or choosing the action?",
 )
 
+UNMOVED = Habit(
+    "not-greedy",
+    "After a step that stays in its state, the next action is not chosen afresh.",
+    "repeats of a worse action that had just left the state as it was",
+)
+TURNS = Habit(
+    "biased-ties",
+    "The choice among equally good actions depends on which was taken in that state before.",
+    "repeats of the action last taken in the state",
+)
+HABITS = {  # by the plan of trials that looks for them
+    "exploration": [STALE, SAME_LUCK, UNMOVED, STREAKS, NEW_STATE, LATE_EPSILON],
+    "ties": [TURNS],
+}
+
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, habits: Sequence[Habit]) -> None:
+        self._habits = habits
         self._events: dict[Habit, Events] = defaultdict(Events)
         self._examples: dict[Habit, tuple[float, Run]] = {}
 
     def add(self, run: Run, seen: list[tuple[Move, Situation]]) -> None:
         excess: dict[Habit, float] = defaultdict(float)
         for habit, move, situation, suspects in _occasions(seen):
-            # The suspect actions are never best, so only exploring can choose them.
-            chance = situation.epsilon * len(suspects) / len(situation.row)
-            if chance:
+            if habit in self._habits and 0 < (chance := situation.chance_of(suspects)) < 1:
                 self._events[habit].add(move.action in suspects, 1, chance)
                 excess[habit] += (move.action in suspects) - chance
         for habit, size in excess.items():
@@ -72,7 +86,7 @@ class Memory:
                 self._examples[habit] = abs(size), run
 
     def tests(self) -> list[Test]:
-        return [(events, partial(self._report, habit)) for habit, events in self._events.items()]
+        return [(self._events[habit], partial(self._report, habit)) for habit in self._habits]
 
     def _report(self, habit: Habit) -> Mismatch:
         events = self._events[habit]
@@ -90,7 +104,7 @@ def _occasions(
     seen: list[tuple[Move, Situation]],
 ) -> Iterator[tuple[Habit, Move, Situation, frozenset[int]]]:
     """Yield the choices at which each habit would show, with the actions that it would favour."""
-    visited: set[int] = set()
+    last: dict[int, Move] = {}  # in each state
     at_first: dict[int, Situation] = {}  # each state, as this episode first found it
     opening: tuple[Move, Situation] | None = None
     explored = False
@@ -105,9 +119,13 @@ def _occasions(
             opening = move, situation
         if explored:
             yield STREAKS, move, situation, worse
-        if move.state not in visited:
-            visited.add(move.state)
+        if (before := last.get(move.state)) is None:
             yield NEW_STATE, move, situation, worse
+        elif (before.episode, before.time + 1) == (move.episode, move.time):
+            yield UNMOVED, move, situation, worse & {before.action}
+        elif before.action not in worse and len(worse) < len(situation.row) - 1:
+            yield TURNS, move, situation, frozenset([before.action])
+        last[move.state] = move
         if (earlier := at_first.setdefault(move.state, situation)).row != situation.row:
             yield STALE, move, situation, worse - earlier.worse
         explored = move.action in worse and situation.epsilon < 1

@@ -311,10 +311,11 @@ def _targets(on_policy: bool, schedule: Callable[[Step], float]) -> list[Slip]:
                 future=lambda s: s.next_row,
             ),
         ]
+    any_next = "The target uses the value of a next action that is not always the best one."
     taken = "The target uses the behaviour's next action, not the best one."
     return [
         _slip("on-policy-target", taken, future=next_taken),
         _slip("on-policy-target", f"{averages}, instead of taking the best.", future=expected),
         *common,
-        _slip("on-policy-target", taken, future=lambda s: s.next_row),
+        _slip("on-policy-target", any_next, future=lambda s: s.next_row),
     ]

@@ -28,7 +28,7 @@ class Planner:
         size = self.course.states, self.course.actions
         usual = [self._varied(*size, limit, self.course.gamma) for limit in (3, 3, 3, 3, 3, 3)]
         limit = LONG_EPISODE if "env" in self.takes else self.course.limit + 7
-        world = self._world(*size, limit, ending=0.0)
+        world = self._world(*size, limit, ending=0.0, sticky=True)
         return [
             self._varied(*size, 3, self.course.gamma, episodes=2),
             *usual,
@@ -67,11 +67,18 @@ class Planner:
         if "epsilon" in self.takes:
             rates = [(0.0, 25), (1.0, 70), (0.5, 130), (0.15, 100)]
             steady = [self._steady(untied, episodes, epsilon) for epsilon, episodes in rates]
-            return [*steady, self._steady(negative, 60, 0.0, ending=1.0), *self._learning()]
+            return [
+                *steady,
+                self._sticky(self._steady(untied, 50, 1.0)),
+                self._steady(untied, 500, 1.0, ending=1.0),  # so that a slow decay shows
+                self._steady(negative, 60, 0.0, ending=1.0),
+                *self._learning(),
+            ]
         # Few, long episodes magnify an error in the schedule; many short ones test first steps.
         shapes = [(3, 200), (3, 200), (3, 200), (5, 130), (9, 70), (160, 1)]
         steady = [self._steady(untied, episodes, limit=limit) for episodes, limit in shapes]
         steady[::2] = map(self._resumed, steady[::2])
+        steady[1] = self._sticky(steady[1])
         # In the second of two episodes, epsilon has just fallen and most states are new.
         sudden = [self._steady(untied, 2, limit=limit) for limit in (30, 30, 1, 1, 1, 1)]
         return [
@@ -106,6 +113,9 @@ class Planner:
         if "env" not in self.takes:
             return trial
         return replace(trial, world=replace(trial.world, lasting=episodes))
+
+    def _sticky(self, trial: Trial) -> Trial:
+        return replace(trial, world=replace(trial.world, sticky=True))
 
     def _resumed(self, trial: Trial) -> Trial:
         return trial if trial.visits is None else replace(trial, visits=trial.visits + 40)
