@@ -52,13 +52,17 @@ def optimist(size, initial):
             Slip("wrong-visit-count", "The imagined pull is not counted.", pretending(initial, 0)),
         ],
         ("not-greedy", "The arm does not have the best optimistic estimate."),
-        [*awkward_means(size), one_apart(size, 1, (0, 0), (3, 4))],
+        [
+            *awkward_means(size),
+            one_apart(size, 1, (0, 0), (3, 4)),
+            one_apart(size, 2, (1, 9), (0, 1)),
+        ],
         ("optimistic_rule", initial),
     )
 
 
 def check_optimism(student, index):
-    for initial in [2.0] if index else [3.0, 0.5]:
+    for initial in [2.0] if index else [3, 0.5, 0.0, -2.0]:
         optimist(SIZES[index], initial).check(student)
 
 

@@ -27,7 +27,9 @@ def on_the_course(student, check):
 
 
 def one_pull(nb, maker, setting, wins, count, t, rng):
-    return getattr(nb, maker)(setting)(wins, count, t, rng)
+    rule = getattr(nb, maker)(setting)
+    getattr(nb, maker)(setting if callable(setting) else setting + 9)  # must not disturb the first
+    return rule(wins, count, t, rng)
 
 
 def after_a_pull(nb, maker, setting, wins, count, t, rng):

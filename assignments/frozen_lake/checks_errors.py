@@ -32,10 +32,13 @@ def errors_by_sweep(P, gamma, Q_star, num_sweeps, gap=lambda Q, optimal: Q.max(1
 @cache
 def sweep_cases():
     lake = {s: dict(enumerate(row)) for s, row in enumerate(LAKE.mdp.outcomes)}
-    # In the first, value flows from state 0 to state 1, which a sweep in place would see too soon.
-    onward = {0: {0: [(1.0, 0, 1.0, False)]}, 1: {0: [(1.0, 0, 0.0, False)]}}
-    problems = [(onward, 0.5), *TABLES.examples, (lake, 0.9)]
-    sweeps = zip(problems, cycle([3, 1, 4]))
+    # Value flows from one state to the other, which a sweep in place would see too soon.
+    onward = {0: {0: [(1.0, 0, 1.0, True)]}, 1: {0: [(1.0, 0, 0.0, False)]}}
+    backward = {0: {0: [(1.0, 1, 0.0, False)]}, 1: {0: [(1.0, 1, 1.0, True)]}}
+    # Here the action that looks best after one sweep is not the optimal one.
+    patient = {0: {0: [(1.0, 0, 1.0, True)], 1: [(1.0, 0, 0.75, False)]}}
+    problems = [(onward, 0.5), (backward, 0.5), (patient, 0.5), *TABLES.examples, (lake, 0.9)]
+    sweeps = [*zip(problems, cycle([3, 2, 4])), (problems[0], 1)]
     return Cases(examples=[(P, gamma, solved(P, gamma), n) for (P, gamma), n in sweeps])
 
 

@@ -74,6 +74,16 @@ TABLES = Cases(
         (table([[(1.0, 1, False)]], [[(1.0, 2, False)]], [WIN]), 2),
         (table([[(1.0, 2, False)]], [WIN], [[(1.0, 1, False)]]), 2),
         (table([[(1.0, 2, False)]], [WIN], [[(1.0, 1, False)]]), 3),
+        # The start's chance stands still for two sweeps, and then grows.
+        (
+            table(
+                [[(0.5, None, True), (0.5, 1, False)]],
+                [[(1.0, 2, False)]],
+                [[(1.0, 3, False)]],
+                [WIN],
+            ),
+            4,
+        ),
         (table([[(1 / 128, None, True), (127 / 128, 0, False)], STAY, STAY, STAY, STAY]), 150),
     ],
     count=12,

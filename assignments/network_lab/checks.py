@@ -298,9 +298,17 @@ def first_table_changes(nb):
     return repr(Q) != before
 
 
-def defaults(nb):
-    parameters = list(inspect.signature(nb.q_learning).parameters.values())
-    return [p.default for p in parameters[1:4] if p.kind == p.POSITIONAL_OR_KEYWORD]
+def defaults(nb, name, first):
+    parameters = list(inspect.signature(getattr(nb, name)).parameters.values())
+    return [p.default for p in parameters[first : first + 3] if p.kind == p.POSITIONAL_OR_KEYWORD]
+
+
+def check_defaults(student, name, first):
+    """`first` is the position of `episodes`, which `alpha` and `epsilon` follow."""
+    for given, wanted in zip(student.call(defaults, name, first), (3000, 0.5, 0.1), strict=False):
+        if given is not None and not np.array_equal(given, wanted):
+            message = "A default argument differs from the task's."
+            raise Mismatch("wrong-value", message, expected=wanted, actual=given)
 
 
 @question("q_learning")
@@ -341,10 +349,7 @@ def test_returns(student):
 def test_exploration(student):
     """It is greedy, but with probability epsilon uniform over all actions."""
     LEARNER.check_exploration(student)
-    for given, wanted in zip(student.call(defaults), (3000, 0.5, 0.1), strict=False):
-        if given is not None and not np.array_equal(given, wanted):
-            message = "A default argument differs from the task's."
-            raise Mismatch("wrong-value", message, expected=wanted, actual=given)
+    check_defaults(student, "q_learning", 1)
 
 
 @question("q_learning", weight=1.5)

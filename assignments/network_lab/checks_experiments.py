@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from checks import COURSE, LAB, constants, edits, network_of, preferring
+from checks import COURSE, LAB, check_defaults, constants, edits, network_of, preferring
 from rlgrade.checks import (
     Cases,
     Learner,
@@ -245,6 +245,7 @@ def test_still_epsilon_greedy(student):
     """It is epsilon-greedy, with uniform ties by default."""
     LEARNER.check_exploration(student)
     LEARNER.check_ties(student)
+    check_defaults(student, "q_learning_with", 3)
 
 
 @question("q_learning_with", weight=2)

@@ -64,8 +64,10 @@ def finished_runs(network, best, other):
     ]:
         tables = np.array([preferring(list(way), top, -1.0)[0] for way, top in runs])
         tables[:, np.arange(HOSTS) != network.start] += 0.25
-        curves = rng.choice([0.0, -0.5, 0.25, 1.0], (len(runs), episodes))
-        arguments.append((tables, curves, preferring(list(route), 0.5)[0]))
+        curves = rng.choice([0.0, -0.5, 2.0**-10, 1.0], (len(runs), episodes))
+        (optimal,) = preferring(list(route), 0.5)
+        optimal[np.arange(HOSTS) != network.start] += 0.25
+        arguments.append((tables, curves, optimal))
     return Cases(examples=arguments)
 
 

@@ -63,6 +63,10 @@ WITHOUT_REPEATS = predictions(
         ([episode((0, 0, 1.0), (2, 1, 2.0), (1, 0, 8.0)), episode((2, 1, -1.0))], (4, 2), 0.5),
         ([episode((0, 0, 1.0), last=1, ends=False), episode((1, 0, 4.0))], (2, 1), 0.5),
         ([episode((17, 4, 1.0))], (18, 5), 0.5),
+        ([episode((0, 0, -1), (1, 0, -3))], (2, 1), 0.5),  # the cliff's rewards are integers
+        ([episode((0, 0, reward)) for reward in (1.0, 1.0, 0.0)], (1, 1), 0.5),
+        ([episode(*((state, 0, 1.0) for state in range(120)))], (120, 1), 1.0),
+        ([episode((0, 0, 1.0))] * 260, (1, 1), 0.5),  # more than a byte can count
     ],
 )
 WITH_REPEATS = predictions(

@@ -136,6 +136,13 @@ class Choices:
         usual, times = Counter(taken).most_common(1)[0]
         if example.epsilon < 0.5 and usual not in example.best and times > max(0.7 * len(taken), 9):
             return self._report("not-greedy", "The usual choice is not a best action.", [example])
+        errors = [action for action in taken if action in example.worse]
+        # Exploring would spread over the worse actions.
+        is_one_error = len(example.worse) > 2 and len(errors) > 9 and len(set(errors)) == 1
+        if example.epsilon < 0.1 and is_one_error:
+            return self._report(
+                "not-greedy", "One worse action is taken for a best one.", [example]
+            )
         alone = self._worse([example])
         if example.epsilon == 1 and alone.happened > alone.expected:  # no rate is higher than 1
             return self._report("uneven-exploration", UNEVEN, [example])

@@ -15,6 +15,7 @@ from rlgrade.probes.world import RESET, Play, World
 
 SPARE_EPISODES = 2
 SPARE_STEPS = 110  # enough to see where a loop that misses the limit does stop
+WATCHED_DRAWS = 40
 
 _current: "Probe | None" = None
 
@@ -37,6 +38,7 @@ class Probe(gymnasium.Env[int, int]):
         self._seed: int | None = None
         self.log: list[int] = []  # RESET, or state * actions + action
         self.seeds: list[int | None] = []  # with which each episode was reset
+        self.luck: list[float] = []  # a draw from the generator that each early `step` was given
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         if seed is not None:
@@ -102,10 +104,12 @@ class _Unlimited(gymnasium.Wrapper[int, int, int, int]):
         return state, reward, terminated, False, info
 
 
-def step(rng: object, s: int, a: int) -> tuple[int, float, bool]:
+def step(rng: Any, s: int, a: int) -> tuple[int, float, bool]:
     """Stands in for a notebook's `step(rng, s, a)`, while `record` runs."""
     if _current is None:
         raise RuntimeError("`step` is replaced during this check")
+    if len(_current.luck) < WATCHED_DRAWS and hasattr(rng, "random"):
+        _current.luck.append(float(rng.random()))
     return _current._move(range(_current._play.world.states)[s], a)
 
 
@@ -127,7 +131,8 @@ def record(train: Callable[..., Any], nb: Any, world: World, run: dict[str, Any]
         output["table"] = as_table(output["table"], world.states, world.actions)
     finally:
         _current = None
-    seen = {"log": np.array(env.log, int), "seeds": env.seeds, "actions": world.actions}
+    seen = {"log": np.array(env.log, int), "actions": world.actions}
+    seen |= {"seeds": env.seeds, "luck": env.luck}
     return seen | (output or {"stopped": True})
 
 

@@ -30,6 +30,12 @@ def negative_rows(actions: int) -> tuple[tuple[float, ...], ...]:
     return (tuple(-1.0 if a == actions // 2 else -2.0 - a / 4 for a in range(actions)),)
 
 
+def close_rows(actions: int) -> tuple[tuple[float, ...], ...]:
+    """Negative values, whose runner-up is distinct even in single precision, but only just."""
+    (row,) = negative_rows(actions)
+    return ((-1.000004, *row[1:]),) if actions > 1 else (row,)
+
+
 def observe(
     run: Run, choices: Choices, epsilons: list[float], *, memory: Memory, forgetful: bool = False
 ) -> bool:
@@ -65,7 +71,7 @@ def observe(
             return False
     for move, situation in seen:
         choices.actions[situation].append(move.action)
-    memory.add(run, seen)
+    memory.add(seen, lambda: run.repeat(""))
     return bool(seen)
 
 

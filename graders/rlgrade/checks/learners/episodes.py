@@ -17,7 +17,7 @@ def check_loop(runs: list[Run], course: Course) -> None:
     for group in ([run for run in runs if run.trial.world.limit > 2], runs):
         for check, run in product((_check_states, _check_lengths), group):
             _apply(check, run, course)
-    for check, run in product((_check_count, _check_seeds), runs):
+    for check, run in product((_check_count, _check_seeds, _check_luck), runs):
         _apply(check, run, course)
 
 
@@ -100,6 +100,17 @@ def _check_seeds(run: Run, course: Course) -> None:
             "Every episode resets the environment with the same seed, so each has the same luck.",
             hint="How often does an environment need to be seeded?",
             call=run.repeat('["seeds"]'),
+        )
+
+
+def _check_luck(run: Run, course: Course) -> None:
+    draws = numeric(run.output.get("luck"))
+    if draws is not None and draws.size >= 10 and len(np.unique(draws)) <= draws.size / 2:
+        raise Mismatch(
+            "wrong-value",
+            "The generator that each step is given keeps repeating its numbers.",
+            hint="How many generators does one run need?",
+            call=run.repeat('["luck"]'),
         )
 
 

@@ -4,13 +4,13 @@ Each test picks out choices by what came before them alone, so their chances are
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
 from rlgrade.checks.choices import Situation
 from rlgrade.checks.evidence import Events, Test
-from rlgrade.checks.learners.trials import Move, Run
+from rlgrade.checks.learners.trials import Move
 from rlgrade.checks.mismatch import Mismatch, Words
 
 STEEP = 0.4  # a change of epsilon between episodes that a few choices can show
@@ -73,9 +73,10 @@ class Memory:
     def __init__(self, habits: Sequence[Habit]) -> None:
         self._habits = habits
         self._events: dict[Habit, Events] = defaultdict(Events)
-        self._examples: dict[Habit, tuple[float, Run]] = {}
+        self._examples: dict[Habit, tuple[float, Callable[[], str]]] = {}
 
-    def add(self, run: Run, seen: list[tuple[Move, Situation]]) -> None:
+    def add(self, seen: list[tuple[Move, Situation]], repeat: Callable[[], str]) -> None:
+        """Count one run's choices. `repeat` gives the code that makes the run again."""
         excess: dict[Habit, float] = defaultdict(float)
         for habit, move, situation, suspects in _occasions(seen):
             if habit in self._habits and 0 < (chance := situation.chance_of(suspects)) < 1:
@@ -83,7 +84,7 @@ class Memory:
                 excess[habit] += (move.action in suspects) - chance
         for habit, size in excess.items():
             if abs(size) >= self._examples.get(habit, (0.0,))[0]:
-                self._examples[habit] = abs(size), run
+                self._examples[habit] = abs(size), repeat
 
     def tests(self) -> list[Test]:
         return [(self._events[habit], partial(self._report, habit)) for habit in self._habits]
@@ -94,7 +95,7 @@ class Memory:
             habit.code,
             habit.message,
             hint=habit.hint,
-            call=self._examples[habit][1].repeat(""),
+            call=self._examples[habit][1](),
             expected=f"about {events.expected:.0f} {habit.counted}, in {events.tries} chances",
             actual=Words(str(events.happened)),
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgrade.checks.learners.behaviour import negative_rows, rows
+from rlgrade.checks.learners.behaviour import close_rows, negative_rows, rows
 from rlgrade.checks.learners.trials import Course, Trial
 from rlgrade.probes.world import World
 
@@ -63,7 +63,7 @@ class Planner:
         return [self._steady(tied, 30, 0.0), self._steady(untied, 40, 0.6, ending=0.0)]
 
     def exploration(self) -> list[Trial]:
-        untied, negative = rows(self.course.actions, tied=False), negative_rows(self.course.actions)
+        untied, negative = rows(self.course.actions, tied=False), close_rows(self.course.actions)
         if "epsilon" in self.takes:
             rates = [(0.0, 25), (1.0, 70), (0.5, 130), (0.15, 100)]
             steady = [self._steady(untied, episodes, epsilon) for epsilon, episodes in rates]
