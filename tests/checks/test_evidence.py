@@ -46,11 +46,11 @@ def test_a_doubt_that_does_not_grow_stops_the_draws():
     assert 1 < len(drawn) < sum(evidence.GROWTH) / 2
 
 
-def test_a_later_tier_is_reported_only_if_the_earlier_ones_pass():
+def test_only_the_tier_with_the_most_evidence_is_reported():
     def tier(code, happened):
         return lambda: [(Events().add(happened, 100, 0.5), lambda: Mismatch(code, ""))]
 
-    for happened, first in [(100, "biased-ties"), (50, "not-greedy")]:
+    for happened, first in [(100, "biased-ties"), (95, "not-greedy"), (50, "not-greedy")]:
         with pytest.raises(Mismatch) as raised:
             judge_sequentially(id, tier("biased-ties", happened), tier("not-greedy", 100))
         assert raised.value.finding.code == first

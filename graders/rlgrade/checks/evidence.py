@@ -55,22 +55,23 @@ Test = tuple[Events, Callable[[], Mismatch]]
 def judge_sequentially(draw: Callable[[int], None], *tiers: Callable[[], list[Test]]) -> None:
     """Call `draw(batch number)` until no test is suspicious, or raise those that have failed.
 
-    A later tier of tests is reported only if the earlier ones pass, whose faults it would share.
+    One fault may fail several tiers of tests, so only the tier with the most evidence is reported.
     """
     threshold = math.log(len(TILTS) / FALSE_ALARM)  # the largest term alone bounds the average
     drawn = 0
     for batches in GROWTH:
         for batch in range(drawn, drawn := drawn + batches):
             draw(batch)
-        highest = 0.0
-        for tests in tiers:
-            failed: dict[str, Mismatch] = {}
-            for events, report in tests():
-                score = max(events.log_ratios()) if events.tries else 0.0
-                highest = max(highest, score)
-                if score > threshold:
-                    mismatch = report()
-                    failed.setdefault(mismatch.finding.code, mismatch)
-            raise_all(list(failed.values()))
-        if highest < SUSPICIOUS + GATHERING * (drawn - 1):
+        scores = [
+            [(max(events.log_ratios()), report) for events, report in tests() if events.tries]
+            for tests in tiers
+        ]
+        highest = [max((score for score, _ in tier), default=0.0) for tier in scores]
+        failed: dict[str, Mismatch] = {}
+        for score, report in scores[int(np.argmax(highest))]:
+            if score > threshold:
+                mismatch = report()
+                failed.setdefault(mismatch.finding.code, mismatch)
+        raise_all(list(failed.values()))
+        if max(highest) < SUSPICIOUS + GATHERING * (drawn - 1):
             return

@@ -9,7 +9,7 @@ from collections import defaultdict
 import numpy as np
 
 from rlgrade.checks.choices import FIRST, LATER, Choices, Situation
-from rlgrade.checks.learners.memory import Memory
+from rlgrade.checks.learners.memory import Memory, require_new_luck
 from rlgrade.checks.learners.trials import Run
 from rlgrade.checks.mismatch import Mismatch
 
@@ -43,6 +43,7 @@ def observe(
 
     A `forgetful` learner may lose an episode's last update, which leaves that entry in doubt.
     """
+    require_new_luck(run)
     world, planted = run.trial.world, run.trial.table
     Q = np.zeros((world.states, world.actions)) if planted is None else planted
     table = [tuple(row) for row in Q.tolist()]

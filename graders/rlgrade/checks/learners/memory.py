@@ -3,16 +3,18 @@
 Each test picks out choices by what came before them alone, so their chances are still known.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 from rlgrade.checks.choices import Situation
 from rlgrade.checks.evidence import Events, Test
-from rlgrade.checks.learners.trials import Move
+from rlgrade.checks.learners.trials import Move, Run
 from rlgrade.checks.mismatch import Mismatch, Words
 
+LEVEL_STEPS = 50
 STEEP = 0.4  # a change of epsilon between episodes that a few choices can show
 
 
@@ -53,6 +55,12 @@ LATE_EPSILON = Habit(
     "Which comes first: setting epsilon, or choosing the action?",
 )
 
+LEFT_OVER = Habit(
+    "not-greedy",
+    "An episode's first action is chosen for the state in which the last episode ended.",
+    "worse first actions that were best in that state",
+    "Which comes first: the reset, or choosing the action?",
+)
 UNMOVED = Habit(
     "not-greedy",
     "After a step that stays in its state, the next action is not chosen afresh.",
@@ -64,7 +72,7 @@ TURNS = Habit(
     "repeats of the action last taken in the state",
 )
 HABITS = {  # by the plan of trials that looks for them
-    "exploration": [STALE, SAME_LUCK, UNMOVED, STREAKS, NEW_STATE, LATE_EPSILON],
+    "exploration": [STALE, LEFT_OVER, SAME_LUCK, UNMOVED, STREAKS, NEW_STATE, LATE_EPSILON],
     "ties": [TURNS],
 }
 
@@ -101,6 +109,19 @@ class Memory:
         )
 
 
+def require_new_luck(run: Run) -> None:
+    """Where all actions tie, two long episodes are the same with a chance of 2**-LEVEL_STEPS."""
+    if not run.trial.world.rewards or any(map(any, run.trial.world.rewards)):
+        return
+    played = Counter(tuple(move.action for move in episode) for episode in run.episodes)
+    for actions, times in played.items():
+        # A fixed rule for ties repeats itself too, but never so irregularly.
+        repeats = sum(first == second for first, second in pairwise(actions))
+        if times > 1 and len(actions) >= LEVEL_STEPS and 0 < repeats < 0.8 * len(actions):
+            code, message, _, hint = SAME_LUCK
+            raise Mismatch(code, message, hint=hint, call=run.repeat(""))
+
+
 def _occasions(
     seen: list[tuple[Move, Situation]],
 ) -> Iterator[tuple[Habit, Move, Situation, frozenset[int]]]:
@@ -108,7 +129,8 @@ def _occasions(
     last: dict[int, Move] = {}  # in each state
     at_first: dict[int, Situation] = {}  # each state, as this episode first found it
     opening: tuple[Move, Situation] | None = None
-    explored = False
+    known: dict[int, Situation] = {}
+    explored, reached = False, -1
     for move, situation in seen:
         worse = situation.worse
         if not move.time:
@@ -117,16 +139,19 @@ def _occasions(
                 yield SAME_LUCK, move, situation, worse & {opening[0].action}
             if opening and abs(opening[1].epsilon - situation.epsilon) > STEEP:
                 yield LATE_EPSILON, move, situation, worse
+            if reached in known:
+                yield LEFT_OVER, move, situation, worse - known[reached].worse
             opening = move, situation
         if explored:
             yield STREAKS, move, situation, worse
         if (before := last.get(move.state)) is None:
-            yield NEW_STATE, move, situation, worse
+            if situation.epsilon < STEEP:  # a high rate would hide it
+                yield NEW_STATE, move, situation, worse
         elif (before.episode, before.time + 1) == (move.episode, move.time):
             yield UNMOVED, move, situation, worse & {before.action}
         elif before.action not in worse and len(worse) < len(situation.row) - 1:
             yield TURNS, move, situation, frozenset([before.action])
-        last[move.state] = move
+        last[move.state], known[move.state], reached = move, situation, move.next_state
         if (earlier := at_first.setdefault(move.state, situation)).row != situation.row:
             yield STALE, move, situation, worse - earlier.worse
         explored = move.action in worse and situation.epsilon < 1

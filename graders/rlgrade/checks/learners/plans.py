@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.checks.learners.behaviour import close_rows, negative_rows, rows
+from rlgrade.checks.learners.memory import LEVEL_STEPS
 from rlgrade.checks.learners.trials import Course, Trial
 from rlgrade.probes.world import World
 
@@ -55,6 +56,7 @@ class Planner:
             self._steady(tied, 3, limit=LONG_EPISODE),
             self._resumed(self._steady(tied, 3, limit=LONG_EPISODE)),
             self._steady(tied, 160, limit=1),
+            self._level(),
         ]
 
     def first_ties(self) -> list[Trial]:
@@ -85,9 +87,13 @@ class Planner:
             *steady,
             self._steady(negative, 2, limit=150),
             *(self._lasting(trial, range(1, 2)) for trial in sudden),
+            self._level(),
             *self._near_the_floor(untied),
             *self._learning(),
         ]
+
+    def _level(self) -> Trial:
+        return self._steady(((0.0,) * self.course.actions,), 4, limit=LEVEL_STEPS)
 
     def _near_the_floor(self, rewards: tuple[tuple[float, ...], ...]) -> list[Trial]:
         """A schedule that aims a little too low shows best at twice its lowest value."""
