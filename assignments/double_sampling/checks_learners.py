@@ -111,7 +111,7 @@ def check_first_sweeps(student):
             return
         if len(set(seen)) >= 16:  # more than two sweeps can give
             break
-    if not any(seen):  # steps that fall to 0 at the last sweep never move it
+    if not any(seen) and runs[:, 1].any():  # steps that fall to 0 at the end move only Q(u1)
         return
     raise Mismatch(
         "not-learned",
