@@ -64,6 +64,7 @@ def evaluate(nb, rows, epsilon, episodes, seed, limit):
     changed = bool(np.any(np.resize(rows, (6, 4)) != Q))
     return {
         "share": share,
+        "lengths": [len(steps) for steps in played if steps],
         "played": list(filter(None, played)),
         "seeds": seeds,
         "changed": changed,

@@ -177,6 +177,8 @@ def test_metadata_decides_but_cannot_name_a_folder(tmp_path, shared_toy):
     ("name", "answer", "told"),
     [
         ("network-lab", "table-carried-over", "goes on where the last one stopped"),
+        ("frozen-lake", "types-the-start", "on an episode's first step"),
+        ("frozen-lake", "rate_stops_at_100_steps", "until a flag is set"),
         ("off-policy", "double-tosses-the-coin-itself", "on some calls only"),
         ("off-policy", "sarsa-redraws", "was taken next"),
         ("off-policy", "sarsa-redraws-and-masks-the-limit", "the time limit cut the episode"),

@@ -192,8 +192,8 @@ class Learner:
     def _sampler(
         self, student: Student, plan: str, observe: Callable[[Run, Choices, list[float]], bool]
     ) -> tuple[Choices, Callable[[int], None]]:
-        sources: dict[Situation, Run] = {}
-        choices = Choices(lambda situation: sources[situation].repeat(""))
+        sources: dict[Situation, tuple[int, Run]] = {}  # the run that meets each most often
+        choices = Choices(lambda situation: sources[situation][1].repeat(""))
 
         def draw(turn: int) -> None:
             runs, failure = self._run(student, self._planned(student, plan, turn))
@@ -202,10 +202,14 @@ class Learner:
             usable = 0
             for run in runs:
                 epsilons = [self._epsilon(run.trial, i) for i in range(run.trial.episodes)]
+                before = {situation: len(taken) for situation, taken in choices.actions.items()}
                 usable += (understood := observe(run, choices, epsilons))
                 if understood and self.method == "sarsa":
                     on_policy.require_new_state(run, epsilons)
-                sources.update(dict.fromkeys(choices.actions.keys() - sources.keys(), run))
+                for situation, taken in choices.actions.items():
+                    met = len(taken) - before.get(situation, 0)
+                    if met and met > sources.get(situation, (0,))[0]:
+                        sources[situation] = met, run
             if usable < len(runs) / 2:
                 self.check_episodes(student)
                 raise_all(self.diagnosis(student))
