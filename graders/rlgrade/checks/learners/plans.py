@@ -72,7 +72,8 @@ class Planner:
             return [
                 *steady,
                 self._sticky(self._steady(untied, 50, 1.0)),
-                self._steady(untied, 500, 1.0, ending=1.0),  # so that a slow decay shows
+                # A slow decay shows here. No other trial has this epsilon, to dilute the count.
+                self._steady(untied, 600, 0.98, ending=1.0),
                 self._steady(negative, 60, 0.0, ending=1.0),
                 *self._learning(),
             ]
