@@ -166,8 +166,17 @@ def has_constant_step(student):
 
 @question("semi_gradient")
 def test_decay(student):
-    """Its step size decays."""
+    """Its step size decays, but not so fast that learning stops."""
     require_sampling(student)
+    # With the same luck. The lengths are prime, so that two plain averages cannot coincide.
+    lengths = 1999, 4001, 8009
+    if np.ptp([learned(student, GAMMA, sweeps)[0, 0] for sweeps in lengths]) < 1e-6:
+        raise Mismatch(
+            "wrong-step-size",
+            "The steps shrink so fast that Q(s) stops moving, wherever early luck has left it.",
+            hint="Do your step sizes add up to infinity?",
+            call=call(student, GAMMA, lengths[-1]),
+        )
     if has_constant_step(student):
         message = "The step size is as large after 20,000 sweeps as in the first."
         hint = "A constant step never averages the noise away. Let it shrink with the sweep."

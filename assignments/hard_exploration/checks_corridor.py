@@ -80,6 +80,8 @@ SOME_LIVE = Cases(
         (world([0, ending(1)], [0, 2], [2, 2]), np.array([[1, 1], [0, 0], [0, 0]])),
         (world([[(1.0, 0, 0.0, False), (0.0, 1, 0.0, False)]], [0]), np.array([[1], [0]])),
         (world([ending(1), 1], [ending(0), ending(1)]), np.array([[1, 1], [1, 0]])),
+        (world([1, ending(1)], [0, 0]), np.array([[1, 1], [0, 0]])),
+        (world([[(0.5, 1, 0.0, False), (0.5, 1, 0.0, True)]], [0]), np.array([[1], [0]])),
         (world([[(0.5, 0, 0.0, True), (0.5, 1, 0.0, False)]], [0]), np.array([[1], [0]])),
     ],
     count=15,
