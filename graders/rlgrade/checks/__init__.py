@@ -1,6 +1,6 @@
 """What an assignment's `checks.py` imports. See docs/checks.md."""
 
-from rlgrade.checks.choices import EpsilonGreedy, check_frequencies
+from rlgrade.checks.choosers import EpsilonGreedy, check_frequencies
 from rlgrade.checks.criteria import question
 from rlgrade.checks.imported import check_imported
 from rlgrade.checks.learners.learner import Learner
