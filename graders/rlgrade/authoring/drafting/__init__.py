@@ -1,0 +1,1 @@
+"""Draft checks from a solution that has none."""
