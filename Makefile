@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+TORCH := torch==2.13.0
 OLDEST := .venv/oldest
 
 .PHONY: demo test test-oldest verify lint
@@ -21,7 +22,7 @@ test-oldest: .venv/installed
 	$(OLDEST)/bin/pytest -q $(or $(TESTS),-n auto)
 
 # Every bank answer, also those that train and are too slow for the tests.
-verify: .venv/installed
+verify: .venv/tools
 	for file in assignments/*/assignment.toml; do \
 	  $(BIN)/rlgrade verify $$(dirname $$file) $(OPTIONS) || exit; \
 	done
@@ -38,5 +39,5 @@ lint: .venv/tools
 	touch $@
 
 .venv/tools: .venv/installed
-	$(BIN)/pip install -q -e ".[dev,cluster]"
+	$(BIN)/pip install -q -e ".[dev,cluster]" $(TORCH)
 	touch $@

@@ -1,4 +1,5 @@
 import os
+import re
 from contextlib import closing
 
 import pytest
@@ -9,10 +10,12 @@ from toy import write_toy
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
-    """CI must not pass without having tested the guards. Their tests or reasons say "confine"."""
+    """CI must not pass without having tested the guards and PyTorch. A name or reason says so."""
     report = yield
-    is_skipped_guard = report.skipped and "confine" in f"{report.nodeid} {report.longrepr}"
-    if is_skipped_guard and os.environ.get("CI"):
+    is_needed = report.skipped and re.search(
+        r"confine|torch'?[ :]", f"{report.nodeid} {report.longrepr}"
+    )
+    if is_needed and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"In CI this must run. {report.longrepr}"
     return report
 

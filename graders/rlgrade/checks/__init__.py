@@ -23,6 +23,7 @@ from rlgrade.checks.tabular.learners.task import Course
 from rlgrade.checks.tabular.learners.trials import Trial
 from rlgrade.checks.tabular.tables import Target, check_learned
 from rlgrade.checks.typed import check_choice, check_number, check_within, typed_number
+from rlgrade.runtime.inside.tensors import Tensor
 from rlgrade.runtime.probes.adapters import as_arrays, play
 from rlgrade.runtime.probes.playback import Playback
 
@@ -46,6 +47,7 @@ __all__ = [
     "Rule",
     "Student",
     "Target",
+    "Tensor",
     "Trial",
     "agrees",
     "as_array",

@@ -16,6 +16,7 @@ import numpy as np
 
 from rlgrade.recording import withheld
 from rlgrade.runtime.inside.messages import Override
+from rlgrade.runtime.inside.tensors import Tensor
 from rlgrade.runtime.probes.world import World
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -40,6 +41,8 @@ def literal(value: Any) -> str:
     match value:
         case Code():
             return str(value)
+        case Tensor():
+            return _tensor_literal(value)
         case np.ndarray() if value.dtype.kind in "biuf" and np.isfinite(value).all():
             return f"np.array({value.tolist()!r})"  # the same text as below, far sooner
         case np.ndarray():
@@ -63,6 +66,17 @@ def literal(value: Any) -> str:
     )
 
 
+def _tensor_literal(tensor: Tensor) -> str:
+    parts = [literal(tensor.short()), f"dtype=torch.{tensor.torch_dtype}"]
+    if not tensor.size:
+        return f"torch.empty({tensor.shape}, {parts[1]})"
+    if tensor.torch_dtype in ("int64", "bool"):  # the numbers say so themselves
+        del parts[1]
+    if tensor.requires_grad:
+        parts.append("requires_grad=True")
+    return f"torch.tensor({', '.join(parts)})"
+
+
 def stand_in(name: str) -> Callable[[F], F]:
     """Offer a function, whose first argument is the notebook, in place of a failed answer."""
 
@@ -78,7 +92,9 @@ def override(name: str, value: Any) -> Override:
         # `nb` is looked up late: in pasted code, this expression comes before it is set.
         bound = f"lambda *args, **kwargs: {value.__name__}(nb, *args, **kwargs)"
         return Override(name, bound, shipped(value), tuple(sorted(names_used(shipped(value)))))
-    return Override(name, literal(value), value.setup if isinstance(value, Code) else "")
+    text = literal(value)
+    setup = value.setup if isinstance(value, Code) else ""
+    return Override(name, text, setup or ("import torch" if "torch." in text else ""))
 
 
 @cache
@@ -112,7 +128,8 @@ def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) ->
     if isinstance(value, ModuleType):
         parts[name] = "" if name == "np" else f"import {value.__name__} as {name}"
     elif not isinstance(value, FunctionType | BuiltinFunctionType | type):
-        parts[name] = f"{name} = {literal(value)}"
+        text = literal(value)
+        parts[name] = f"import torch\n{name} = {text}" if "torch." in text else f"{name} = {text}"
     elif not _beside(value, home) and not module.startswith("rlreference"):
         parts[name] = f"from {module} import {value.__name__} as {name}"
     else:

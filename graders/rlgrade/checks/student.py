@@ -199,6 +199,8 @@ class Student:
             setup = re.sub(r"(?m)^rng = .*\n?", "", setup)
         body = f"{setup.replace(WATCH, '').strip()}\n{expression}".strip()
         lines = ["import numpy as np"] if "np." in body else []
+        if "torch." in body and not re.search(r"(?m)^import torch$", body):
+            lines.append("import torch")
         if differing := self.once("differing edits", self._differing):
             names = sorted({*self.attempt.names, *names_used(body)})
             edits = [f"{edit.name}={edit.expression}" for edit in differing]

@@ -5,6 +5,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from rlgrade.errors import GraderError
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.job import Job, cannot_confine
 from rlgrade.results import Result
 from rlgrade.runtime.kernel.launchers import Launcher, make_launcher
@@ -16,6 +17,7 @@ TRIES = 2
 class Grader:
     def __init__(self, job: Job) -> None:
         self.job = job
+        job.assignment.require_packages()
         # First, so that the template warms up while the heavy imports below go on.
         self.launcher = self._launcher()
         try:
@@ -32,7 +34,10 @@ class Grader:
     def _launcher(self) -> Launcher:
         hidden = [self.job.assignment.folder, *self.job.hidden]
         wish = self.job.confinement
-        return make_launcher(confine=wish != "off", hidden=hidden, trusted=wish == "preferred")
+        declared = requirements.names(self.job.assignment.settings.requires)
+        return make_launcher(
+            confine=wish != "off", hidden=hidden, trusted=wish == "preferred", modules=declared
+        )
 
     def grade(
         self, submission: Submission, ids: list[str] | None = None, seed: int | None = None

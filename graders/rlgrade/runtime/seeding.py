@@ -13,6 +13,8 @@ import numpy as np
 _entropy = random.Random(0)
 _seed_python, _seed_numpy = random.seed, np.random.seed
 own_seeds: set[str] = set()  # the global generators that the notebook has seeded
+_torch_generator: Any = None  # the global one, once torch is imported
+_torch_seed = 0  # the last that is not the notebook's own
 
 
 def install() -> None:
@@ -30,6 +32,16 @@ def install() -> None:
         vars(module).update({name: _noted(module.__name__, vars(module)[name]) for name in names})
 
 
+def adopt_torch(torch: Any) -> None:
+    global _torch_generator
+    _torch_generator = torch.default_generator.manual_seed(_torch_seed)
+
+    def seed_from_ours() -> int:
+        return int(_torch_generator.manual_seed(_entropy.getrandbits(64)).initial_seed())
+
+    torch.seed = torch.random.seed = seed_from_ours
+
+
 def _noted(source: str, seed: Callable[..., None]) -> Callable[..., None]:
     @wraps(seed)
     def noted_seed(*args: Any, **kwargs: Any) -> None:
@@ -39,13 +51,25 @@ def _noted(source: str, seed: Callable[..., None]) -> Callable[..., None]:
     return noted_seed
 
 
+def forget_own_seeds() -> None:
+    global _torch_seed
+    own_seeds.clear()
+    if _torch_generator is not None:
+        _torch_seed = _torch_generator.initial_seed()
+
+
 def reseed(seed: int, *, keep_own: bool = False) -> None:
     """Called before each statement, so that leaving one out shifts no other's draws."""
+    global _torch_seed
     if not keep_own:
-        own_seeds.clear()
+        forget_own_seeds()
     _entropy.seed(seed)
     for_python, for_numpy = _entropy.getrandbits(64), _entropy.getrandbits(32)
     if "random" not in own_seeds:
         _seed_python(for_python)
     if "numpy.random" not in own_seeds:
         _seed_numpy(for_numpy)
+    if _torch_generator is None:
+        _torch_seed = for_python
+    elif _torch_generator.initial_seed() == _torch_seed:
+        _torch_generator.manual_seed(_torch_seed := for_python)

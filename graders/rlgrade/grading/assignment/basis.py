@@ -4,7 +4,6 @@ import ast
 import sys
 from collections.abc import Iterable
 from hashlib import sha256
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import rlgrade
 import rlreference
 from rlgrade.errors import UsageError
 from rlgrade.fingerprints import fingerprint
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.assignment.settings import GIVEN_FILES, Assignment, files_in
 
 VERDICT_CODE = "notebook runtime checks grading"
@@ -24,7 +24,8 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
     ours = Path(rlgrade.__file__).parent
     code = [path for name in VERDICT_CODE.split() for path in files_in(ours / name)]
     code += files_in(Path(rlreference.__file__).parent)
-    versions = sys.version_info[:2], [version(name) for name in LIBRARIES]
+    libraries = [*LIBRARIES, *requirements.names(assignment.settings.requires)]
+    versions = sys.version_info[:2], [requirements.installed(name) for name in libraries]
     master = assignment.master_file
     automatic = [id for id, question in assignment.questions.items() if not question.written]
     found = {

@@ -8,9 +8,11 @@ from typing import Annotated
 
 import rlassignments
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from rlgrade.errors import UsageError
-from rlgrade.grading.assignment.toml import mistake, read_toml
+from rlgrade.grading.assignment import requirements
+from rlgrade.grading.assignment.toml import mistake, parse_toml, read_toml
 
 SETTINGS = "assignment.toml"
 CHECKS = ("checks*.py", "hidden*.py")
@@ -18,6 +20,8 @@ MASTERS = ("master.py", "master.ipynb")
 BANKS = "bank*.toml"
 GIVEN_FILES = "files"  # a folder of helpers and data that lie beside every notebook
 BUNDLED = Path(rlassignments.__file__).parent
+# The default limits where torch is required: a network trains for minutes, not seconds.
+WITH_TORCH = {"statement_seconds": 300, "submission_seconds": 1200, "memory_mb": 3072}
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Id = Annotated[str, Meta(pattern=r"^[\w-]+$")]
@@ -62,6 +66,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     questions: Annotated[dict[Id, Question], Meta(min_length=1)]
     name: Annotated[str, Meta(pattern=r"^\w[\w .-]*$")] | None = None  # by default, the folder's
+    requires: tuple[str, ...] = ()  # packages, as pip takes them: "torch>=2.2"
     limits: Limits = Limits()
     stand_ins: bool = True  # judge a caller again with correct helpers, so a mistake costs once
 
@@ -94,6 +99,9 @@ class Assignment:
     @property
     def core_files(self) -> list[Path]:
         return list(filter(None, [self.folder / SETTINGS, self.master_file, *self.check_files]))
+
+    def require_packages(self) -> None:
+        requirements.require(self.name, self.settings.requires)
 
     def names(self, id: str) -> list[str]:
         question = self.questions[id]
@@ -144,13 +152,28 @@ def find(name: str) -> Assignment:
 
 
 def load(folder: Path) -> Assignment:
-    assignment = Assignment(folder.resolve(), read_toml(folder / SETTINGS, Settings))
+    assignment = Assignment(folder.resolve(), _settings(folder / SETTINGS))
     for id, question in assignment.questions.items():
         if not question.written and question.names is None and not id.isidentifier():
             problem = f"`{id}` is no Python name, so list what it grades in `names`."
             raise mistake(folder / SETTINGS, ("questions", id), problem)
         _check_items(folder / SETTINGS, id, question)
     return assignment
+
+
+def _settings(path: Path) -> Settings:
+    settings = read_toml(path, Settings)
+    for text in settings.requires:
+        try:
+            requirements.parsed(text)
+        except ValueError:
+            problem = f'{text!r} is not a requirement. Write one such as "torch" or "torch>=2.2".'
+            raise mistake(path, ("requires",), problem) from None
+    if "torch" not in requirements.names(settings.requires):
+        return settings
+    chosen = parse_toml(path).get("limits", {})
+    defaults = {key: value for key, value in WITH_TORCH.items() if key not in chosen}
+    return replace(settings, limits=replace(settings.limits, **defaults))
 
 
 def _check_items(path: Path, id: str, question: Question) -> None:

@@ -11,6 +11,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,7 @@ import numpy as np
 from msgspec import json, msgpack
 
 from rlgrade.runtime import seeding
-from rlgrade.runtime.inside import experience, values
+from rlgrade.runtime.inside import experience, pytorch, values
 from rlgrade.runtime.inside.messages import (
     HEADER,
     MAX_REPLY_BYTES,
@@ -74,7 +75,7 @@ class Agent:
             return
         self._enter(program.scope)
         loaded = Loaded({}, {})
-        seeding.own_seeds.clear()
+        seeding.forget_own_seeds()
         for step in program.steps:
             self.send(Started(step.index))
             if program.lockstep:
@@ -85,6 +86,7 @@ class Agent:
                 continue
             seeding.reseed(program.seed + step.index, keep_own=True)
             _quieten()
+            pytorch.expect(step.source)
             started = time.process_time()
             with experience.counted(program.counted) as counts:
                 try:
@@ -109,6 +111,8 @@ class Agent:
 
     def _write(self, files: dict[str, bytes]) -> Fault | None:
         for name, data in files.items():
+            if name.endswith(".py"):
+                pytorch.expect(data.decode(errors="replace"))
             try:
                 path = Path(self.folder, name)
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -130,6 +134,9 @@ class Agent:
         try:
             with _time_limit(request.seconds):
                 namespace = self._enter(request.scope).namespace(request.setup)
+                if any("torch." in expression for expression in request.expressions):
+                    namespace.setdefault("torch", import_module("torch"))
+                pytorch.record_gradients()
                 if request.seed is not None:
                     seeding.reseed(request.seed)
                 _quieten()

@@ -26,7 +26,7 @@ import rlgrade.runtime.probes.playback
 import rlgrade.runtime.probes.record
 import rlgrade.runtime.probes.tiles  # noqa: F401  # confined code cannot import these later
 from rlgrade.runtime import seeding
-from rlgrade.runtime.inside import experience, unattended
+from rlgrade.runtime.inside import experience, libraries, pytorch, unattended
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.messages import Ready
 
@@ -34,7 +34,8 @@ from rlgrade.runtime.inside.messages import Ready
 def prepare(folder: Path) -> Session:
     """Do all that starts no thread and opens no socket, so that forked kernels inherit it."""
     _provide_ipython(folder)
-    for module in (seeding, unattended, experience):
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)  # or torch makes one that all users share
+    for module in (seeding, unattended, experience, pytorch):
         module.install()
     session = Session()
     session.serialize(session.msg("status"))  # fills in the session's lazy defaults
@@ -104,4 +105,6 @@ if __name__ == "__main__":
     connection = socket.create_connection(("127.0.0.1", int(sys.argv[1])))
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
     connection.sendall(os.environ["RLGRADE_KEY"].encode())
-    serve(prepare(Path.cwd() / ".ipython"), connection, Path.cwd(), None)
+    prepared = prepare(Path.cwd() / ".ipython")
+    libraries.warm(sys.argv[2:])
+    serve(prepared, connection, Path.cwd(), None)

@@ -9,15 +9,22 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.scope import GRADER_CODE, compiled, like
+from rlgrade.runtime.inside.tensors import is_tensor
 from rlgrade.runtime.inside.values import encode
 
 
 def watched(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> tuple[Any, list[int]]:
     """Return the result, and the positions of the arguments that the call changed."""
     given = [*args, *kwargs.values()]
-    before = {i: encode(a) for i, a in enumerate(given) if isinstance(a, np.ndarray | list | dict)}
+    before = {i: encode(a) for i, a in enumerate(given) if _can_change(a)}
     result = function(*args, **kwargs)
     return result, [i for i, data in before.items() if encode(given[i]) != data]
+
+
+def _can_change(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_can_change, value))
+    return isinstance(value, np.ndarray | list | dict) or is_tensor(value)
 
 
 def already(nb: ModuleType, name: str, value: Any) -> bool:

@@ -27,7 +27,7 @@ _drawing = False  # the counting functions are in place
 def install() -> None:
     for world in WORLDS:
         world.step = _stepping(world.step)
-    generator, legacy = map(_subclass, (np.random.Generator, np.random.RandomState))
+    generator, legacy = map(subclass, (np.random.Generator, np.random.RandomState))
     default_rng = np.random.default_rng
 
     def counted_rng(seed: Any = None) -> Any:
@@ -71,10 +71,10 @@ def count_draws(wanted: bool) -> None:
                 setattr(owner, name, counting if wanted else plain)
 
 
-def _subclass(base: type) -> Any:
-    """NumPy's own classes cannot be changed. Their instances pass for this one's."""
+def subclass(base: type) -> Any:
+    """Compiled classes cannot be changed. Their instances pass for this one's."""
 
-    class Accepting(type):
+    class Accepting(type(base)):  # type: ignore[misc]
         def __instancecheck__(cls, instance: object) -> bool:
             return isinstance(instance, base)
 

@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium.utils import seeding
 
+from rlgrade.runtime.inside.experience import subclass
+
 
 @contextmanager
 def other_luck(shift: int) -> Iterator[None]:
@@ -24,12 +26,21 @@ def other_luck(shift: int) -> Iterator[None]:
         (owner, "seed") for owner in (np.random, random, random.Random)
     ]
     places += [(np.random, "default_rng"), (legacy, "__init__"), (seeding, "np_random")]
+    if torch := sys.modules.get("torch"):
+        for source in [torch.default_generator, *vars(notebook).values()]:
+            if isinstance(source, torch.Generator):
+                source.manual_seed(_moved(int(torch.randint(2**31, (), generator=source)), shift))
+        places += [(torch, "manual_seed"), (torch.random, "manual_seed")]
     seeders = [getattr(owner, name) for owner, name in places]
     places += [(notebook, n) for n, v in vars(notebook).items() if any(v is s for s in seeders)]
     with ExitStack() as undo:
         for owner, name in places:
             undo.callback(setattr, owner, name, seeder := getattr(owner, name))
             setattr(owner, name, _moving(seeder, shift))
+        if torch:
+            undo.callback(setattr, torch, "Generator", torch.Generator)
+            torch.Generator = subclass(torch.Generator)  # type: ignore[attr-defined]
+            torch.Generator.manual_seed = _moving(torch.Generator.manual_seed, shift)
         yield
 
 

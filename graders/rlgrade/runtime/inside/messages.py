@@ -11,7 +11,14 @@ MAX_REPLY_BYTES = 4 << 20
 HEADER = struct.Struct(">I")
 SOCKETS = ".kernel"  # how the names of a kernel's Unix sockets start
 # The template imports these once, as soon as a submission needs one, instead of every kernel.
-WARMABLE = ("matplotlib.pyplot", "scipy.stats", "scipy.optimize", "scipy.special", "scipy.linalg")
+WARMABLE = (
+    "matplotlib.pyplot",
+    "scipy.stats",
+    "scipy.optimize",
+    "scipy.special",
+    "scipy.linalg",
+    "torch",
+)
 
 Text = Annotated[str, Meta(max_length=1000)]
 
@@ -20,6 +27,7 @@ class Setup(Struct):
     confine: bool
     hidden: list[str]
     trusted: bool  # the code is the user's own
+    modules: set[str]  # to warm at once
 
 
 class Standing(Struct):

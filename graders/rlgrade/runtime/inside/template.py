@@ -3,16 +3,13 @@
 It never sees a check or a submission. When its grader goes, it ends its kernel and cleans up.
 """
 
-import gc
 import os
 import signal
 import socket
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterable
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 
 import gymnasium
@@ -21,6 +18,7 @@ from msgspec import msgpack
 from rlgrade.runtime.confinement import remove_scratch
 from rlgrade.runtime.confinement.cage import find_cage
 from rlgrade.runtime.inside import app as kernel
+from rlgrade.runtime.inside.libraries import warm
 from rlgrade.runtime.inside.messages import SOCKETS, WARMABLE, Fork, Setup, Standing
 
 ALWAYS_WARM = ("numpy.linalg", "numpy.ma", "numpy.random", "gymnasium.wrappers")
@@ -36,13 +34,13 @@ def main(grader: socket.socket, root: Path) -> None:
             obstacle = str(error)
     session = kernel.prepare(root / "ipython")
     gymnasium.make("FrozenLake-v1").reset()
-    _warm(ALWAYS_WARM)
+    warm([*ALWAYS_WARM, *setup.modules])
     grader.send(msgpack.encode(Standing(cage.guards if cage else [], obstacle)))
     data, descriptors, _, _ = socket.recv_fds(grader, 1 << 16, 1)
     while data:
         request = msgpack.decode(data, type=Fork)
         scratch, channel = Path(request.scratch), descriptors[0]
-        _warm(name for name in WARMABLE if name in request.modules)
+        warm(name for name in WARMABLE if name in request.modules)
         if (pid := os.fork()) == 0:
             try:
                 grader.close()
@@ -67,17 +65,6 @@ def main(grader: socket.socket, root: Path) -> None:
         finally:
             _end(pid)
         remove_scratch(scratch)
-
-
-def _warm(modules: Iterable[str]) -> None:
-    for name in modules:
-        if name not in sys.modules:
-            module = import_module(name)
-            if name == "matplotlib.pyplot":
-                module.close(module.subplots()[0])
-                # Like a notebook, start a new figure after each one that is shown.
-                vars(module).update(show=lambda *_, close=module.close, **__: close("all"))
-    gc.freeze()  # or a kernel's first collection would copy every page
 
 
 def _silence() -> None:

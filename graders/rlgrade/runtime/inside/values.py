@@ -10,9 +10,11 @@ import msgspec
 import numpy as np
 from msgspec import msgpack
 
+from rlgrade.runtime.inside.tensors import Tensor, from_torch, is_tensor
+
 MAX_ITEMS = 200_000
 MAX_DEPTH = 12
-ARRAY, TUPLE, SET, OTHER = range(4)
+ARRAY, TUPLE, SET, OTHER, TENSOR = range(5)
 DTYPES = {"b": "?", "i": "<i8", "u": "<i8", "f": "<f8"}
 
 
@@ -67,25 +69,38 @@ def _plain(value: Any, depth: int) -> object:
         return float(value)  # type: ignore[arg-type]
     if depth > 0:
         if isinstance(value, Mapping):
-            return {_plain(k, depth - 1): _plain(v, depth - 1) for k, v in value.items()}
+            return {_key(k, depth - 1): _plain(v, depth - 1) for k, v in value.items()}
+        if is_tensor(value):
+            return _array(from_torch(value), depth)
         if hasattr(kind, "__array__"):
-            return _array(np.asarray(value), depth)
+            return _array(value if kind is Tensor else np.asarray(value), depth)
         if isinstance(value, Iterator) or (isinstance(value, Sized) and hasattr(kind, "__iter__")):
-            items = [_plain(item, depth - 1) for item in islice(value, MAX_ITEMS)]  # type: ignore[arg-type]
+            plain = _key if isinstance(value, Set) else _plain
+            items = [plain(item, depth - 1) for item in islice(value, MAX_ITEMS)]  # type: ignore[arg-type]
             if isinstance(value, tuple | Set):
                 return _Tagged(TUPLE if isinstance(value, tuple) else SET, items)
             return items
     return _Tagged(OTHER, kind.__name__)
 
 
+def _key(value: Any, depth: int) -> object:
+    """A tensor can be a key or be in a set, but no array can."""
+    if is_tensor(value) and value.ndim:
+        return _plain(tuple(value.flatten().tolist()), depth)
+    return _plain(value, depth)
+
+
 def _array(array: np.ndarray[Any, Any], depth: int) -> object:
     if array.dtype.kind not in DTYPES or not array.ndim:
         return _plain(array.tolist(), depth - 1)
     dtype = DTYPES[array.dtype.kind]
-    return _Tagged(ARRAY, [dtype, array.shape, array.astype(dtype).tobytes()])
+    numbers = _Tagged(ARRAY, [dtype, array.shape, array.astype(dtype).tobytes()])
+    if isinstance(array, Tensor):
+        return _Tagged(TENSOR, [numbers, array.torch_dtype, array.requires_grad])
+    return numbers
 
 
-def decode(data: bytes, depth: int = MAX_DEPTH + 1) -> Any:
+def decode(data: bytes, depth: int = MAX_DEPTH + 2) -> Any:
     """Raise ValueError for anything that `encode` could not have written."""
 
     def untag(code: int, body: memoryview) -> object:
@@ -94,6 +109,8 @@ def decode(data: bytes, depth: int = MAX_DEPTH + 1) -> Any:
             if len(content[1]) > MAX_DEPTH or max(content[1]) > MAX_ITEMS:
                 raise ValueError("the array is too large")
             return np.frombuffer(content[2], content[0]).reshape(content[1]).copy()
+        if code == TENSOR and type(content[0]) is np.ndarray:
+            return Tensor(content[0], str(content[1]), requires_grad=content[2] is True)
         if code == OTHER:
             return Other(str(content)[:80])
         return {TUPLE: tuple, SET: frozenset}[code](content)

@@ -17,7 +17,7 @@ from msgspec import msgpack
 
 from rlgrade.errors import GraderError
 from rlgrade.runtime.confinement import Limits, remove_scratch
-from rlgrade.runtime.inside.messages import SOCKETS, Fork, Setup, Standing
+from rlgrade.runtime.inside.messages import SOCKETS, WARMABLE, Fork, Setup, Standing
 
 START_SECONDS = 300
 INHERITED = ("PYTHONPATH", "LD_LIBRARY_PATH", "SYSTEMROOT", "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
@@ -40,7 +40,9 @@ class Template:
     the grader is busy with other things.
     """
 
-    def __init__(self, confine: bool, hidden: Iterable[Path], trusted: bool) -> None:
+    def __init__(
+        self, confine: bool, hidden: Iterable[Path], trusted: bool, modules: Iterable[str] = ()
+    ) -> None:
         roomy = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_TEMP_FOLDER
         self.root = Path(
             tempfile.mkdtemp(prefix="rlgrade-", dir=None if roomy else "/tmp")
@@ -57,9 +59,9 @@ class Template:
                 env=_environment(),
                 start_new_session=True,
             )
-        setup = Setup(confine, [str(path.resolve()) for path in hidden], trusted)
+        self._warm = set(modules)
+        setup = Setup(confine, [str(path.resolve()) for path in hidden], trusted, self._warm)
         self.socket.send(msgpack.encode(setup))
-        self._warm: set[str] = set()
         self._ordered: tuple[Fork, socket.socket] | None = None
 
     @cached_property
@@ -111,11 +113,14 @@ class Template:
 class PlainLauncher:
     standing = Standing([], "confinement needs Linux")
 
+    def __init__(self, modules: Iterable[str] = ()) -> None:
+        self._warm = set(modules)
+
     def launch(self, limits: Limits, modules: Iterable[str]) -> Process:
         scratch, key = Path(tempfile.mkdtemp(prefix="rlgrade-")).resolve(), secrets.token_hex()
         with socket.create_server(("127.0.0.1", 0)) as server:
             process = subprocess.Popen(
-                [*_python("app"), str(server.getsockname()[1])],
+                [*_python("app"), str(server.getsockname()[1]), *self._warm],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
@@ -152,8 +157,18 @@ class PlainLauncher:
 Launcher = Template | PlainLauncher
 
 
-def make_launcher(*, confine: bool, hidden: Iterable[Path] = (), trusted: bool = False) -> Launcher:
-    return Template(confine, hidden, trusted) if sys.platform == "linux" else PlainLauncher()
+def make_launcher(
+    *,
+    confine: bool,
+    hidden: Iterable[Path] = (),
+    trusted: bool = False,
+    modules: Iterable[str] = (),
+) -> Launcher:
+    """Those of `modules` that can be warmed are ready in every kernel."""
+    warm = [name for name in modules if name in WARMABLE]
+    if sys.platform == "linux":
+        return Template(confine, hidden, trusted, warm)
+    return PlainLauncher(warm)
 
 
 def _python(module: str) -> list[str]:
@@ -169,6 +184,7 @@ def _environment() -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in INHERITED if name in os.environ},
         **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+        "CUDA_VISIBLE_DEVICES": "-1",
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",

@@ -1,0 +1,74 @@
+"""The packages that an assignment declares: are they here, and what installs them."""
+
+import re
+import shlex
+import sys
+from collections.abc import Iterable
+from importlib.metadata import PackageNotFoundError, version
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from rlgrade.errors import UsageError
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+CPU_BUILD = ("--torch-backend", "cpu")  # uv's. pip takes gigabytes of GPU libraries on Linux.
+
+
+def parsed(text: str) -> "Requirement":
+    """Raise ValueError unless it is a line that pip would understand."""
+    from packaging.requirements import Requirement  # most assignments need not pay for this
+
+    return Requirement(text)
+
+
+def names(requires: Iterable[str]) -> list[str]:
+    return [re.sub(r"[-_.]+", "-", parsed(text).name).lower() for text in requires]
+
+
+def installed(name: str) -> str | None:
+    """Return a package's version, without importing it."""
+    try:
+        return version(name)
+    except PackageNotFoundError:
+        return None
+
+
+def unmet(requires: Iterable[str]) -> dict[str, str]:
+    """Return each requirement that this Python does not meet, with what it has instead."""
+    found = {}
+    for text in requires:
+        wanted = parsed(text)
+        if wanted.marker and not wanted.marker.evaluate():
+            continue
+        if (present := installed(wanted.name)) is None:
+            found[text] = "which is not installed"
+        elif not wanted.specifier.contains(present, prereleases=True):
+            found[text] = f"but version {present} is installed"
+    return found
+
+
+def uv_arguments(requires: Iterable[str]) -> list[str]:
+    """Return what follows `uv pip install`."""
+    requires = list(requires)
+    return [*(CPU_BUILD if "torch" in names(requires) else ()), *requires]
+
+
+def require(assignment: str, requires: Iterable[str]) -> None:
+    """Stop before any grading, since every student would otherwise fail for our lack."""
+    if not (lacking := unmet(requires)):
+        return
+    needs = ", and ".join(f"{text}, {why}" for text, why in lacking.items())
+    pip = _command([sys.executable, "-m", "pip", "install", *lacking])
+    uv = _command(["uv", "pip", "install", "--python", sys.executable, *uv_arguments(lacking)])
+    lines = [f"{assignment} needs {needs}. Run:", f"  {pip if find_spec('pip') else uv}"]
+    if find_spec("pip") and "torch" in names(lacking) and sys.platform == "linux":
+        lines += ["or, for PyTorch's far smaller CPU build:", f"  {uv}"]
+    raise UsageError("\n".join(lines))
+
+
+def _command(words: list[str]) -> str:
+    if sys.platform == "win32":  # its shells know only double quotes
+        return " ".join(f'"{word}"' if re.search("[<>;, ]", word) else word for word in words)
+    return shlex.join(words)
