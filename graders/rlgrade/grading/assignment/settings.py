@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import rlassignments
 from msgspec import Meta, Struct
@@ -68,7 +68,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     name: Annotated[str, Meta(pattern=r"^\w[\w .-]*$")] | None = None  # by default, the folder's
     requires: tuple[str, ...] = ()  # packages, as pip takes them: "torch>=2.2"
     limits: Limits = Limits()
-    stand_ins: bool = True  # judge a caller again with correct helpers, so a mistake costs once
+    # Judge a caller again with correct helpers, so that a mistake costs once. "remote" ones run in
+    # the solution's own kernel, so that their code never reaches a student's.
+    stand_ins: bool | Literal["remote"] = True
 
 
 @dataclass(frozen=True)

@@ -160,6 +160,18 @@ class Session:
         self._scopes.remove(scope)
         return scope
 
+    @contextmanager
+    def visited_by(self, notebook: Notebook) -> Iterator[None]:
+        """Let another notebook by the same author, with the same files, share the kernel."""
+        kernel, scopes = self._kernel, self._scopes
+        own = self.notebook, self.faults, self._left_out
+        self.notebook, self.faults, self._left_out, self._scopes = notebook, {}, {}, []
+        try:
+            yield
+        finally:
+            self.notebook, self.faults, self._left_out = own
+            self._scopes = scopes if self._kernel is kernel else []
+
     def _keep(self, scope: Scope) -> Scope:
         self._scopes.append(scope)
         for index, trace in scope.traces.items():

@@ -1,0 +1,1 @@
+"""Hold an answer to what the teacher's solution does."""

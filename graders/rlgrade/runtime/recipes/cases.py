@@ -1,0 +1,64 @@
+"""A call to make in a kernel, and what came of it."""
+
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, walk
+
+RESULT = "return"  # where a path into a call's result starts. No parameter can have this name
+
+
+class Call(Struct, eq=False):
+    """`arguments` go by their parameters' names: the first few by position, the rest by keyword."""
+
+    holds: ClassVar = ("arguments",)
+    arguments: dict[str, Recipe] = {}
+    positional: int = 0
+    # For a later call: whose method it is. The path starts at RESULT or at an argument's name.
+    method: str = "__call__"
+    on: Path = (RESULT,)
+
+
+class Case(Struct, eq=False):
+    """One call of a function, class or `Class.method`, whose first argument is then `self`."""
+
+    holds: ClassVar = ("call", "globals", "then")
+    name: str
+    call: Call
+    globals: dict[str, Recipe] = {}  # that the solution reads. They hold during the case
+    then: list[Call] = []  # made on the object or function that the call returns
+    context: dict[str, Recipe] = {}  # other given names, which the notebook sets again later
+    # The classes that students write, each with the attributes that the given code reads.
+    public: dict[str, list[str]] = {}
+    seed: int | None = None  # for all chance, if it is not to go on from the case before
+
+
+class Outcome(Struct, eq=False):
+    """What one call did. Each value is a recipe."""
+
+    result: Recipe = None
+    changed: dict[str, Recipe] = {}  # arguments as they were left. For a later call, `self` too
+    globals: dict[str, Recipe] = {}  # that it changed or set
+    # Of a result that carries one, by the path in the case of each tensor that it reaches.
+    gradients: dict[Path, Any] = {}
+    updates: list[dict[Path, Any]] = []  # the gradients at each of an optimiser's first steps
+    optimizer_steps: int = 0
+    env_steps: int = 0
+    drew: bool = False  # random numbers, in a world or outside it
+    seconds: float = 0.0
+    then: list["Outcome"] = []  # of the later calls, up to the first that failed
+    failure: Any = None  # a `Mismatch`, if this call or a later one did not return
+
+
+def names_in(recipe: Recipe) -> set[str]:
+    """Return the notebook's names that it takes to build a recipe or a case."""
+    names: set[str] = set()
+    for _, node in walk(recipe):
+        if isinstance(node, Case):
+            names |= {node.name} | names_in(node.context)
+        elif isinstance(node, Made):
+            if node.name and ":" not in node.name and node.kind not in ("opaque", "rng", "method"):
+                names.add(node.name)
+            names.update(node.facts.get("reads", ()))
+    return names
