@@ -34,6 +34,10 @@ class Code(str):
         return code
 
 
+class Printable:
+    """An argument whose `repr` is the code that builds it in a kernel."""
+
+
 RNG = Code("rng")  # a seeded numpy.random.Generator
 
 
@@ -51,7 +55,7 @@ def literal(value: Any) -> str:
             return literal(value.item())
         case float() if not math.isfinite(value):
             return f"float('{value}')"
-        case None | int() | float() | str() | bytes() | range() | World():
+        case None | int() | float() | str() | bytes() | range() | World() | Printable():
             return repr(value)
         case list():
             return f"[{', '.join(map(literal, value))}]"

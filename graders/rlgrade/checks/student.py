@@ -247,12 +247,17 @@ def opening(callee: Callee, setup: str = "") -> tuple[str, str]:
         return f"nb.{callee}(", setup
     if isinstance(callee, Driven):
         assert isinstance(callee.driver, FunctionType)
-        start, setup = opening(callee.callee, setup)
-        inner = start[:-1] if start.endswith("(") else f"lambda *args: {start}*args)"
+        inner, setup = as_function(callee.callee, setup)
         first = "".join(f"{literal(value)}, " for value in callee.first)
         return f"{callee.driver.__name__}({inner}, {first}", f"{shipped(callee.driver)}\n{setup}"
     assert isinstance(callee, FunctionType)
     return f"{callee.__name__}(nb, ", f"{shipped(callee)}\n{setup}"
+
+
+def as_function(callee: Callee, setup: str = "") -> tuple[str, str]:
+    """Return an expression for the callee as a plain function, and the code that it needs."""
+    start, setup = opening(callee, setup)
+    return start[:-1] if start.endswith("(") else f"lambda *args: {start}*args)", setup
 
 
 def arguments(args: Sequence[Any], kwargs: dict[str, Any] | None = None) -> str:

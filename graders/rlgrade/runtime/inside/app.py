@@ -28,7 +28,9 @@ import rlgrade.runtime.probes.tiles  # noqa: F401  # confined code cannot import
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import experience, libraries, pytorch, unattended
 from rlgrade.runtime.inside.agent import Agent
+from rlgrade.runtime.inside.deferred import defer
 from rlgrade.runtime.inside.messages import Ready
+from rlgrade.runtime.probes import deep
 
 
 def prepare(folder: Path) -> Session:
@@ -37,6 +39,7 @@ def prepare(folder: Path) -> Session:
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)  # or torch makes one that all users share
     for module in (seeding, unattended, experience, pytorch):
         module.install()
+    defer(deep)
     session = Session()
     session.serialize(session.msg("status"))  # fills in the session's lazy defaults
     return session

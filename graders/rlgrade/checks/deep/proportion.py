@@ -1,0 +1,82 @@
+"""Decide whether gradients are the expected ones, up to a factor that only the sizes may change."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from rlgrade.checks.numbers import Floats
+
+TOLERANCE = 2e-4  # of a case's largest gradient, which is wide enough for single precision
+
+
+class Pair(NamedTuple):
+    actual: Floats
+    expected: Floats
+    sizes: Hashable  # cases with the same sizes must have the same factor
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """With `least_clip`, every entry may be clipped to one threshold, as a Huber loss does."""
+
+    exact: bool = False
+    noise: float = 1e-6  # in the expected gradient, which rounding may leave where it is 0
+    least_clip: float | None = None
+
+    def misses(self, pairs: Sequence[Pair]) -> list[int]:
+        """Return the positions of the pairs that do not agree, under the kindest threshold."""
+        best = list(range(len(pairs)))
+        for clip in self._thresholds(pairs):
+            clipped = [pair._replace(expected=pair.expected.clip(-clip, clip)) for pair in pairs]
+            if not (best := min(best, self._misses(clipped), key=len)):
+                break
+        return best
+
+    def agree(self, pairs: Iterable[Pair]) -> bool:
+        """Most candidates fail on their first few cases, so the rest are not worked out."""
+        listed = []
+        for pair in pairs:
+            listed.append(pair)
+            if len(listed) <= 3 and self.misses([pair]):
+                return False
+        return not self.misses(listed)
+
+    def _factor(self, pair: Pair) -> float | None:
+        """Return the factor that this pair suggests, unless it has no gradient to tell by."""
+        if self.exact:
+            return 1.0
+        if np.abs(pair.expected).max(initial=0) <= 100 * self.noise:
+            return None
+        return float(pair.actual @ pair.expected / (pair.expected @ pair.expected))
+
+    def _misses(self, pairs: Sequence[Pair]) -> list[int]:
+        factors: dict[Hashable, float] = {}
+        for pair in sorted(pairs, key=lambda pair: -np.abs(pair.expected).max(initial=0)):
+            if (factor := self._factor(pair)) and self._agrees(pair, factor):
+                factors.setdefault(pair.sizes, factor)
+        return [i for i, p in enumerate(pairs) if not self._agrees(p, factors.get(p.sizes, 1.0))]
+
+    def _agrees(self, pair: Pair, factor: float) -> bool:
+        if not 0 < factor < np.inf:
+            return False
+        allowed = TOLERANCE * np.abs(pair.expected).max(initial=0) + self.noise
+        return bool((np.abs(pair.actual / factor - pair.expected) <= allowed).all())
+
+    def _thresholds(self, pairs: Sequence[Pair]) -> Iterator[float]:
+        """The small errors give the factor, and the largest gradient then gives the threshold."""
+        yield np.inf
+        if self.least_clip is None:
+            return
+        for sizes in dict.fromkeys(pair.sizes for pair in pairs):
+            alike = [pair for pair in pairs if pair.sizes == sizes]
+            if (factor := max(map(_steepest, alike))) > 0:
+                clip = max(np.abs(pair.actual).max() for pair in alike) / factor
+                yield max(clip, self.least_clip)
+
+
+def _steepest(pair: Pair) -> float:
+    sizes = np.abs(pair.expected)
+    used = sizes > 1e-3 * sizes.max(initial=0)
+    return float((pair.actual[used] / pair.expected[used]).max(initial=0))

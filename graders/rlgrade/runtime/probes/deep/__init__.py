@@ -1,0 +1,1 @@
+"""Probes that import torch. Only a kernel loads them, and only when a check asks for one."""
