@@ -1,5 +1,6 @@
 """Notebooks whose marks are known beforehand: the solution, the handout, the bank and mutants."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import unified_diff
@@ -41,20 +42,42 @@ def mutants(assignment: Assignment, ids: list[str]) -> Iterator[Specimen]:
     notebook = Notebook(master.solved)
     for index, statement in enumerate(notebook.statements):
         number = statement.place.removeprefix("cell ")
-        if not number.isdecimal() or (id := _owner(assignment, notebook, index)) not in ids:
+        if not number.isdecimal():
             continue
         at, skipped = int(number) - 1, statement.line - 1
         cell = master.solved[at]
         *above, rest = cell.source.split("\n", skipped)
-        lines = {line - skipped for line in master.solution_lines[at]}
         if statement.source not in rest:  # it was a magic, which has been rewritten
             continue
-        for mutated in mutations(statement.source, lines):
+        owned = _owned(assignment, notebook, index, master.solution_lines[at])
+        faults = (
+            (id, mutated)
+            for id in ids
+            if owned.get(id)
+            for mutated in mutations(statement.source, {line - skipped for line in owned[id]})
+        )
+        for id, mutated in faults:
             cells = list(master.solved)
             source = "\n".join([*above, rest.replace(statement.source, mutated, 1)])
             cells[at] = replace(cell, source=source)
             diff = unified_diff(cell.source.split("\n"), source.split("\n"), n=1, lineterm="")
             yield Specimen("mutant", statement.place, [id], cells, diff="\n".join([*diff][3:]))
+
+
+def _owned(
+    assignment: Assignment, notebook: Notebook, index: int, lines: set[int]
+) -> dict[str, set[int]]:
+    """Share a statement's marked lines among questions. Those of a graded method are its own."""
+    owned: dict[str, set[int]] = defaultdict(set)
+    for id in assignment.questions:
+        for name in (name for name in assignment.names(id) if "." in name):
+            if index in notebook.binders(name)[-1:] and (method := notebook.code(name)):
+                owned[id] |= lines & {*range(method.line, method.last_line + 1)}
+    statement = notebook.statements[index]
+    rest = lines.intersection(range(statement.line, statement.last_line + 1))
+    if rest := rest.difference(*owned.values()):
+        owned[_owner(assignment, notebook, index)] |= rest
+    return owned
 
 
 def _owner(assignment: Assignment, notebook: Notebook, index: int) -> str:

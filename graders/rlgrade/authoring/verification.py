@@ -122,7 +122,7 @@ def _problem(specimen: Specimen, result: QuestionResult, asked: Question) -> str
     mark = f"{result.score or 0:g} of {result.max_score:g}"
     if result.status == "grader-error":
         return "broke a check"
-    if specimen.kind == "blank" and asked.written:
+    if specimen.kind == "blank" and asked.is_prose:
         return _answer_problem(specimen, result, asked)
     if specimen.kind == "blank":
         return f"earned {mark}" if result.score else ""

@@ -15,6 +15,7 @@ import numpy as np
 from rlgrade.checks.faults import explain, from_fault
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.source import literal, names_used, override, shipped
+from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs
 from rlgrade.runtime.inside.messages import Override
@@ -49,6 +50,7 @@ class Attempt:
     mutation: Mismatch | None = None
     timeouts: list[Mismatch] = field(default_factory=list)
     consulted: set[str] = field(default_factory=set)  # every name that a check has asked for
+    sent: set[str] = field(default_factory=set)  # the code in which they asked
     last_call: Callable[[], str] = str  # pasteable, for a plain assertion that then fails
     remembered: dict[Hashable, Any] = field(default_factory=dict)
     asked: dict[Asked, set[int]] = field(default_factory=dict)  # with the statements that ran
@@ -163,6 +165,7 @@ class Student:
             raise attempt.timeouts[-1]
         mentioned = re.findall(r"\bnb\.(\w+)", "\n".join(expressions))
         wanted = {*attempt.names, *names, *mentioned, *names_used(setup)}
+        attempt.sent.update([setup, *expressions])
         # Other calls meet other luck, or code that draws from a global source would repeat itself.
         seed = self.seed(label or f"{attempt.check} {expressions}")
         scope = partial(self.scope, wanted)
@@ -202,7 +205,7 @@ class Student:
         if "torch." in body and not re.search(r"(?m)^import torch$", body):
             lines.append("import torch")
         if differing := self.once("differing edits", self._differing):
-            names = sorted({*self.attempt.names, *names_used(body)})
+            names = sorted({*map(root, self.attempt.names), *names_used(body)})
             edits = [f"{edit.name}={edit.expression}" for edit in differing]
             lines += ["import rlgrade", *filter(None, (edit.setup for edit in differing))]
             lines.append(f"nb = rlgrade.edited({', '.join([*map(repr, names), *edits])})")

@@ -4,6 +4,7 @@ import ast
 import builtins
 from collections.abc import Collection, Iterable, Sequence
 
+from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.scopes import FUNCTIONS
 
@@ -26,18 +27,17 @@ def handed_to_blanks(notebook: Notebook, names: Iterable[str], given: Collection
 
 
 def _definition(notebook: Notebook, name: str) -> ast.AST | None:
-    for index in notebook.binders(name)[-1:]:
-        node = notebook.statements[index].node
-        return node.value if isinstance(node, ast.Assign) else node
-    return None
+    if not (statement := notebook.code(name)):
+        return None
+    return statement.node.value if isinstance(statement.node, ast.Assign) else statement.node
 
 
 def _is_blank(notebook: Notebook, name: str, given: Collection[str]) -> bool:
     """It is missing, as the handout left it, raises at once, or ignores all its arguments."""
     node = _definition(notebook, name)
     if node is None or isinstance(node, ast.Constant | ast.Delete):
-        return node is not None or not notebook.may_define(name)
-    if notebook.statements[notebook.binders(name)[-1]].source in given:
+        return node is not None or "." in name or not notebook.may_define(name)
+    if (statement := notebook.code(name)) and statement.source in given:
         return True
     if not isinstance(node, FUNCTIONS):
         return False
@@ -59,11 +59,16 @@ def _heir(notebook: Notebook, name: str) -> str | None:
     body = node.body if isinstance(node.body, list) else [ast.Return(node.body)]
     calls: dict[str, list[ast.Call]] = {}
     for call in _walk(body):
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
-            calls.setdefault(call.func.id, []).append(call)
+        match call:
+            case ast.Call(func=ast.Name(id=heir)):
+                calls.setdefault(heir, []).append(call)
+            case ast.Call(func=ast.Attribute(value=ast.Name(id="self"), attr=heir)) if "." in name:
+                calls.setdefault(f"{root(name)}.{heir}", []).append(call)
+    read = _parameters(node) & _read(body)
     for heir in sorted(calls.keys() - CONVERTERS - vars(builtins).keys()):
         given = [a for call in calls[heir] for a in [*call.args, *(k.value for k in call.keywords)]]
-        if _passed(given, body) >= _parameters(node) & _read(body) and _relays(body, calls[heir]):
+        passed = _passed(given, body) | ({"self"} if "." in heir else set())
+        if passed >= read and _relays(body, calls[heir]):
             return heir
     return None
 

@@ -17,6 +17,7 @@ from rlgrade.grading.records import recorded
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.grading.suite import Check, Suite
 from rlgrade.grading.support import Support
+from rlgrade.grading.written.code import code_result
 from rlgrade.grading.written.record import written_results
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Result
@@ -49,6 +50,9 @@ class Examiner:
         notebook, master = session.notebook, self.stand_ins.master
         blank = master.blank if master else []
         found = written_results(self.assignment, notebook.cells, notebook.files, blank)
+        for id in ids:
+            if id not in automatic and (names := self.assignment.names(id)):
+                found[id] = code_result(id, names, notebook, self.stand_ins.handout)
         too_new, support = versions.too_new_here(notebook), Support(notebook)
         held: dict[str, str] = {}
         for id, verdict in verdicts.items():

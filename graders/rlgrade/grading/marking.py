@@ -4,6 +4,7 @@ The notebook is first judged as it was written. Whatever uses a helper that fail
 with stand-ins. Each change of stand-ins takes a new kernel, so questions go in groups.
 """
 
+import re
 from dataclasses import dataclass, field, replace
 
 from rlgrade.checks.mismatch import GENERIC
@@ -11,6 +12,7 @@ from rlgrade.grading.blanks import handed_to_blanks
 from rlgrade.grading.outcomes import Outcome, Pass
 from rlgrade.grading.passes import Passes
 from rlgrade.grading.stand_ins import StandIns
+from rlgrade.notebook.members import called, root
 
 STOPPED = {"timeout", "crash"}
 
@@ -32,12 +34,16 @@ class Marking:
         self.aided: dict[str, Pass] = {}
         self.replaced: dict[str, list[str]] = {}
         self.helpers: dict[str, set[str]] = {}
+        # Nothing shows whether these are right, so a caller that fails is also tried without them.
+        self.by_hand = {id for id, asked in self.assignment.questions.items() if asked.written}
 
     def run(self, ids: list[str], *, run_all: bool) -> dict[str, Verdict]:
         self.passes.prepare(ids, everything=run_all)
         self._as_written(ids, run_all=run_all)
         tried = list(ids)
-        while more := sorted({h for id in tried for h in self._suspects(id)}.difference(tried)):
+        while more := sorted(
+            {helper for id in tried for helper in self._suspects(id)} - {*tried, *self.by_hand}
+        ):
             self._as_written(more)
             tried += more
         variables = [id for id in ids if self.passes.is_variable(id)]
@@ -79,7 +85,16 @@ class Marking:
     def _uses(self, id: str) -> set[str]:
         names = set(self.assignment.names(id))
         names |= self.own[id].attempt.consulted if id in self.own else set()
-        return self.notebook.needs(names, self._doubted(id)).names
+        needs = self.notebook.needs(names, self._doubted(id))
+        methods = [n for n in self.assignment.graded_names if "." in n and root(n) in needs.names]
+        if not methods:
+            return needs.names
+        code = [*(self.own[id].attempt.sent if id in self.own else ()), *self.assignment.names(id)]
+        words = set(re.findall(r"[^\W\d]\w*", "\n".join(code)))
+        if "." not in "".join(self.assignment.names(id)):
+            words |= self.notebook.words([])  # a given module may drive the object
+        reached = called(map(self.notebook.statements.__getitem__, needs.statements), words)
+        return needs.names | {name for name in methods if name.partition(".")[2] in reached}
 
     def _doubted(self, id: str) -> list[str]:
         """A variable may need a function that seems not to touch it, such as a blank learner."""
@@ -102,7 +117,7 @@ class Marking:
         found = {
             other: [n for n in self.assignment.names(other) if n in used and n in self.stand_ins]
             for other, checks in self.passes.suite.checks.items()
-            if checks
+            if checks or other in self.by_hand
         }
         found = {other: names for other, names in found.items() if names}
         self.helpers.setdefault(id, set()).update(found)
@@ -114,7 +129,7 @@ class Marking:
 
     def _broken(self, id: str) -> list[str]:
         """Return the names that this question uses, and that have failed their own questions."""
-        judged = self.own.keys() | self.aided.keys()
+        judged = self.own.keys() | self.aided.keys() | self.by_hand
         suspects = self._suspects(id)
         failed = [other for other in suspects if other in judged and not self._is_right(other)]
         return sorted({name for other in failed for name in suspects[other]})
@@ -125,12 +140,21 @@ class Marking:
             heirs = set() if own.clean else self._blank_heirs(id)
             verdict = Verdict(own, [], helpers, sorted(n for n in heirs if n in self.stand_ins))
             if self.stand_ins.withheld and own.outcomes and not own.clean:
-                verdict.waits_for = sorted(h for h in helpers if not self._is_right(h))
+                failed = (h for h in helpers - self.by_hand if not self._is_right(h))
+                verdict.waits_for = sorted(h for h in failed if id not in self.helpers.get(h, ()))
             return verdict
         assert aided
         if own and own.outcomes:
+            is_no_better = all(map(_as_good, own.outcomes, aided.outcomes))
+            if is_no_better and all(self._is_right(h) for h in helpers - self.by_hand):
+                return Verdict(own, [], helpers)
             aided = replace(aided, outcomes=list(map(_better, own.outcomes, aided.outcomes)))
         return Verdict(aided, self.replaced[id], helpers)
+
+
+def _as_good(own: Outcome, aided: Outcome) -> bool:
+    same = [f.code for f in own.findings] == [f.code for f in aided.findings]
+    return same and own.credit >= aided.credit
 
 
 def _better(own: Outcome, aided: Outcome) -> Outcome:

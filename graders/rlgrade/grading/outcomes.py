@@ -54,8 +54,7 @@ def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
     if attempt.names and not defined:
         return Pass([], attempt)
     causes = _causes(student, defined)
-    tests = [f"vars(nb).get({name!r}, ...) is ..." for name in attempt.names]
-    absent, _ = student.try_evaluate(tests)
+    absent, _ = student.try_evaluate(list(map(_absence, attempt.names)))
     if absent and all(answer is True for answer in absent):
         return Pass([], attempt, causes)
     # For a variable, a statement that failed half-way is the real fault; its value is a symptom.
@@ -64,6 +63,14 @@ def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
         attempt.asked.clear()  # the checks may edit what it was missing here
     done = {check: _run(suite, check, student) for check in sorted(checks, key=lambda c: c.hidden)}
     return Pass([done[check] for check in checks], attempt, causes)
+
+
+def _absence(name: str) -> str:
+    owner, _, method = name.partition(".")
+    value = f"vars(nb).get({owner!r}, ...)"
+    if method:
+        return f"{value} is ... or getattr({value}, {method!r}, ...) is ..."
+    return f"{value} is ..."
 
 
 def _causes(student: Student, names: list[str]) -> list[Finding]:

@@ -23,7 +23,8 @@ class Passes:
 
     def _variables(self, ids: list[str]) -> frozenset[str]:
         is_code = self.notebook.graph().is_code
-        return frozenset(n for n in self._names(ids) if n not in self.stand_ins and not is_code(n))
+        names = (name for name in self._names(ids) if "." not in name)
+        return frozenset(n for n in names if n not in self.stand_ins and not is_code(n))
 
     def prepare(self, ids: list[str], *, everything: bool) -> None:
         """Load all the functions at once, with any import that the student should hear fails."""

@@ -15,8 +15,12 @@ def recorded(assignment: Assignment, session: Session, id: str, verdict: Verdict
     """The record is still without its points."""
     notebook, names, best = session.notebook, assignment.names(id), verdict.best
     result = QuestionResult(id, "missing", 0.0, 0.0, basis=dict.fromkeys(_basis(id, verdict), ""))
-    binders = sorted({index for name in names for index in notebook.binders(name)})
-    result.answer = "\n".join(notebook.statements[i].source for i in binders)[:MAX_ANSWER]
+    binders = sorted(
+        {index for name in names if "." not in name for index in notebook.binders(name)}
+    )
+    methods = filter(None, (notebook.code(name) for name in names if "." in name))
+    code = [*(notebook.statements[index] for index in binders), *methods]
+    result.answer = "\n".join(statement.source for statement in code)[:MAX_ANSWER]
     result.criteria = _criteria(best.outcomes, assignment.questions[id].all_or_nothing)
     result.fault = "\n".join(outcome.fault for outcome in best.outcomes if outcome.fault)
     if not best.outcomes:

@@ -50,6 +50,8 @@ def about_slowness(session: Session, reasons: dict[int, tuple[str, str]]) -> lis
 
 def about_redefinition(notebook: Notebook, name: str) -> list[str]:
     found = [notebook.statements[index].place for index in notebook.definitions(name)]
+    if "." in name:  # a placeholder in the class, or in an earlier class, is no rival
+        found = found[-len(notebook.binders(name)) :][1:]
     if len(found) < 2:
         return []
     return [f"`{name}` is defined {len(found)} times. The last one, in {found[-1]}, counts."]
@@ -65,6 +67,11 @@ def about_missing(notebook: Notebook, name: str) -> str:
             return (
                 f"`{name}` is not defined. Cell {number} seems to hold it, but is not a code cell."
             )
+    owner, _, method = name.partition(".")
+    if method and not notebook.may_define(owner):
+        return about_missing(notebook, owner)
+    if method:
+        return f"`{owner}` has no method `{method}`."
     if notebook.may_define(name):
         return f"`{name}` has no value yet."
     others = {other.lower(): other for other in notebook.graph().heap.bindings}

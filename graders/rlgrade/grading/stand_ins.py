@@ -8,8 +8,10 @@ from rlgrade.checks.source import override
 from rlgrade.grading.assignment.manifest import read_manifest
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.suite import Suite
+from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Request
+from rlgrade.notebook.selection.scopes import locals_of
 from rlgrade.runtime.inside.messages import Override
 
 
@@ -20,7 +22,7 @@ class StandIns:
         self.offered = {
             name: override(name, function) for name, function in suite.stand_ins.items()
         }
-        self.functions = suite.stand_ins
+        self.functions, self.graded = suite.stand_ins, suite.assignment.graded_names
         self.master = Master(suite.assignment) if suite.assignment.master_file else None
         self.withheld = read_manifest(suite.assignment.folder).stand_ins  # a kit has only the names
 
@@ -29,17 +31,23 @@ class StandIns:
         return Notebook(self.master.solved if self.master else [])
 
     @cached_property
+    def handout(self) -> Notebook:
+        return Notebook(self.master.blank if self.master else [])
+
+    @cached_property
     def given(self) -> set[str]:
-        """The statements of the handout."""
-        return {
-            item.source for item in Notebook(self.master.blank if self.master else []).statements
-        }
+        """The statements of the handout, and its graded methods."""
+        methods = filter(None, map(self.handout.code, self.graded))
+        return {item.source for item in [*self.handout.statements, *methods]}
 
     def __contains__(self, name: str) -> bool:
         return name in self.offered or name in self.withheld or bool(self.solved.definitions(name))
 
     def fitted(self, name: str, notebook: Notebook) -> Override:
         """Return the stand-in, made to suit the way in which this notebook calls it."""
+        if "." in name:  # without its class, a method has nothing to stand in
+            has_class = notebook.may_define(name) or root(name) not in self
+            return self._plain(name if has_class else root(name))
         if name in self.functions:
             ours = list(signature(self.functions[name]).parameters)[1:]
         else:
@@ -55,12 +63,34 @@ class StandIns:
 
     def _plain(self, name: str) -> Override:
         if name not in self.offered:
-            self.offered[name] = self._from_master(name)
+            self.offered[name] = (self._method if "." in name else self._from_master)(name)
         return self.offered[name]
 
     def _from_master(self, name: str) -> Override:
+        return self._borrowed(name, {name})
+
+    def _method(self, name: str) -> Override:
+        """It comes in a class of its own, with the methods that only the solution has."""
+        owner, _, method = name.partition(".")
+        whole = self.solved.code(owner)
+        own = [
+            f"{owner}.{getattr(n, 'name', '')}" for n in getattr(whole and whole.node, "body", [])
+        ]
+        private = [n for n in own if n not in self.graded and not self.handout.code(n)]
+        body = [found.node for found in map(self.solved.code, [*private, name]) if found]
+        nodes = [node for part in body for node in ast.walk(part)]
+        local = {node.arg for node in nodes if isinstance(node, ast.arg)}
+        read = {node.id for node in nodes if isinstance(node, ast.Name)} - local - {owner}
+        read -= {n for part in body for n in locals_of(part).own}
+        shell = ast.parse(f"class {owner}: pass\n_methods = dict(vars({owner}))\ndel {owner}")
+        vars(shell.body[0])["body"] = body
+        plain = self._borrowed("_methods", read, ast.unparse(shell))
+        setup = f"{plain.setup}, Grafted"
+        return Override(name, f"Grafted({plain.expression}, {method!r})", setup, plain.reads)
+
+    def _borrowed(self, name: str, wanted: set[str], last: str = "") -> Override:
         """The student's own given names count, perhaps edited. The master's fill any gaps."""
-        needs = self.solved.select(Request(frozenset([name]), Depth.CAREFUL))
+        needs = self.solved.select(Request(frozenset(wanted), Depth.CAREFUL))
         statements = self.solved.statements
         given = {i for i in needs.statements if statements[i].source in self.given}
         given -= self.solved.imports.keys()
@@ -69,6 +99,7 @@ class StandIns:
             "\n".join(statements[index].source for index in sorted(indices))
             for indices in (needs.statements - given, self.solved.needs(reads).statements)
         )
+        own = f"{own}\n{last}".rstrip()
         setup = "from rlgrade.runtime.inside.calls import borrowed"
         return Override(
             name, f"borrowed(nb, {own!r}, {name!r}, {whole!r}, {reads})", setup, (*reads,)

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 
+from rlgrade.notebook import members
+from rlgrade.notebook.members import root
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.notebook.selection.libraries import INSTALLED
 from rlgrade.notebook.selection.needs import Depth, Graph, Names, Needs, Request, Selection
-from rlgrade.notebook.statements import Script
+from rlgrade.notebook.statements import Script, Statement
 from rlgrade.results import Excerpt
 from rlgrade.submission import Cell
 
@@ -58,8 +60,12 @@ class Notebook:
 
     def select(self, request: Request, replaced: Iterable[str] = ()) -> Needs:
         """Calls of the `replaced` names may change their arguments, whatever their code says."""
-        key = request, frozenset(replaced)
+        key = request, frozenset(map(root, replaced))
         if key not in self._needs:
+            # A method needs whatever its class does.
+            named = request.names, request.edited, request.variables
+            names, edited, variables = (frozenset(map(root, some)) for some in named)
+            request = Request(names, request.depth, edited, variables)
             graph = self.graph(key[1])
             self._needs[key] = Selection(graph, request, self.demonstrations, self._seen).needs
         return self._needs[key]
@@ -89,13 +95,35 @@ class Notebook:
 
     def setters(self, name: str) -> list[int]:
         """Return the `binders`, and statements such as `import *` that may set any name."""
-        return [edge.statement for edge in self.graph().heap.setters(name)]
+        return [edge.statement for edge in self.graph().heap.setters(root(name))]
 
     def binders(self, name: str) -> list[int]:
-        return [edge.statement for edge in self.graph().heap.bindings.get(name, [])]
+        """For a method, those that hold it or, if none does, those of its class."""
+        found = [edge.statement for edge in self.graph().heap.bindings.get(root(name), [])]
+        if found and "." in name:
+            return [i for i in members.written(self.statements, name) if i >= found[0]] or found
+        return found
+
+    def code(self, name: str) -> Statement | None:
+        """Return the last statement that binds the name. A method's may be inherited."""
+        owner, dot, attribute = name.partition(".")
+        lineage = [owner]
+        for owner in lineage:
+            for index in self.binders(owner + dot + attribute)[-1:]:
+                statement = self.statements[index]
+                if not dot or index in self.imports:
+                    return statement
+                if method := members.written(self.statements, f"{owner}.{attribute}").get(index):
+                    return method
+                bases = (getattr(base, "id", "") for base in getattr(statement.node, "bases", []))
+                lineage += [base for base in bases if base not in lineage]
+        return None
 
     def definitions(self, name: str) -> list[int]:
-        """Return the `def` and `class` statements of this name."""
+        """Return the `def` and `class` statements of this name, or that hold this method."""
+        if "." in name:
+            versions = members.written(self.statements, name).items()
+            return [index for index, method in versions if isinstance(method.node, DEFINITIONS)]
         nodes = enumerate(statement.node for statement in self.statements)
         return [i for i, node in nodes if isinstance(node, DEFINITIONS) and node.name == name]
 
@@ -149,9 +177,8 @@ class Notebook:
 
     def definition(self, name: str) -> Excerpt | None:
         """Return the last statement that binds the name."""
-        if not (binders := self.binders(name)):
+        if not (statement := self.code(name) or self.code(root(name))):
             return None
-        statement = self.statements[binders[-1]]
         lines = self.script.sources[statement.place].split("\n")
         last = statement.line + min(statement.source.count("\n"), MAX_EXCERPT_LINES)
         return Excerpt(statement.place, statement.line, _shown(lines[statement.line - 1 : last]))

@@ -27,6 +27,10 @@ class Statement(NamedTuple):
     source: str
     node: ast.stmt
 
+    @property
+    def last_line(self) -> int:
+        return self.line + self.source.count("\n")
+
 
 class Unparsed(NamedTuple):
     place: str
@@ -145,6 +149,9 @@ def parses(source: str) -> bool:
 
 def defines(text: str, name: str) -> bool:
     """Whether text that cannot be parsed looks as if it set the name."""
+    if "." in name:
+        owner, _, method = name.partition(".")
+        return defines(text, method) and bool(re.search(rf"\b{owner}\b|\bself\b", text))
     pattern = rf"(?m)^[ \t]*+((def|class|type)[ \t]+{name}\b|(\w+, *)*{name}(, *\w+)*[ \t]*=)"
     return bool(name and re.search(pattern, text))
 

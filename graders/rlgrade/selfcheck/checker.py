@@ -128,7 +128,7 @@ class Checker:
             for id in unchecked
             if any(_is_unset(notebook, name) for name in self.assignment.names(id))
             or (
-                self.assignment.questions[id].written
+                self.assignment.questions[id].is_prose
                 and not work.live
                 and not written_answer(notebook.cells, id, self.assignment.questions[id].place)
             )

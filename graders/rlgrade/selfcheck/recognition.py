@@ -7,6 +7,7 @@ from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.manifest import kit_name
 from rlgrade.grading.assignment.settings import Assignment, bundled
 from rlgrade.grading.assignment.vocabulary import blank_vocabulary, vocabulary
+from rlgrade.notebook.members import root
 from rlgrade.submission import Cell, code_of
 
 INSTALL_CALL = re.compile(r"""(?m)^rlgrade\.install\(["']([\w .-]+)["']\)""")
@@ -42,5 +43,5 @@ def installed(name: str) -> Assignment:
 
 
 def _fit(assignment: Assignment, words: set[str]) -> int:
-    graded = {name for id in assignment.questions for name in assignment.names(id)}
+    graded = set(map(root, assignment.graded_names))
     return len(words & graded.union(blank_vocabulary(assignment))) if words & graded else 0

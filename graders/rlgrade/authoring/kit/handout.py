@@ -82,7 +82,7 @@ def handout_cells(assignment: Assignment, master: Master, wheel: str) -> list[Ce
 
 def _written(assignment: Assignment, cells: list[Cell]) -> list[str]:
     questions = assignment.questions.items()
-    return [written_answer(cells, id, asked.place) for id, asked in questions if asked.written]
+    return [written_answer(cells, id, asked.place) for id, asked in questions if asked.is_prose]
 
 
 def _quoted(text: str) -> str:

@@ -22,7 +22,7 @@ FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 def refuse_unmarked(assignment: Assignment, master: Master) -> None:
     solution = _Solution(assignment, master)
     for id, asked in assignment.questions.items():
-        if asked.written:
+        if asked.is_prose:
             model = written_answer(master.solved, id, asked.place)
             if model and model == written_answer(master.blank, id, asked.place):
                 problem = f"the answer to {id!r} is not marked, so students would get it"
@@ -61,17 +61,23 @@ class _Solution:
     def __init__(self, assignment: Assignment, master: Master) -> None:
         self.master, self.notebook = master, Notebook(master.solved)
         self.graded = {name for id in assignment.questions for name in assignment.names(id)}
-        self.handed_out = {ast.dump(s.node) for s in Notebook(master.blank).statements}
+        self.handout = Notebook(master.blank)
+        methods = filter(None, (self.handout.code(name) for name in self.graded if "." in name))
+        self.handed_out = {ast.dump(s.node) for s in [*self.handout.statements, *methods]}
 
     def exposed(self, name: str) -> Statement | None:
         """Return the statement that gives the name's answer away, if there is one."""
         notebook = self.notebook
-        if not (binders := notebook.binders(name)):
+        if not (last := notebook.code(name)):
             return None
-        last = notebook.statements[binders[-1]]
+        binders = notebook.binders(name)
+        if binders[-1] in notebook.imports and notebook.files != self.handout.files:
+            return None  # it is in a `%%writefile` cell, which has markers
         heading = [*self._lines(last).values()][: len(getattr(last.node, "decorator_list", [])) + 1]
         if any(map(GIVEN.search, heading)):
             return None
+        if "." in name:
+            return None if self._is_hidden(last) else last
         own = map(notebook.statements.__getitem__, self._own_statements(name, binders[-1]))
         return None if any(map(self._is_hidden, own)) else last
 

@@ -1,6 +1,7 @@
 """`bank.toml`: right and wrong answers, each a few lines that replace one definition."""
 
 from pathlib import Path
+from textwrap import dedent, indent
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.assignment.toml import mistake, read_toml, suggestion
-from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.notebook import DEFINITIONS, Notebook
 from rlgrade.submission import Cell
 
 
@@ -41,7 +42,9 @@ class Bank:
         index, start, end = self._region(name, answer.question)
         cells = list(self.master.cells)
         lines = cells[index].source.split("\n")
-        code = "\n".join(lines[start:end]) if answer.code is None else answer.code.strip("\n")
+        code = "\n".join(lines[start:end])
+        if answer.code is not None:
+            code = _indented_like(code, answer.code.strip("\n"))
         for old, new in answer.edits.items():
             if old not in code:
                 problem = f"{old!r} is not in the code that it edits. Copy it from the master."
@@ -55,15 +58,19 @@ class Bank:
             remedy = suggestion(question, self.assignment.questions)
             raise self._error(name, "question", f"there is no question {question!r}. {remedy}")
         graded = self.assignment.names(question)[:1]
-        if not graded or not self.master.binders(graded[0]):
+        if not graded or not (statement := self.master.code(graded[0])):
             problem = f"the master defines nothing for {question!r} to replace. Check its `names`."
             raise self._error(name, "question", problem)
-        index = self.master.binders(graded[0])[-1]
-        statement = self.master.statements[index]
         cell = int(statement.place.rpartition(" ")[2]) - 1
-        if index in self.master.definitions(graded[0]):
+        if isinstance(statement.node, DEFINITIONS):
             return cell, statement.line - 1, statement.line + statement.source.count("\n")
         return cell, 0, self.master.cells[cell].source.count("\n") + 1
 
     def _error(self, name: str, key: str, problem: str) -> UsageError:
         return mistake(self.files[name], (name, key), f"in [{name}], {problem}")
+
+
+def _indented_like(solution: str, code: str) -> str:
+    """A method may be written at the margin, as a function is."""
+    margin = solution[: len(solution) - len(solution.lstrip(" \t"))]
+    return indent(dedent(code), margin) if margin else code

@@ -1,9 +1,12 @@
 """What a marker needs to know of an assignment's questions."""
 
+from textwrap import dedent
+
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.written.record import lesson_of, written_results
 from rlgrade.notebook.images import is_linked, with_linked_images
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.reading import read_cells
 from rlgrade.results import ListedItem, QuestionInfo
 from rlgrade.submission import Cell
@@ -33,7 +36,12 @@ def _add_texts(assignment: Assignment, infos: list[QuestionInfo]) -> None:
     models = written_results(assignment, master.solved, [], master.blank)
     saved = read_cells(master.path.read_bytes(), master.path.name, images=True)
     illustrated = with_linked_images(saved, assignment.given_files())
+    solved = Notebook(master.solved)
     for info in infos:
+        if names := assignment.names(info.id):
+            code = "\n\n".join(dedent(found.source) for found in map(solved.code, names) if found)
+            info.model_answer = f"````python\n{code}\n````"
+            continue
         info.model_answer = models[info.id].answer
         if question := lesson.question(info.id):
             images = (i for i in illustrated[question.cell].images if is_linked(i, question.text))

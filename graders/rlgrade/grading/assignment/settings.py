@@ -24,8 +24,9 @@ BUNDLED = Path(rlassignments.__file__).parent
 WITH_TORCH = {"statement_seconds": 300, "submission_seconds": 1200, "memory_mb": 3072}
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
-Id = Annotated[str, Meta(pattern=r"^[\w-]+$")]
-Name = Annotated[str, Meta(pattern=r"^[^\W\d]\w*$")]
+Id = Annotated[str, Meta(pattern=r"^[\w-]+(\.\w+)*$")]
+NAME = r"^[^\W\d]\w*(\.[^\W\d]\w*)?$"  # such as `train` or `Agent.update`
+Name = Annotated[str, Meta(pattern=NAME)]
 
 
 class Place(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,11 +48,16 @@ class Question(Struct, frozen=True, forbid_unknown_fields=True):
     points: Annotated[float, Meta(ge=0, le=1e6)]
     title: str = ""
     names: list[Name] | None = None  # what the notebook must define; by default, the id
-    written: bool = False
+    written: bool = False  # marked by hand. With `names`, the answer is their code
     rubric: str = ""
     items: dict[Id, Item] = {}
     place: Place | None = None
     all_or_nothing: bool = False  # no marks unless every check passes
+
+    @property
+    def is_prose(self) -> bool:
+        """Whether the answer is found by its label or its place, and not by a name."""
+        return self.written and not self.names
 
 
 class Limits(Struct, frozen=True, forbid_unknown_fields=True):
@@ -107,7 +113,7 @@ class Assignment:
 
     def names(self, id: str) -> list[str]:
         question = self.questions[id]
-        return [] if question.written else [id] if question.names is None else question.names
+        return [id] if question.names is None and not question.written else question.names or []
 
     @property
     def graded_names(self) -> list[str]:
@@ -156,7 +162,7 @@ def find(name: str) -> Assignment:
 def load(folder: Path) -> Assignment:
     assignment = Assignment(folder.resolve(), _settings(folder / SETTINGS))
     for id, question in assignment.questions.items():
-        if not question.written and question.names is None and not id.isidentifier():
+        if not question.written and question.names is None and not re.match(NAME, id):
             problem = f"`{id}` is no Python name, so list what it grades in `names`."
             raise mistake(folder / SETTINGS, ("questions", id), problem)
         _check_items(folder / SETTINGS, id, question)

@@ -106,6 +106,8 @@ def _field_problems(table: dict[str, Any], kind: Any, keys: Keys) -> Iterator[tu
     for key, item in table.items():
         if key in fields:
             yield from _problems(item, fields[key].type, (*keys, key))
+        elif isinstance(item, dict) and "points" in item and keys[:-1] == ("questions",):
+            yield keys, f'put the id of a method in quotes: "{keys[-1]}.{key}".'
         else:
             yield (*keys, key), f"there is no key `{key}` here. {suggestion(key, fields)}"
     for name in (name for name in fields if fields[name].required and name not in table):

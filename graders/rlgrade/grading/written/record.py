@@ -33,7 +33,7 @@ def written_results(
 
     `files` names what lies beside the notebook. `handout` is the master's blank cells, if any.
     """
-    asked = {id: question for id, question in assignment.questions.items() if question.written}
+    asked = {id: q for id, q in assignment.questions.items() if q.is_prose}
     if not asked:
         return {}
     titles = {id: question.title for id, question in asked.items()}
@@ -48,7 +48,7 @@ def written_results(
 
 def lesson_of(assignment: Assignment, handout: Sequence[Cell]) -> Lesson:
     asked = assignment.questions.items()
-    places = tuple((id, q.place.after if q.place else None) for id, q in asked if q.written)
+    places = tuple((id, q.place.after if q.place else None) for id, q in asked if q.is_prose)
     return _lesson(tuple(handout), places)
 
 

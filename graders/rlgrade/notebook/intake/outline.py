@@ -28,7 +28,12 @@ def is_installed(package: str) -> bool:
 
 
 def defined(code: str) -> set[str]:
-    return {found[2] or found[3] for found in DEFINITION.finditer(code)}
+    """Also return each function as a method of the class above it."""
+    names, owner = set(), ""
+    for found in DEFINITION.finditer(code):
+        owner = found[2] if found[0].startswith("class") else owner
+        names |= {found[2] or found[3], f"{owner}.{found[2]}"}
+    return names
 
 
 @dataclass

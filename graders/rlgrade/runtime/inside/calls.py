@@ -1,9 +1,10 @@
 """What the grader's expressions use to call a student's function."""
 
 import builtins
+import inspect
 from collections.abc import Callable
 from functools import cache
-from types import ModuleType
+from types import CellType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,24 @@ def borrowed(
             return isinstance(instance, defined())
 
     return Borrowed()
+
+
+class Grafted:
+    """A borrowed method on a student's class. Its private helpers come with it."""
+
+    def __init__(self, methods: Any, name: str) -> None:
+        self.methods, self.name = methods, name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        holder = next(kind for kind in owner.__mro__ if vars(kind).get(self.name) is self)
+        for name, method in self.methods.items():
+            function = inspect.unwrap(getattr(method, "fget", method))
+            if getattr(function, "__closure__", None):
+                cells = dict(zip(function.__code__.co_freevars, function.__closure__, strict=True))
+                cells.get("__class__", CellType()).cell_contents = holder  # which `super()` reads
+            if name == self.name or not (name.startswith("__") or hasattr(holder, name)):
+                setattr(holder, name, method)
+        return self.methods.get(self.name).__get__(instance, owner)
 
 
 def adapted(

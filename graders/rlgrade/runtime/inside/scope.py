@@ -9,7 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import lru_cache
 from importlib.machinery import PathFinder, SourceFileLoader
@@ -29,11 +29,13 @@ class Scope:
         self.helpers: dict[str, ModuleType] = {}  # the student's own modules, run for this scope
         self.bound: dict[int, dict[str, Any]] = {}  # what each statement set
         self.values: dict[str, Any] = {}
+        self.methods: dict[str, Any] = {}  # by `Class.method`
 
     def edit(self, values: dict[str, Any]) -> None:
         """Hold these names at these values, whatever the statements set them to."""
-        self.values = values
-        vars(self.module).update({name: like(None, value) for name, value in values.items()})
+        self.methods = {name: value for name, value in values.items() if "." in name}
+        self.values = {name: value for name, value in values.items() if "." not in name}
+        vars(self.module).update({name: like(None, value) for name, value in self.values.items()})
 
     def run(self, source: str, place: str, line: int) -> None:
         self.execute(compiled(source, place, line), vars(self.module))
@@ -72,6 +74,11 @@ class Scope:
         finally:
             for name in self.values.keys() & namespace.keys():
                 namespace[name] = like(namespace[name], self.values[name])
+            for name, method in self.methods.items():
+                owner, _, attribute = name.partition(".")
+                if isinstance(namespace.get(owner), type):
+                    with suppress(TypeError):  # a built-in class takes none
+                        setattr(namespace[owner], attribute, method)
 
     def namespace(self, setup: str) -> dict[str, Any]:
         """Return globals for the grader's code, apart from the student's own."""

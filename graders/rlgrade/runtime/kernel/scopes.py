@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.heap import ANY, CODE, Effects
 from rlgrade.notebook.selection.libraries import HARMLESS
@@ -33,7 +34,7 @@ def to_take(notebook: Notebook, scope: Scope, earlier: Iterable[Scope]) -> dict[
     taken: dict[int, Scope] = {}
     for other in (other for other in earlier if other.counted >= scope.counted):
         shared = scope.statements & other.traces.keys()
-        edited = {item.name for item in set(scope.overrides) ^ set(other.overrides)}
+        edited = {root(item.name) for item in set(scope.overrides) ^ set(other.overrides)}
         for index in sorted(shared):
             if other.traces[index].seconds > WORTH_TAKING and index not in taken:
                 group = _sharing_objects(notebook, index, scope.statements | other.statements)
