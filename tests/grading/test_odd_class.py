@@ -145,7 +145,7 @@ def kinds(world):
             FULL,
             "Colab",
         ),
-        "old-gym": (["import gym", *RIGHT], FULL, "import gymnasium as gym"),
+        "old-gym": (["import gym.envs.atari", *RIGHT], FULL, "import gymnasium as gym"),
         "old-id": (needed("import gymnasium; gymnasium.make('Taxi-v3')"), FULL, "Taxi"),
         "bad-syntax": ([f"def helper(:\n    pass\n{DOUBLE}", *RIGHT[1:]], FULL, "not valid Python"),
         "failed-rebinding": ([*RIGHT, "total = 1 / 0"], FULL, "ZeroDivisionError"),

@@ -23,6 +23,9 @@ TENSORS = {
     "torch.zeros(0, 3)": (np.zeros((0, 3)), "float32", False),
 }
 HABITS = {
+    "a first optimiser loads nothing": "import sys; before = len(sys.modules)\n"
+    "adam = torch.optim.Adam(nn.Linear(1, 1).parameters()); adam.step()\n"
+    "x = len(sys.modules) == before",
     "no GPU": "x = not (torch.cuda.is_available() or torch.backends.mps.is_available())",
     "threads": "torch.set_num_threads(8); torch.set_num_interop_threads(2)\n"
     "x = torch.get_num_threads() == 1",

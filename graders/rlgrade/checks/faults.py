@@ -8,16 +8,20 @@ from rlgrade.runtime.kernel.scopes import Scope
 from rlgrade.runtime.kernel.session import Session
 
 ADVICE = {
-    r"No module named 'gym'": (
-        "The old `gym` package is not installed. Write `import gymnasium as gym`; "
-        "`reset()` then returns `(state, info)`, and `step()` returns "
+    r"No module named 'gym\.|retired gym": (
+        "The grader has only the common parts of the old `gym` package. Write `import gymnasium "
+        "as gym`; `reset()` then returns `(state, info)`, and `step()` returns "
         "`(state, reward, terminated, truncated, info)`."
+    ),
+    r"(?i)compiled with (CUDA|XPU)|NVIDIA|No CUDA GPUs|(CUDA|MPS)'? backend|for mps devices": (
+        "The grader has no GPU. Choose the device with "
+        '`"cuda" if torch.cuda.is_available() else "cpu"`, and call nothing else of `torch.cuda`.'
     ),
     r"No module named '?google": "It exists only on Colab.",
     r"rlreference|rlassignments": "The reference code is not available to answers: write your own.",
     r"No module named": (
         "You may import the standard library, NumPy, SciPy, Matplotlib, Gymnasium, tqdm, "
-        "and files that you hand in with the notebook."
+        "what the assignment itself imports, and files that you hand in with the notebook."
     ),
     r"^(DeprecatedEnv|NameNotFound|VersionNotFound)": "Use the environment id that the task gives.",
     r"^(PermissionError|FileNotFoundError)": (

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from rlgrade.notebook import members
+from rlgrade.notebook.gym_release import gym_release
 from rlgrade.notebook.members import root
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.notebook.selection.libraries import INSTALLED
@@ -144,6 +145,12 @@ class Notebook:
         texts = [self.statements[index].source for index in statements]
         texts += [data.decode("latin-1") for n, data in self.files.items() if n.endswith(".py")]
         return set(re.findall(r"\w+", "\n".join(texts)))
+
+    @cached_property
+    def gym_release(self) -> int:
+        own = "\n".join(statement.source for statement in self.statements)
+        helpers = (data.decode("latin-1") for n, data in self.files.items() if n.endswith(".py"))
+        return gym_release([own, "\n".join(helpers)])
 
     @cached_property
     def shadowing(self) -> list[str]:

@@ -36,6 +36,7 @@ from rlgrade.runtime.inside.messages import (
     Trace,
     framed,
 )
+from rlgrade.runtime.inside.old_gym import core as old_gym
 from rlgrade.runtime.inside.scope import GRADER_CODE, HelperFinder, Scope
 
 MAX_NAMES = 2000  # reported for one statement
@@ -67,6 +68,7 @@ class Agent:
 
     def _run(self, program: Program) -> None:
         scope = self.scopes[program.scope] = Scope()
+        old_gym.release = program.gym_release
         try:
             edits = program.overrides
             scope.edit({e.name: eval(e.expression, scope.namespace(e.setup)) for e in edits})

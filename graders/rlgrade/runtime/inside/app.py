@@ -26,10 +26,11 @@ import rlgrade.runtime.probes.playback
 import rlgrade.runtime.probes.record
 import rlgrade.runtime.probes.tiles  # noqa: F401  # confined code cannot import these later
 from rlgrade.runtime import seeding
-from rlgrade.runtime.inside import experience, libraries, pytorch, unattended
+from rlgrade.runtime.inside import experience, libraries, old_numpy, pytorch, unattended
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.deferred import defer
 from rlgrade.runtime.inside.messages import Ready
+from rlgrade.runtime.inside.old_gym import modules as old_gym
 from rlgrade.runtime.probes import deep
 
 
@@ -37,7 +38,7 @@ def prepare(folder: Path) -> Session:
     """Do all that starts no thread and opens no socket, so that forked kernels inherit it."""
     _provide_ipython(folder)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)  # or torch makes one that all users share
-    for module in (seeding, unattended, experience, pytorch):
+    for module in (seeding, unattended, experience, pytorch, old_gym, old_numpy):
         module.install()
     defer(deep)
     session = Session()

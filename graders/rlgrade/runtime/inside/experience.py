@@ -5,13 +5,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from types import FrameType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
-from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+from gymnasium import Env, Wrapper
+from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 
-WORLDS: tuple[Any, ...] = (BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv)
+from rlgrade.runtime.inside.libraries import for_each_subclass
+
 ENV_STEPS, OWN_STEPS, DRAWS = range(3)
 # Counting is slow, so it stops once there is evidence enough.
 ENOUGH_DRAWS = 20_000
@@ -25,8 +27,8 @@ _drawing = False  # the counting functions are in place
 
 
 def install() -> None:
-    for world in WORLDS:
-        world.step = _stepping(world.step)
+    for_each_subclass(Env, _count_steps)
+    _count_steps(CartPoleVectorEnv)  # other vectors step single environments
     generator, legacy = map(subclass, (np.random.Generator, np.random.RandomState))
     default_rng = np.random.default_rng
 
@@ -93,9 +95,18 @@ def _sampling(draw: Callable[..., Any]) -> Callable[..., Any]:
     return counted_draw
 
 
-def _stepping(step: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def counted_step(self: Any, a: Any) -> Any:
-        _counts[ENV_STEPS] += 1
-        return step(self, a)
+def _count_steps(world: Any) -> None:
+    """A step counts once, whatever wrappers and base classes it passes through."""
+    step = vars(world).get("step")
+    is_ours = world.__module__.startswith("rlgrade.runtime.probes")  # they keep their own record
+    if not isinstance(step, FunctionType) or issubclass(world, Wrapper) or is_ours:
+        return
+    is_vector = not issubclass(world, Env)
 
-    return counted_step
+    @wraps(step)
+    def counted_step(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if getattr(type(self), "step", None) is counted_step:
+            _counts[ENV_STEPS] += self.num_envs if is_vector else 1
+        return step(self, *args, **kwargs)
+
+    world.step = counted_step

@@ -58,3 +58,19 @@ def once_imported(package: str, patch: Callable[[Any], None]) -> None:
             return spec
 
     sys.meta_path.insert(0, Finder())
+
+
+def for_each_subclass(base: Any, patch: Callable[[Any], None]) -> None:
+    """Call `patch` with every subclass that there is, and with each new one as it is made."""
+    found, new = set[Any](), {base}
+    while new := {heir for cls in new for heir in cls.__subclasses__()} - found:
+        found |= new
+    for cls in found:
+        patch(cls)
+    earlier = vars(base).get("__init_subclass__")
+
+    def patch_new(cls: Any, /, **kwargs: Any) -> None:
+        (earlier.__get__(None, cls) if earlier else super(base, cls).__init_subclass__)(**kwargs)
+        patch(cls)
+
+    base.__init_subclass__ = classmethod(patch_new)

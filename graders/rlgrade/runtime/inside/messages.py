@@ -71,6 +71,7 @@ class Program(Struct, tag=True):
     overrides: list[Override] = []
     lockstep: bool = False  # wait for `Proceed` before each step, to find which one crashes
     counted: bool = False  # count each statement's steps and draws
+    gym_release: int = 21  # that `import gym` imitates
 
 
 class Proceed(Struct, tag=True):
@@ -111,7 +112,7 @@ class Trace(Struct, array_like=True):
 
     seconds: float
     names: list[Text]  # that it set
-    env_steps: int  # in Gymnasium's own worlds
+    env_steps: int  # in any Gymnasium environment
     own_steps: int  # calls of any function named `step`, counted up to a limit
     draws: int  # random numbers, counted up to a limit
 

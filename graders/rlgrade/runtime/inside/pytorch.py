@@ -38,7 +38,7 @@ def record_gradients() -> None:
 def _patch(torch: Any) -> None:
     seeding.adopt_torch(torch)
     torch.set_num_threads(1)
-    torch.set_num_threads = torch.set_num_interop_threads = _ignore
+    _disable(torch, "set_num_threads", "set_num_interop_threads")
     torch.compile = _uncompiled
     _hide_gpus(torch)
     _load_without_workers(torch.utils.data.DataLoader)
@@ -46,8 +46,9 @@ def _patch(torch: Any) -> None:
         _redirect_devices(torch)
 
 
-def _ignore(*args: object, **kwargs: object) -> None:
-    pass
+def _disable(module: Any, *names: str) -> None:
+    for name in names:  # each with a function of its own, or torch's table of them complains
+        setattr(module, name, lambda *args, **kwargs: None)
 
 
 def _uncompiled(model: Any = None, **options: object) -> Any:
@@ -57,8 +58,10 @@ def _uncompiled(model: Any = None, **options: object) -> Any:
 def _hide_gpus(torch: Any) -> None:
     for backend in (torch.cuda, torch.backends.mps, torch.mps):
         backend.is_available = lambda: False
-    torch.cuda.synchronize = torch.cuda.set_device = torch.mps.empty_cache = _ignore
-    torch.Tensor.cuda = torch.Tensor.pin_memory = lambda self, *args, **kwargs: self
+    _disable(torch.cuda, "synchronize", "set_device")
+    _disable(torch.mps, "synchronize", "empty_cache")
+    for name in ("cuda", "pin_memory"):
+        setattr(torch.Tensor, name, lambda self, *args, **kwargs: self)
     for kind in TYPED_TENSORS:
         setattr(torch.cuda, f"{kind}Tensor", getattr(torch, f"{kind}Tensor"))
 
@@ -85,7 +88,7 @@ def _redirect_devices(torch: Any) -> None:
         is_device = type(value) is str or type(value) is torch.device
         return "cpu" if is_device and str(value).partition(":")[0] in GPUS else value
 
-    class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    class OnCpu(torch.overrides.TorchFunctionMode):
         def __torch_function__(
             self, function: Any, types: object, args: Any = (), kwargs: Any = None
         ) -> Any:

@@ -13,10 +13,11 @@ from collections.abc import Iterator
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
 
+import gymnasium
 import numpy as np
 import tqdm
 
-from rlgrade.runtime.inside.experience import WORLDS
+from rlgrade.runtime.inside.libraries import for_each_subclass
 
 LONGEST_ANIMATION_PAUSE = 2.0
 
@@ -28,8 +29,10 @@ def install() -> None:
     vars(time).update(sleep=_sleep)
     _use_plain_progress_bars()
     _use_threads_for_processes()
-    for world in WORLDS:
-        world.render = _without_screen(world.render)
+    for_each_subclass(gymnasium.Env, _need_no_screen)
+    vars(gymnasium.wrappers).update(RecordVideo=_Unrecorded)
+    for module in (gymnasium.vector, gymnasium.vector.async_vector_env):
+        vars(module).update(AsyncVectorEnv=_InTurn)
     sys.modules.setdefault("jdc", ModuleType("jdc"))  # its `%%add_to` is rewritten as plain Python
     for name in ("rlreference", "rlassignments"):
         sys.modules[name] = None  # type: ignore[assignment]
@@ -44,13 +47,45 @@ def _sleep(seconds: float, sleep: Any = time.sleep) -> None:
         sleep(seconds)
 
 
-def _without_screen(render: Any) -> Any:
+def blank_frame() -> Any:
+    return np.zeros((16, 16, 3), np.uint8)
+
+
+def _need_no_screen(world: Any) -> None:
+    if not world.__module__.startswith("gymnasium.envs."):
+        return
+    render = world.render
+
     def render_blank(self: Any) -> Any:
         if self.render_mode == "rgb_array":
-            return np.zeros((16, 16, 3), np.uint8)
+            return blank_frame()
         return None if self.render_mode == "human" else render(self)
 
-    return render_blank
+    world.render = render_blank
+
+
+class _Unrecorded(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def __init__(self, env: Any, *args: object, **kwargs: object) -> None:
+        super().__init__(env)
+
+
+class _InTurn(gymnasium.vector.SyncVectorEnv):
+    """In place of `AsyncVectorEnv`, which starts processes."""
+
+    def __init__(self, env_fns: Any, *args: object, **options: Any) -> None:
+        shared = options.keys() & {"copy", "observation_mode", "autoreset_mode"}
+        super().__init__(env_fns, **{name: options[name] for name in shared})
+
+    def reset_async(self, seed: Any = None, options: Any = None) -> None:
+        self._outcome: Any = self.reset(seed=seed, options=options)
+
+    def step_async(self, actions: Any) -> None:
+        self._outcome = self.step(actions)
+
+    def step_wait(self, timeout: object = None) -> Any:
+        return self._outcome
+
+    reset_wait = step_wait
 
 
 def _use_plain_progress_bars() -> None:

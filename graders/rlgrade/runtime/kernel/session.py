@@ -217,6 +217,7 @@ class Session:
             is_fresh = self._kernel is None
             try:
                 program = Program(scope.number, self.seed, steps, [*overrides], lockstep, counted)
+                program.gym_release = self.notebook.gym_release
                 seconds = max(self._seconds_left(), self.budget.call_seconds)
                 loaded = self._started().load(program, self.budget.statement_seconds, seconds)
             except Lost as loss:

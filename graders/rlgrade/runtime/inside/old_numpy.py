@@ -1,0 +1,35 @@
+"""Names that NumPy has removed, and that older homework and libraries still use."""
+
+from typing import Any
+
+import numpy as np
+
+RENAMED = {
+    "bool_": "bool8",
+    "float64": "float_",
+    "complex128": "complex_",
+    "str_": "unicode_",
+    "bytes_": "string_",
+    "nan": "NaN NAN",
+    "inf": "Inf Infinity infty PINF",
+    "prod": "product",
+    "cumprod": "cumproduct",
+    "all": "alltrue",
+    "any": "sometrue",
+    "round": "round_",
+    "asmatrix": "mat",
+    "vstack": "row_stack",
+    "trapezoid": "trapz",
+}
+
+
+def install() -> None:
+    former: dict[str, Any] = {kind.__name__: kind for kind in (int, float, complex, object, str)}
+    former |= {old: getattr(np, new) for new, names in RENAMED.items() for old in names.split()}
+    former |= {
+        "NINF": -np.inf,
+        "asscalar": lambda array: array.item(),
+        "asfarray": lambda values, dtype=float: np.asarray(values, dtype),
+        "in1d": lambda values, *args, **kwargs: np.isin(np.ravel(values), *args, **kwargs),
+    }
+    vars(np).update(former | vars(np))
