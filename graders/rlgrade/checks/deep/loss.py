@@ -83,13 +83,20 @@ class Loss(Rule):
         alone = [index for index in missed if self.proportion.misses([pairs[index]])]
         case = min((seen[index] for index in alone or missed), key=lambda case: len(case.text))
         failure = (
-            self._unusable(wrong, reference)
+            self._unusable(self._all_seen(student), wrong, reference)
             or self._broadcast(student, wrong)
-            or self._named(mistakes, reference, self._all_seen(student), seen)
-            or self._named([m for m in mistakes if m.fits], reference, wrong)
+            or self.diagnosis(student, claim, wrong)
+            or _not_finite(wrong)
             or self._vague(pairs, is_scale=not alone)
         )
         raise self._shown(student, failure, case, reference(*case.args))
+
+    def diagnosis(self, student: Student, claim: Claim, wrong: list[Seen]) -> Mismatch | None:
+        """Name the mistake that explains the claim's wrong cases."""
+        reference, mistakes = self._filed(student, claim)
+        evidence = self._all_seen(student), self.calls.seen(student, claim.cases)
+        named = self._named(mistakes, reference, *evidence)
+        return named or self._named([m for m in mistakes if m.fits], reference, wrong)
 
     def check_flow(self, student: Student) -> None:
         seen = self._all_seen(student)
@@ -101,7 +108,7 @@ class Loss(Rule):
                 if failure.finding.code not in found:
                     found[failure.finding.code] = self._shown(student, failure, case, expected)
         if not any(case.moves(name) for case in seen for name in reference(*case.args)):
-            failure = self._unusable(seen, reference) or Mismatch("no-gradient", WRONG)
+            failure = self._unusable(seen, seen, reference) or Mismatch("no-gradient", WRONG)
             raise self._shown(student, failure, seen[0], reference(*seen[0].args))
         raise_all(list(found.values()))
 
@@ -142,17 +149,16 @@ class Loss(Rule):
 
         return Pair(self.sign * flat(case.gradients), flat(expected), case.sizes)
 
-    def _unusable(self, wrong: list[Seen], reference: Callable[..., Gradients]) -> Mismatch | None:
+    def _unusable(
+        self, seen: list[Seen], wrong: list[Seen], reference: Callable[..., Gradients]
+    ) -> Mismatch | None:
         """Name what leaves no gradient to compare."""
         if fatal := next((case.fatal for case in wrong if case.fatal), None):
             return Mismatch(*fatal)
         for name in reference(*wrong[0].args):
-            needing = [case for case in wrong if np.any(reference(*case.args).get(name, 0))]
-            if needing == wrong and not any(case.moves(name) for case in wrong):
+            is_needed = any(np.any(reference(*case.args).get(name, 0)) for case in wrong)
+            if is_needed and not any(case.moves(name) for case in seen):
                 return Mismatch("no-gradient", f"No gradient reaches `{name}`, so it cannot learn.")
-        if not all(np.isfinite(part).all() for case in wrong for part in case.gradients.values()):
-            hint = "Look for a logarithm of 0, a division by 0, or `exp` of a large number."
-            return Mismatch("overflow", "The gradient holds NaN or infinity.", hint=hint)
         return None
 
     def _broadcast(self, student: Student, wrong: list[Seen]) -> Mismatch | None:
@@ -205,6 +211,13 @@ class Loss(Rule):
         finding.expected += "" if self.proportion.exact else ", times any positive number"
         finding.actual = Words(_listed(case.gradients))
         return failure
+
+
+def _not_finite(wrong: list[Seen]) -> Mismatch | None:
+    if all(case.is_finite for case in wrong):
+        return None
+    hint = "Look for a logarithm of 0, a division by 0, or `exp` of a large number."
+    return Mismatch("overflow", "The gradient holds NaN or infinity.", hint=hint)
 
 
 def _listed(gradients: Gradients) -> str:

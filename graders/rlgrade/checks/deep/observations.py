@@ -41,6 +41,10 @@ class Seen:
     def sizes(self) -> Hashable:
         return _sizes(tuple(self.args))
 
+    @property
+    def is_finite(self) -> bool:
+        return all(np.isfinite(part).all() for part in self.gradients.values())
+
     def moves(self, name: str) -> bool:
         """What cancels out leaves only rounding errors, far below the other gradients."""
         sizes = {key: np.abs(part).max(initial=0) for key, part in self.gradients.items()}

@@ -8,8 +8,6 @@ import numpy as np
 
 from rlgrade.checks.numbers import Floats
 
-TOLERANCE = 2e-4  # of a case's largest gradient, which is wide enough for single precision
-
 
 class Pair(NamedTuple):
     actual: Floats
@@ -24,6 +22,7 @@ class Proportion:
     exact: bool = False
     noise: float = 1e-6  # in the expected gradient, which rounding may leave where it is 0
     least_clip: float | None = None
+    tolerance: float = 2e-4  # of a case's largest gradient, which suits single precision
 
     def misses(self, pairs: Sequence[Pair]) -> list[int]:
         """Return the positions of the pairs that do not agree, under the kindest threshold."""
@@ -61,7 +60,7 @@ class Proportion:
     def _agrees(self, pair: Pair, factor: float) -> bool:
         if not 0 < factor < np.inf:
             return False
-        allowed = TOLERANCE * np.abs(pair.expected).max(initial=0) + self.noise
+        allowed = self.tolerance * np.abs(pair.expected).max(initial=0) + self.noise
         return bool((np.abs(pair.actual / factor - pair.expected) <= allowed).all())
 
     def _thresholds(self, pairs: Sequence[Pair]) -> Iterator[float]:

@@ -113,7 +113,7 @@ def _like_an_output(value: Any) -> Any:
 
 
 def _contents(value: Any) -> list[Any]:
-    return [tensor.tolist() for tensor in _tensors(value)]
+    return [(tensor.tolist(), tensor.requires_grad) for tensor in _tensors(value)]
 
 
 def _tensors(value: Any) -> Iterator[Any]:
