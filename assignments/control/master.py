@@ -43,8 +43,9 @@ def epsilon_greedy(q, epsilon, rng):
     """With probability epsilon any action; otherwise one of the best in the row `q`."""
     if rng.random() < epsilon:
         return int(rng.integers(len(q)))
-    best = np.flatnonzero(q == np.max(q))
-    return int(best[rng.integers(len(best))])
+    top = max(q)
+    best = [a for a, value in enumerate(q) if value == top]
+    return best[rng.integers(len(best))]
 
 
 # %% [markdown]

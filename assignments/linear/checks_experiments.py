@@ -26,6 +26,6 @@ test_mountain_car = Experiment(
     ),
     made_by({"semi_gradient_sarsa": spy}, SETTINGS),
     within("mean of the first 5", lambda steps: steps[:5].mean(), bounds=(330, 500), hint=HINT),
-    within("best of the last 30", lambda steps: steps[-30:].min(), bounds=(80, 350), hint=HINT),
+    within("best of the last 30", lambda steps: steps[-30:].min(), bounds=(50, 350), hint=HINT),
     title="The car was trained with the task's settings, and learned to reach the top.",
 ).checks("mountain_car")

@@ -36,8 +36,9 @@ import numpy as np
 def epsilon_greedy(q, epsilon, rng):
     if rng.random() < epsilon:
         return int(rng.integers(len(q)))
-    best = np.flatnonzero(q == np.max(q))
-    return int(best[rng.integers(len(best))])
+    top = max(q)
+    best = [a for a, value in enumerate(q) if value == top]
+    return best[rng.integers(len(best))]
 
 
 # %% [markdown]

@@ -13,7 +13,7 @@
 # - Behaviour is graded, not style. You may write helpers of your own. Nothing here is random, so no
 #   function takes a generator.
 # - Your functions must be right for any valid input: any table `P`, with one or more states and
-#   actions and rewards of either sign, and any `gamma` from 0 to 0.99. Take sizes from your
+#   actions and rewards of either sign, and any positive `gamma` up to 0.99. Take sizes from your
 #   arguments.
 # - Leave your arguments unchanged.
 # - Policies and values reach you as NumPy arrays. You may return arrays or lists.

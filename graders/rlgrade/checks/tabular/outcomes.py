@@ -116,6 +116,7 @@ _MISREADINGS: dict[tuple[str, str], list[Change]] = {
         lambda rows: rows[-1:],
         lambda rows: rows[:1],
         lambda rows: [part for p, s, r, d in rows for part in ((1.0, s, 0.0, d), (p, s, r, True))],
+        lambda rows: [(p, s, float(np.mean([row[2] for row in rows])), d) for p, s, _, d in rows],
     ],
     ("ignores-probabilities", "The outcomes that are listed after an ending are skipped."): [
         lambda rows: [row for i, row in enumerate(rows) if not any(o[3] for o in rows[:i])]
