@@ -19,6 +19,17 @@
 # - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
 #   case, and typed numbers may have more decimals than are asked for.
 # - Where several arms are equally good, any of them is right.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
+# - A `seed` is a whole number that fixes the luck, so that a run can be repeated. A function that
+#   takes one makes its `rng` from it once, before its loop. Made anew inside the loop, `rng` would
+#   give the same numbers every time round.
+# - A function can make and return another. After `def adder(k): return lambda x: x + k`, the call
+#   `adder(2)` gives a function, and `adder(2)(5)` gives 7.
 
 # %%
 import matplotlib.pyplot as plt
@@ -73,6 +84,9 @@ def show_runs(results):
 # array of length `num_pulls`. Every run starts with `wins` and `count` at zero. It asks the rule
 # once for each pull, draws a win with the chance `arms[arm]`, and records the pull before it asks
 # again. Make one generator from `seed`, so that other seeds bring other luck.
+#
+# *Example.* A rule that always pulls arm 0 is charged $0.9 - 0.5$ each time, so
+# `bandit_run(lambda wins, count, t, rng: 0, 3, 0)` is `[0.4, 0.8, 1.2]`.
 
 
 # %%
@@ -100,6 +114,10 @@ def bandit_run(rule, num_pulls, seed):
 # **Task.** `eps_rule(schedule)` returns a *rule*. With probability `schedule(t)` the rule chooses
 # uniformly among all arms, the best included; otherwise it takes an arm with the best empirical
 # mean. An untried arm's mean counts as 0. You may use the given `epsilon_greedy`.
+#
+# *Example.* Three arms have `wins` of `[1, 3, 0]` and `count` of `[4, 4, 0]`, so their means are
+# 0.25, 0.75 and 0. The rule `eps_rule(lambda t: 0.3)` then pulls them with the chances 0.1, 0.8 and
+# 0.1.
 
 
 # %%
@@ -127,6 +145,10 @@ epsilon_cost = 0.0413  # SOLUTION
 # **Task.** `softmax_policy(q, temperature)` returns those probabilities, for an array `q` and a
 # positive temperature. They must be finite and right however large or negative the values are,
 # although $e^{1000}$ overflows and $e^{-1000}$ rounds to 0.
+#
+# *Example.* For the values 0 and $\ln 3$ the weights are 1 and 3, so
+# `softmax_policy(np.array([0.0, np.log(3)]), 1.0)` is `[0.25, 0.75]`. The values 1000 and
+# $1000 + \ln 3$ give the same.
 
 
 # %%
@@ -157,6 +179,9 @@ plt.show()
 # **Task.** `optimistic_rule(initial)` returns a greedy rule that pretends that every arm has had
 # one extra pull, which paid `initial`. That imagined pull stays in the arm's mean for ever, beside
 # the real ones.
+#
+# *Example.* With `initial` 2, `wins` of `[3, 0]` and `count` of `[3, 0]`, the means are $5/4$ and
+# $2/1$, so the rule pulls arm 1.
 
 
 # %%
@@ -188,6 +213,10 @@ show_runs(
 # **Task.** `ucb` is a rule. As long as some arm is untried, it returns an untried arm. Afterwards
 # it returns an arm with the highest bound, exactly as written above: the natural logarithm, of `t`
 # itself, and the given `kappa` outside the root.
+#
+# *Example.* With `wins` of `[6, 0]`, `count` of `[9, 1]` and `t` 10, the bounds are $0.67 + 0.25$
+# and $0 + 0.76$. So `ucb(np.array([6.0, 0.0]), np.array([9.0, 1.0]), 10, np.random.default_rng())`
+# is `0`.
 
 
 # %%
@@ -208,6 +237,9 @@ def ucb(wins, count, t, rng):
 # **Task.** `thompson` is a rule. It draws once from each arm's belief, independently, and returns
 # the arm with the best draw. Untried arms get no special treatment. (`rng.beta` takes arrays, and
 # is much quicker than SciPy.)
+#
+# *Example.* With `wins` of `[1, 0]` and `count` of `[1, 0]`, the beliefs are Beta(2, 1) and Beta(1,
+# 1). The first gives the better draw in two calls of three.
 
 
 # %%

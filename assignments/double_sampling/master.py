@@ -29,6 +29,12 @@
 # - Leave your arguments unchanged.
 # - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
 #   case, and typed numbers may have more decimals than are asked for.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
 
 # %%
 import matplotlib.pyplot as plt
@@ -41,6 +47,9 @@ num_sweeps = 20_000
 # ## The truth, and a tempting loss
 #
 # **Task.** `q_star(gamma)` returns the three true values.
+#
+# *Example.* A state's true value is its expected discounted return. With `gamma` 0 only the first
+# reward counts, so `q_star(0.0)` is `[0, 1, 0]`.
 
 
 # %%
@@ -54,6 +63,10 @@ def q_star(gamma):
 # **Task.** `population_loss(q, gamma)` returns the expected squared TD error: what the mean squared
 # error of a data set tends to as the data set grows. Each of the three states has weight 1/3, and
 # there is no factor 1/2 in front. Compute it exactly, without sampling.
+#
+# *Example.* With `q` of `[0, 1, 1]` and `gamma` 0.5, the TD error is 0.5 at $s$, whichever
+# successor follows. It is 0 at $u_1$ and -1 at $u_2$. So
+# `population_loss(np.array([0.0, 1.0, 1.0]), 0.5)` is `1.25 / 3`.
 
 
 # %%
@@ -80,6 +93,9 @@ loss_at_truth = 0.0752  # SOLUTION
 #
 # **Task.** `loss_minimizer(gamma)` returns the `q` with the smallest `population_loss`, each entry
 # to within 0.01. A closed form, an optimiser or a grid that takes a few seconds are all right.
+#
+# *Example.* With `gamma` 0 no successor's value enters the loss, so `loss_minimizer(0.0)` is
+# `[0, 1, 0]`, the truth. For any other `gamma` the two differ.
 
 
 # %%
@@ -132,6 +148,9 @@ for n in range(1, num_sweeps + 1):
 # update, from zeros. Draw a successor of $s$ in every sweep, and take the three states in any
 # order. Choose a step size that *decays*, such that 20,000 sweeps bring every entry within 0.05 of
 # the truth, in at least nine runs of ten.
+#
+# *Example.* `q` is `[0, 0.5, 0]`, `gamma` is 0.8, and the successor drawn is $u_1$. The TD error at
+# $s$ is 0.4, so the step size 0.5 moves $Q(s)$ to 0.2. That update leaves $Q(u_1)$ alone.
 
 
 # %%
@@ -174,6 +193,10 @@ plt.show()
 # **Task.** `two_sample_residual(q, gamma, rng)` returns *one* such estimate, a single number. It
 # samples two independent transitions from each state, multiplies their TD errors, and gives each
 # state's product the weight 1/3.
+#
+# *Example.* With `q` of `[0.25, 1, 0]` and `gamma` 0.5, the error at $s$ is 0.25 or -0.25, and the
+# others are 0. So a call returns $0.0625 / 3$ if its two successors are the same, and $-0.0625 / 3$
+# if they differ.
 
 
 # %%

@@ -17,6 +17,31 @@
 # - Leave your arguments unchanged, unless the task says "in place".
 # - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
 #   case, and typed numbers may have more decimals than are asked for.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
+# - A `seed` is a whole number that fixes the luck, so that a run can be repeated. A function that
+#   takes one makes its `rng` from it once, before its loop. Made anew inside the loop, `rng` would
+#   give the same numbers every time round.
+# - `env.reset()` starts an episode and returns `(s, info)`. `env.step(a)` returns
+#   `(s_next, reward, terminated, truncated, info)`. There are `env.observation_space.n` states and
+#   `env.action_space.n` actions. To seed the environment, call `env.reset(seed=seed)` once, before
+#   your loop.
+# - An episode's *undiscounted return* is the plain sum of its rewards.
+# - To change an array *in place* is to assign to its entries, as in `Q[s, a] = 1`. The caller sees
+#   that change. It does not see `Q = Q + 1`, which makes a new array.
+# - A function can make and return another. After `def adder(k): return lambda x: x + k`, the call
+#   `adder(2)` gives a function, and `adder(2)(5)` gives 7.
+# - A *generator* is a function that says `yield` in place of `return`. It hands over one value, and
+#   goes on from there when the next is wanted. Calling it runs nothing yet: `list(...)` or a `for`
+#   loop does. Here `list(squares(3))` gives `[0, 1, 4]`:
+#
+#         def squares(count):
+#             for i in range(count):
+#                 yield i * i
 
 # %%
 import gymnasium as gym
@@ -54,6 +79,10 @@ def show_values(axes, table, title):
 # may be negative; a next state may be listed twice; and an ending may name a state that has value
 # in other episodes. If a sweep moves no entry by more than $\delta$, the error can still be
 # $\delta \gamma / (1 - \gamma)$.
+#
+# *Example.* In the one state of `P = {0: {0: [(1.0, 0, 1.0, False)], 1: [(1.0, 0, 3.0, True)]}}`,
+# action 0 pays 1 and stays, and action 1 pays 3 and ends. With `gamma` 0.5, the sweeps from zeros
+# give `[[1, 3]]` and then `[[2.5, 3]]`, which is $Q^*$.
 
 
 # %%
@@ -86,6 +115,9 @@ plt.show()
 # **Task.** `linear_schedule(start, end, num_steps)` returns a *function* of the step. It is a
 # straight line, rising or falling, from `start` at step 0 to `end` at step `num_steps`, and stays
 # at `end` afterwards.
+#
+# *Example.* `linear_schedule(1.0, 0.2, 4)(1)` is `0.8`, and `linear_schedule(1.0, 0.2, 4)(9)` is
+# `0.2`.
 
 
 # %%
@@ -100,6 +132,10 @@ def linear_schedule(start, end, num_steps):
 # probability `epsilon` it is uniform over *all* actions, the best included. Otherwise it is a best
 # action, uniform over those that tie exactly. Ties matter here: until the goal has been reached
 # once, every value is 0.
+#
+# *Example.* With `q = np.array([1.0, 3.0, 3.0, 0.0])` and `epsilon` 0.2, exploring gives each
+# action the chance 0.05, and the two best share the other 0.8. So many calls return 0, 1, 2 and 3
+# in the shares 0.05, 0.45, 0.45 and 0.05.
 
 
 # %%
@@ -118,6 +154,12 @@ def epsilon_greedy(q, epsilon, rng):
 # worth as much as ever. Both flags can be set at once.
 #
 # **Task.** `td_target` returns Q-learning's target, given the next state's row of values.
+#
+# The target is the estimate that an update moves towards: $r + \gamma \max_{a'} Q(s', a')$, or $r$
+# alone if nothing more can be earned. `q_next` holds $Q(s', a')$ for each action $a'$.
+#
+# *Example.* `td_target(1.0, np.array([2.0, 4.0]), 0.5, False, True)` is `3.0`, and
+# `td_target(1.0, np.array([2.0, 4.0]), 0.5, True, False)` is `1.0`.
 
 
 # %%
@@ -140,6 +182,11 @@ def td_target(reward, q_next, gamma, terminated, truncated):
 #   line from 1 to 0.05 over `num_episodes // 2`.
 # - An episode lasts until `env.step` sets either flag. Use `seed` for your generator and to seed
 #   the environment, once: the same seed in every `reset` would repeat the same luck.
+#
+# *Example.* `Q[s, a]` is 0.2 and `visits[s, a]` is 9. The step pays 0 and leads to a state whose
+# best value is 0.8. The count becomes 10, so the step size is 0.5. The target is
+# $0.95 \cdot 0.8 = 0.76$, and `Q[s, a]` becomes $0.2 + 0.5 \, (0.76 - 0.2) = 0.48$. In a run of
+# 4,000 episodes, epsilon is 1 in episode 0, 0.525 in episode 1,000, and 0.05 from episode 2,000 on.
 
 
 # %%
@@ -224,6 +271,9 @@ class QuickLake(gym.Env):
 # lake of any size, acting as `epsilon_greedy` does (ties included) and learning nothing. It returns
 # the share of them, from 0 to 1, that reach the goal. An episode lasts until `env.step` sets either
 # flag. Seed the environment once only.
+#
+# *Example.* Only a step into the goal pays 1. If 150 of 200 episodes end with that reward, 40 in a
+# hole and 10 at the time limit, the result is 0.75.
 
 
 # %%
@@ -295,6 +345,9 @@ plt.show()
 # **Task.** `scheduled_q_learning` is `q_learning` in every respect but one: the schedule is passed
 # in. `epsilon` is a function of the episode's index, counted from 0. Copy your loop, or let both
 # functions share one.
+#
+# *Example.* With `epsilon = lambda episode: 1 / (1 + episode)`, every step of the first episode
+# explores, and each step of the second does with probability 0.5.
 
 
 # %%
@@ -507,6 +560,11 @@ plt.show()
 # **Task.** `planning_errors(P, gamma, Q_star, num_sweeps)` starts from a table of zeros and makes
 # `num_sweeps` sweeps, for any table `P` as in `value_iteration`. A sweep backs up every pair from
 # the table as it was *before* that sweep. Return the value error after each sweep.
+#
+# *Example.* One state has one action, which pays 1 and stays. With `gamma` 0.5 its value is 2, and
+# the sweeps give 1, 1.5 and 1.75. So
+# `planning_errors({0: {0: [(1.0, 0, 1.0, False)]}}, 0.5, np.array([[2.0]]), 3)` is
+# `[1, 0.5, 0.25]`.
 
 
 # %%

@@ -19,6 +19,21 @@
 # - An experiment's results must be computed by your cell, not typed in, unless the task says so.
 #
 # Keep the file `lake_runs.py` beside this notebook.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
+# - A `seed` is a whole number that fixes the luck, so that a run can be repeated. A function that
+#   takes one makes its `rng` from it once, before its loop. Made anew inside the loop, `rng` would
+#   give the same numbers every time round.
+# - `env.reset()` starts an episode and returns `(s, info)`. `env.step(a)` returns
+#   `(s_next, reward, terminated, truncated, info)`. There are `env.observation_space.n` states and
+#   `env.action_space.n` actions. To seed the environment, call `env.reset(seed=seed)` once, before
+#   your loop.
+# - To change an array *in place* is to assign to its entries, as in `Q[s, a] = 1`. The caller sees
+#   that change. It does not see `Q = Q + 1`, which makes a new array.
 
 # %%
 import gymnasium as gym
@@ -55,6 +70,9 @@ def epsilon_greedy(q, epsilon, rng):
 # episode that starts in state 0 and has at most `max_steps` steps (1 or more). It works for any
 # such table. A next state may be listed twice, and a `terminated` outcome ends the episode even if
 # the state that it names could be left again.
+#
+# *Example.* In the one state of `P = {0: {0: [(1.0, 0, 0.0, False)], 1: [(1.0, 0, 1.0, True)]}}`,
+# action 0 waits and action 1 succeeds. So the chance is 0.5 within one step, and 0.75 within two.
 
 
 # %%
@@ -83,6 +101,9 @@ expected_wait = 1 / success_probability(lake.unwrapped.P, 100)  # SOLUTION
 # spaces, with uniformly random actions. It returns the number of the first episode that succeeds,
 # counted from 1, however long that takes. An episode lasts until `env.step` sets either flag. Use
 # `seed` for your random draws and to seed the environment, once.
+#
+# *Example.* If the first episode ends in a hole, the second is cut short and the third reaches the
+# goal, the result is 3.
 
 
 # %%
@@ -228,6 +249,9 @@ dithering_steps = 2**20 - 2  # SOLUTION
 # have `visits[s, a] > 0`, for any table `P`. A pair is live if an agent can ever act in its state:
 # that is state 0, and every state that can be reached from it through outcomes that have a
 # probability above 0 and are not `terminated`. Visits to other pairs do not count.
+#
+# *Example.* In a corridor of 3 states the agent never acts in the last, so four pairs are live.
+# `coverage(make_corridor(3), np.array([[5, 1], [0, 2], [9, 9]]))` is `0.75`.
 
 
 # %%
@@ -258,6 +282,10 @@ def coverage(P, visits):
 # counts the visit first, so that $n$ is 1 on the first. Then it moves `Q[s, a]` towards the target
 # by the step size `alpha`, a number. A `terminated` step gets its bonus, but no next value. The
 # table's entries are used as they stand, whether or not their pairs have been tried.
+#
+# *Example.* `Q[s, a]` is 1 and `visits[s, a]` is 3. The step pays 0 and leads to a state whose best
+# value is 4. With `beta` 2 and `gamma` 0.5, the count becomes 4 and the target is
+# $0 + 2/2 + 2 = 3$. So `alpha` 0.5 moves `Q[s, a]` to 2.
 
 
 # %%

@@ -51,7 +51,7 @@ def epsilon_greedy(q, epsilon, rng):
 # `group_features(s, num_states, group_size)` returns a vector with one entry for each group: 1 for
 # the group of `s`, and 0 for the rest.
 #
-# **Example.** With 7 states in groups of 3, the groups are {0, 1, 2}, {3, 4, 5} and {6}. So
+# *Example.* With 7 states in groups of 3, the groups are {0, 1, 2}, {3, 4, 5} and {6}. So
 # `group_features(3, 7, 3)` is `[0, 1, 0]`.
 
 
@@ -84,7 +84,7 @@ def group_features(s, num_states, group_size):
 # - The target of a `terminated` step is its reward alone, whatever the features of `s_next` are. An
 #   episode that a time limit cut ends with `terminated` false, and its last step is like any other.
 #
-# **Example.** Let `w` be `[1, 2]`, $x(s)$ be `[1, 0.5]` and $x(s')$ be `[0, 2]`, with reward 1,
+# *Example.* Let `w` be `[1, 2]`, $x(s)$ be `[1, 0.5]` and $x(s')$ be `[0, 2]`, with reward 1,
 # `gamma` 0.5 and `alpha` 0.1. The value is 2 and the target is 1 + 0.5 * 4 = 3, so `w` becomes
 # `[1.1, 2.05]`. Had the step been `terminated`, it would become `[0.9, 1.95]`.
 
@@ -158,7 +158,7 @@ plt.show()
 # - Different tiles have different indices, within a tiling and across tilings. The indices run from
 #   0 to below `tilings * (tiles + 1) ** len(x)`. Any such numbering is right.
 #
-# **Example.** Take the line from 0 to 1, with 2 tilings and `tiles` 2. One right choice is:
+# *Example.* Take the line from 0 to 1, with 2 tilings and `tiles` 2. One right choice is:
 #
 # | Tiling | Its tiles | Their indices |
 # | --- | --- | --- |
@@ -201,7 +201,7 @@ def tile_features(x, low, high, tilings, tiles):
 #   reward alone. If it is only `truncated`, by a time limit, draw $a'$ as usual and bootstrap on
 #   it, although it is never taken.
 #
-# **Example.** Let `w` be `[[1, 2], [0, 1]]`, with the features, reward and settings of the TD
+# *Example.* Let `w` be `[[1, 2], [0, 1]]`, with the features, reward and settings of the TD
 # example. If $a$ is 0 and $a'$ is 1, the value is 2 and the target is 1 + 0.5 * 2 = 2, so nothing
 # moves. If $a'$ is 0, the target is 3, and `w` becomes `[[1.1, 2.05], [0, 1]]`.
 

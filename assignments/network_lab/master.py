@@ -16,6 +16,15 @@
 # - Leave your arguments unchanged.
 # - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
 #   case, and typed numbers may have more decimals than are asked for.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
+# - A `seed` is a whole number that fixes the luck, so that a run can be repeated. A function that
+#   takes one makes its `rng` from it once, before its loop. Made anew inside the loop, `rng` would
+#   give the same numbers every time round.
 
 # %%
 import matplotlib.pyplot as plt
@@ -58,6 +67,9 @@ for u, v in EDGES:
 #
 # **Task.** `transition_model(s, a)` returns a list of `(probability, s_next, reward, done)`. It is
 # compared as a distribution, so the order does not matter.
+#
+# *Example.* `transition_model(0, 1)` is `[(0.8, 1, 0.0, False), (0.2, 0, 0.0, False)]`. Host 7 is
+# no neighbour of host 0, so `transition_model(0, 7)` is `[(1.0, 0, 0.0, False)]`.
 
 
 # %%
@@ -107,6 +119,10 @@ def step(rng, s, a):
 #
 # **Task.** `value_iteration(tol)` repeats the backup over `transition_model` until no entry moves
 # by more than `tol`, and returns $Q^*$ with shape `(N, N)`.
+#
+# *Example.* From the relay host, the move to the target succeeds with probability 0.7, and
+# otherwise the intruder stays. So from zeros, the first backup makes `Q[6, 7]` 0.7, and the second
+# $0.7 + 0.3 \cdot 0.95 \cdot 0.7 = 0.8995$. It settles at 0.979.
 
 
 # %%
@@ -131,6 +147,9 @@ def value_iteration(tol=1e-10):
 # succeeds and each is an action with the highest value among all `N` (any of them, in a tie). The
 # list ends at `TARGET`; or before a move to a non-neighbour; or on the first host seen twice,
 # which is listed again.
+#
+# *Example.* If the best action is 1 at host 0, and 0 at host 1, the path is `[0, 1, 0]`. If it is 7
+# at host 1, which is no neighbour, the path is `[0, 1]`.
 
 
 # %%
@@ -162,6 +181,9 @@ plt.show()
 #
 # **Task.** `argmax_random(rng, row)` returns the index of a largest entry, uniformly at random
 # among those that tie exactly. Values that are merely close do not tie.
+#
+# *Example.* For `row = np.array([1.0, 3.0, 3.0, 2.999])`, half of the calls return 1 and half
+# return 2.
 
 
 # %%
@@ -188,6 +210,10 @@ def argmax_random(rng, row):
 # - With probability `epsilon` the action is uniform over all `N`; otherwise it is a best one.
 #   Ties are broken uniformly, or with `tie="first"` by the lowest index.
 # - `returns` holds each episode's discounted return, $r_0 + \gamma r_1 + \gamma^2 r_2 + \dots$
+#
+# *Example.* `Q[s, a]` is 0.2, and the step pays 0 and leads to a host whose best value is 0.8. The
+# target is $0.95 \cdot 0.8 = 0.76$, so `alpha` 0.5 moves the entry to 0.48. An episode with the
+# rewards 0, 0 and 1 has the return $0.95^2 = 0.9025$.
 
 
 # %%
@@ -243,6 +269,8 @@ plt.show()
 # **Task.** `moving_average(values, window)` returns the mean of every `window` consecutive values,
 # in order: `len(values) - window + 1` numbers, with no padding. `window` is from 1 to
 # `len(values)`.
+#
+# *Example.* `moving_average(np.array([1.0, 2.0, 6.0, 4.0]), 2)` is `[1.5, 4, 5]`.
 
 
 # %%
@@ -263,6 +291,9 @@ def moving_average(values, window):
 # | `"matching"` | The number of runs whose `greedy_path` is the same as `Q_star`'s |
 # | `"late_return"` | The mean return of the last 200 episodes, averaged over the runs |
 # | `"successes"` | The number of episodes, in all runs together, with a positive return |
+#
+# *Example.* Two runs end with the best start values 0.7 and 0.8, and `Q_star`'s is 0.72. Then
+# `"start_value"` is 0.75 and `"above_optimal"` is 1.
 
 
 # %%
@@ -416,6 +447,9 @@ show_curves({"random ties": smoothed_random, "first-index ties": smoothed_first}
 # - Every entry of `Q`, in every row, starts at the float `initial`.
 #
 # Copy your loop, or let both functions share one.
+#
+# *Example.* With `initial` 1.0 and `alpha` 0.5, a first step that pays 0 has the target 0.95, and
+# moves its entry from 1 to 0.975.
 
 
 # %%

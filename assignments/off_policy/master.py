@@ -18,6 +18,30 @@
 # - A list, a tuple or an array will do wherever one of them is asked for. Typed words may be in any
 #   case, and typed numbers may have more decimals than are asked for.
 # - An experiment's results must be computed by your cell, not typed in.
+#
+# ## What you need to know
+#
+# - `rng` is a source of random numbers, made by `np.random.default_rng(seed)`. `rng.random()` is
+#   uniform between 0 and 1, `rng.integers(k)` is one of 0 to `k - 1`, and `rng.choice(items)` is
+#   one of the items.
+# - A `seed` is a whole number that fixes the luck, so that a run can be repeated. A function that
+#   takes one makes its `rng` from it once, before its loop. Made anew inside the loop, `rng` would
+#   give the same numbers every time round.
+# - `env.reset()` starts an episode and returns `(s, info)`. `env.step(a)` returns
+#   `(s_next, reward, terminated, truncated, info)`. There are `env.observation_space.n` states and
+#   `env.action_space.n` actions. To seed the environment, call `env.reset(seed=seed)` once, before
+#   your loop.
+# - An episode's *undiscounted return* is the plain sum of its rewards.
+# - To *bootstrap* on an entry is to use it in a target, as an estimate of all that follows.
+# - To change an array *in place* is to assign to its entries, as in `Q[s, a] = 1`. The caller sees
+#   that change. It does not see `Q = Q + 1`, which makes a new array.
+# - A *generator* is a function that says `yield` in place of `return`. It hands over one value, and
+#   goes on from there when the next is wanted. Calling it runs nothing yet: `list(...)` or a `for`
+#   loop does. Here `list(squares(3))` gives `[0, 1, 4]`:
+#
+#         def squares(count):
+#             for i in range(count):
+#                 yield i * i
 
 # %%
 import gymnasium as gym
@@ -58,6 +82,11 @@ def epsilon_greedy(q, epsilon, rng):
 #   reward alone. If it is only `truncated`, draw $a'$ from the behaviour as usual and bootstrap on
 #   it, although it is never taken.
 # - Use `seed` for your generator and to seed the environment, once.
+#
+# *Example.* `Q[s, a]` is 2 and `visits[s, a]` is 9. The step pays 1 and leads to a state with the
+# values `[4, 0]`, where the agent explores and picks action 1. The count becomes 10, so the step
+# size is 0.5. The target is $1 + 0.95 \cdot 0$, and `Q[s, a]` becomes $2 + 0.5 \, (1 - 2) = 1.5$.
+# The next step takes action 1.
 
 
 # %%
@@ -207,6 +236,11 @@ logged_episodes = random_episodes(calm_lake, 500, np.random.default_rng(0))
 # **Task.** `monte_carlo(episodes, shape, gamma)` returns a table of that `shape`. An episode gives
 # each pair `(s, a)` in it one return: that from the pair's *first* visit. The pair's entry is the
 # mean of its returns, or 0 if it has none. An episode that was cut short counts as far as it goes.
+#
+# *Example.* With `gamma` 0.5, the rewards 1, 2 and 4 give the returns 3, 4 and 4. The second step
+# repeats a pair, so
+# `monte_carlo([[(0, 0, 1, 0, False), (0, 0, 2, 1, False), (1, 1, 4, 0, True)]], (2, 2), 0.5)` is
+# `[[3, 0], [0, 4]]`.
 
 
 # %%
@@ -232,6 +266,9 @@ def monte_carlo(episodes, shape, gamma):
 # `log`, a flat list of transitions, from first to last. It applies Q-learning's update to each at
 # once, with the constant step size `alpha`. It changes `Q` **in place**, from whatever values it
 # holds. The target of a `terminated` transition is its reward alone.
+#
+# *Example.* Take `Q = np.zeros((2, 1))`, `log = [(0, 0, 0.0, 1, False), (1, 0, 8.0, 0, True)]`, and
+# `alpha` and `gamma` 0.5. The first sweep leaves `[[0], [4]]`, and the second `[[1], [6]]`.
 
 
 # %%
@@ -293,6 +330,10 @@ sarsa_on_log = "behaviour"  # SOLUTION
 # `alpha`, a number. `Q1` picks the best action in `s_next`, any of them if several tie, and `Q2`
 # values that action. The target of a `terminated` step is its reward alone. Nothing else changes:
 # it is the caller who tosses a coin and swaps the tables.
+#
+# *Example.* In `s_next`, `Q1` holds `[5, 1]` and `Q2` holds `[2, 8]`. `Q1` picks action 0, which
+# `Q2` values at 2. With the reward 1 and `gamma` 0.5 the target is 2, so `alpha` 0.5 moves
+# `Q1[s, a]` from 0 to 1.
 
 
 # %%

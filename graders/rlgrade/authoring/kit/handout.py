@@ -30,6 +30,12 @@ except ImportError:
     get_ipython().run_line_magic("pip", "install --quiet {wheel}")
     import rlgrade
 rlgrade.install({name})"""
+FIRST_WORDS = """\
+## Checking your work
+
+Run the cells from the top down, with Shift+Enter. Where a cell says `raise NotImplementedError()`
+or `...`, put your own code in its place. The `rlgrade.check` cell below it then tests that code.
+Python knows only what you have run, so after each edit, run your cell again before you check it."""
 LAST_WORDS = """\
 ## Before you hand in
 
@@ -64,20 +70,21 @@ def handout_cells(assignment: Assignment, master: Master, wheel: str) -> list[Ce
     """A new cell is left out where it would be read as part of a written answer."""
     cells, answers = master.blank, _written(assignment, master.blank)
 
-    def with_cell(at: int, cell: Cell) -> list[Cell] | None:
-        longer = [*cells[:at], cell, *cells[at:]]
+    def with_cells(at: int, *new: Cell) -> list[Cell] | None:
+        longer = [*cells[:at], *new, *cells[at:]]
         return longer if _written(assignment, longer) == answers else None
 
     checked_after = _checked_after(assignment, master)
     for last in (Cell("markdown", LAST_WORDS), Cell("code", "rlgrade.check()")):
-        cells = with_cell(len(cells), last) or cells
+        cells = with_cells(len(cells), last) or cells
     for number in range(len(master.blank), 0, -1):
         if ids := checked_after.get(f"cell {number}"):
             call = f"rlgrade.check({', '.join(map(_quoted, ids))})"
-            cells = with_cell(number, Cell("code", call)) or cells
+            cells = with_cells(number, Cell("code", call)) or cells
     first = next((index for index, cell in enumerate(cells) if cell.kind == "code"), 0)
     install = Cell("code", INSTALL.format(wheel=wheel, name=_quoted(assignment.name)))
-    return with_cell(first, install) or [install, *cells]
+    advice = Cell("markdown", FIRST_WORDS)
+    return with_cells(first, advice, install) or [advice, install, *cells]
 
 
 def _written(assignment: Assignment, cells: list[Cell]) -> list[str]:
