@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from rlgrade.notebook.selection import libraries as known
+from rlgrade.notebook.selection import pytorch
 from rlgrade.notebook.selection.heap import (
     ANY,
     CALLABLE,
@@ -43,9 +44,18 @@ class Calls:
     seeded: bool = False
     instances: set[Thing] = field(default_factory=set)  # of the notebook's own classes
 
+    @property
+    def uses_torch(self) -> bool:
+        return "torch" in self.heap.packages
+
+    def has_own(self, thing: Thing, name: str) -> bool:
+        return thing in self.instances and has_attribute(thing, name)
+
     def attribute(self, owners: Things, name: str) -> Things:
         if name in known.NAMESPACES:
             return {self.heap.namespace}
+        if name == "grad":
+            self.heap.get({self.heap.gradients})
         found = set(owners if name == "__dict__" else self.heap.get(owners, name))
         for owner in owners:
             if owner.kind == "library":
@@ -94,7 +104,7 @@ class Calls:
             self.heap.get({self.heap.files})
             self.heap.change({self.heap.files}, Link.MAY_CHANGE)
 
-    def _draw(self, *, seeds: bool) -> None:
+    def draw(self, *, seeds: bool) -> None:
         """Until the notebook `seeds` the global generators, each statement draws apart."""
         self.seeded |= seeds
         if self.seeded:
@@ -131,9 +141,12 @@ class Calls:
                     result.add(self._instantiate(callee, args))
                 case "instance" if self.heap.once((callee, args.site)):
                     result |= self.method({callee}, "__call__", args)
+                case "unknown" if pytorch.LAYER in callee.parts:
+                    result |= self._library_method({callee}, "__call__", args)
                 case "unknown" if _is_wrapper(callee):
                     result |= self._call_back(self.heap.get({callee}) | args.all, args)
-        if unknown := {t for t in callees if t.kind == "unknown" and not _is_wrapper(t)}:
+        unknown = {t for t in callees if t.kind == "unknown" and pytorch.LAYER not in t.parts}
+        if unknown := {thing for thing in unknown if not _is_wrapper(thing)}:
             result |= self.foreign(unknown, args)
         return result
 
@@ -164,7 +177,7 @@ class Calls:
         heap.get({heap.files}, "by code")
         if any(owner.name for owner in owners):  # a module that we know nothing of
             heap.change({heap.files}, Link.MAY_CHANGE, "by code")
-            self._draw(seeds=True)
+            self.draw(seeds=True)
         result, lent = heap.new(FOREIGN, "unknown", data), heap.new(FOREIGN, "container", args.all)
         heap.change((owners - code) | {result}, Link.MAY_CHANGE, FUNCTION, code)
         result.resume = partial(heap.may_change, lent.parts.get(ANY, NOTHING))  # as a generator
@@ -183,9 +196,15 @@ class Calls:
         heap, package, name = self.heap, dotted.partition(".")[0], dotted.rpartition(".")[2]
         if name == "globals" or (name in ("vars", "locals") and not args.positional):
             return {heap.namespace}
+        if name in ("namedtuple", "NamedTuple"):
+            return {heap.new(args.site, "class")}
+        if package == "torch":
+            self._note(name)
+            found = pytorch.function(self, dotted, args)
+            return self.foreign(NOTHING, args) if found is None else found
         if package not in known.HARMLESS:
             self._note("open" if package in known.INSTALLED else name)
-            self._draw(seeds=package not in known.INSTALLED)
+            self.draw(seeds=package not in known.INSTALLED)
             return self.foreign(NOTHING, args)
         if name in known.CHANGE_SETTINGS or (package in ("sys", "os") and name in known.CHANGE):
             heap.change({heap.settings, heap.files})
@@ -196,7 +215,7 @@ class Calls:
             return made | self._result(name, args.all, args)
         self._note(name)
         if name in known.BY_CHANCE:
-            self._draw(seeds=name in known.SEED)
+            self.draw(seeds=name in known.SEED)
         if package in known.PLOTTING:
             heap.effects.busy, name = True, "array"
         elif package in ("numpy", "pylab", "scipy"):
@@ -213,6 +232,8 @@ class Calls:
         return self._result("iter" if package == "itertools" else name, args.all, args)
 
     def _library_method(self, owners: Things, name: str, args: Arguments) -> Things:
+        if (made := pytorch.method(self, owners, name, args)) is not None:
+            return made
         heap, given = self.heap, args.all
         key = args.key if name in known.TAKE_A_PART else ANY
         if name in ("setattr", "delattr"):

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from rlgrade.notebook.selection.calls import Arguments, Calls, has_attribute
-from rlgrade.notebook.selection.heap import ANY, CLASS, NOTHING, Heap, Link, Thing, Things
+from rlgrade.notebook.selection.heap import ANY, CLASS, NOTHING, OPAQUE, Heap, Link, Thing, Things
 from rlgrade.notebook.selection.libraries import HARMLESS, INSTALLED, MOVE
 from rlgrade.notebook.selection.scopes import FUNCTIONS, children, locals_of, operands
 from rlgrade.notebook.statements import UNPARSABLE
@@ -138,7 +138,11 @@ class Flow:
         return found | {heap.new(name, "unknown")} if name in self.replaced else found
 
     def _Attribute(self, node: ast.Attribute, frame: Thing) -> Things:
-        return self.calls.attribute(self.value(node.value, frame), node.attr)
+        found = self.calls.attribute(self.value(node.value, frame), node.attr)
+        is_of_a_space = getattr(node.value, "attr", "").endswith("_space")
+        if node.attr == "shape" or (node.attr == "n" and is_of_a_space):  # no view of its owner
+            return {thing for thing in found if thing.kind not in OPAQUE}
+        return found
 
     def _Subscript(self, node: ast.Subscript, frame: Thing) -> Things:
         owners, index = self.value(node.value, frame), node.slice
@@ -368,6 +372,7 @@ class Flow:
             dotted = f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else dotted
             package, _, member = dotted.partition(".")
             things: Things = {heap.outside(dotted)}
+            heap.packages.add(package)
             if package == "__main__":
                 things = heap.get({heap.namespace}, member) if member else {heap.namespace}
             elif package not in INSTALLED | HARMLESS:

@@ -82,6 +82,8 @@ class Heap:
         self.rebinders: set[int] = set()  # statements that surely replace an earlier value
         self.lasting: dict[str, Thing] = {}  # libraries, and what lies outside the notebook
         self.files, self.settings, self.chance, self.namespace = map(Thing, ["container"] * 4)
+        self.packages: set[str] = set()  # imported so far
+        self.gradients = Thing("container")  # of all tensors
         self.work_left = MAX_WORK
 
     def spend(self, work: int) -> None:
