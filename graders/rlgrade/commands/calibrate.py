@@ -26,6 +26,7 @@ def run(args: Namespace) -> int:
     if args.runs < LEAST_RUNS:
         raise UsageError(f"--runs must be at least {LEAST_RUNS}, or no tail can be fitted.")
     assignment = find(args.assignment)
+    assignment.require_packages()
     old = read_bands(assignment.folder)
     new = measure(assignment, assignment.chosen(args.questions), args.runs, args.seed, args.jobs)
     if not new:

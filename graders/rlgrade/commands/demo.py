@@ -20,6 +20,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     assignment, folder = find(args.assignment), args.out / "submissions"
+    assignment.require_packages()
     Store(args.out).require_for(assignment.name)
     bank, master = Bank(assignment), Master(assignment)
     sample = _sample(bank)

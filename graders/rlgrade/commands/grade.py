@@ -71,6 +71,7 @@ def run(args: Namespace) -> int:
 def grade(args: Namespace, confinement: Confinement) -> list[Result]:
     """Return the results of the class or, with --format, that of the one upload."""
     assignment = find(args.assignment)
+    assignment.require_packages()
     ids, store = assignment.chosen(args.questions), Store(args.out)
     _check_call(args, store, assignment)
     roster = read_roster(args.roster) if args.roster else None

@@ -10,7 +10,15 @@ from msgspec.structs import replace
 from rlgrade.authoring.kit.wheel import build_wheel
 from rlgrade.classroom.batch import fresh_seed
 from rlgrade.classroom.platforms.packages import EDITABLE, SIGNATURE, WHEEL, Package
-from rlgrade.classroom.platforms.plan import CONTAINERS, GRADER_MB, LEAST_KERNEL_MB, Container, Plan
+from rlgrade.classroom.platforms.plan import (
+    CONTAINERS,
+    GRADER_MB,
+    LEAST_KERNEL_MB,
+    TORCH_MB,
+    WITH_TORCH,
+    Container,
+    Plan,
+)
 from rlgrade.classroom.store.policy import Policy
 from rlgrade.classroom.store.policy_file import read_policy
 from rlgrade.classroom.zips import mode, zipped
@@ -44,8 +52,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     assignment = find(args.assignment)
+    assignment.require_packages()
     seed = fresh_seed() if args.seed is None else args.seed
-    plan = Plan(args.platform, _ids(assignment, args), seed, _container(args), _policy(args))
+    ids, container = _ids(assignment, args), _container(assignment, args)
+    plan = Plan(args.platform, ids, seed, container, _policy(args))
     as_zip = plan.platform == "gradescope"
     out = args.out / "autograder.zip" if as_zip and args.out.is_dir() else args.out
     with TemporaryDirectory() as scratch:
@@ -73,13 +83,14 @@ def _ids(assignment: Assignment, args: Namespace) -> list[str]:
     return ids
 
 
-def _container(args: Namespace) -> Container:
-    usual = CONTAINERS[args.platform]
+def _container(assignment: Assignment, args: Namespace) -> Container:
+    usual = (WITH_TORCH if assignment.uses_torch else CONTAINERS)[args.platform]
     chosen = Container(
         args.memory_mb or usual.memory_mb, args.minutes or usual.minutes, usual.cores
     )
-    if chosen.memory_mb < GRADER_MB + LEAST_KERNEL_MB:
-        raise UsageError(f"Grading needs --memory-mb {GRADER_MB + LEAST_KERNEL_MB} or more.")
+    least = GRADER_MB + LEAST_KERNEL_MB + (TORCH_MB if assignment.uses_torch else 0)
+    if chosen.memory_mb < least:
+        raise UsageError(f"Grading needs --memory-mb {least} or more.")
     if chosen.minutes > (most := {"gradescope": 40, "prairielearn": 10}.get(args.platform, 1440)):
         raise UsageError(f"For {args.platform}, --minutes can be at most {most}.")
     return chosen

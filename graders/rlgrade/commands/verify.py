@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     assignment = find(args.assignment)
+    assignment.require_packages()
     job = Job(assignment, args.seed, confinement="preferred")
     verification = Verification(job, assignment.chosen(args.questions), args.jobs)
     verification.run(seeds=args.seeds, mutate=args.mutants)

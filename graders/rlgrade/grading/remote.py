@@ -1,8 +1,9 @@
 """Grading on a machine that shares no files with the one that asks for it."""
 
 import pickle
+import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from hashlib import sha256
 from importlib.metadata import PackageNotFoundError, version
@@ -14,6 +15,7 @@ from msgspec.structs import replace
 import rlgrade
 import rlreference
 from rlgrade.errors import GraderError, UsageError
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.assignment.basis import LIBRARIES
 from rlgrade.grading.assignment.copies import needed_files, write_files
 from rlgrade.grading.assignment.settings import Assignment, files_in
@@ -28,7 +30,7 @@ PACKAGES = (
 )
 
 
-def software() -> dict[str, str]:
+def software(declared: Iterable[str] = ()) -> dict[str, str]:
     found = {"Python": "{}.{}".format(*sys.version_info)}
     for name in PACKAGES:
         with suppress(PackageNotFoundError):
@@ -39,16 +41,18 @@ def software() -> dict[str, str]:
         for path in files_in(Path(package.__path__[0]))
         if path.suffix == ".py"
     ]
+    found |= requirements.releases(declared)
     return found | {"rlgrade code": sha256(b"".join(sorted(code))).hexdigest()[:12]}
 
 
 def differences(wanted: dict[str, str]) -> str:
-    found = software()
-    return "; ".join(
-        f"{name} is {found.get(name, 'missing')}, not {value}"
-        for name, value in wanted.items()
-        if found.get(name) != value
-    )
+    declared = wanted.keys() - {"Python", "rlgrade code", *PACKAGES}
+    found = software(declared)
+    other = {name: value for name, value in wanted.items() if found.get(name) != value}
+    said = [f"{name} is {found.get(name, 'missing')}, not {value}" for name, value in other.items()]
+    if pins := [f"{name}=={other[name]}" for name in sorted(declared & other.keys())]:
+        said.append(f"run there: {shlex.join(requirements.pip_command(pins))}")
+    return "; ".join(said)
 
 
 class Parcel(NamedTuple):
@@ -66,7 +70,8 @@ class Parcel(NamedTuple):
         files = needed_files(assignment, job.hidden)
         nowhere: Any = None
         pathless = replace(job, assignment=Assignment(nowhere, assignment.settings), hidden=())
-        return cls(pathless, folder.name, files, list(map(str, [folder, *job.hidden])), software())
+        hidden = list(map(str, [folder, *job.hidden]))
+        return cls(pathless, folder.name, files, hidden, software(assignment.settings.requires))
 
     def unpacked(self, root: Path) -> Job:
         if problem := differences(self.software):

@@ -28,6 +28,7 @@ REINSTALL = (
 class Checker:
     def __init__(self, assignment: Assignment) -> None:
         self.assignment = assignment
+        assignment.require_packages()
         self.advice = [REINSTALL] if (assignment.folder / MANIFEST).is_file() else []
         try:
             self.grader = Grader(Job(assignment, 0, confinement="preferred"))

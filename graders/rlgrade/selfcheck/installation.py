@@ -1,5 +1,7 @@
-"""Keep an assignment's installed kit in step with the wheel that lies beside its notebook."""
+"""Install what an assignment requires, and keep its kit in step with the wheel beside it."""
 
+import importlib
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -7,8 +9,28 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from rlgrade.errors import UsageError
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.assignment.manifest import kit_name
-from rlgrade.grading.assignment.settings import BUNDLED
+from rlgrade.grading.assignment.settings import BUNDLED, Assignment
+
+
+def install_requirements(assignment: Assignment) -> None:
+    """An installed torch is never replaced, since it may have been chosen for a GPU."""
+    lacking = list(requirements.unmet(assignment.settings.requires))
+    if requirements.installed("torch"):
+        lacking = [text for text in lacking if requirements.names([text]) != ["torch"]]
+    if lacking:
+        print(f"Installing {', '.join(lacking)}. This can take some minutes.", flush=True)
+        commands = [requirements.pip_command(lacking)]
+        if shutil.which("uv"):
+            commands.insert(0, requirements.uv_command(lacking))
+        for command in commands:
+            if not (problem := _failure(command)):
+                break
+        else:
+            print(problem, file=sys.stderr)
+        importlib.invalidate_caches()
+    assignment.require_packages()
 
 
 def update_kit(assignment: str) -> None:
@@ -46,6 +68,10 @@ def _pip(wheel: Path, *options: str) -> None:
     if not wheel.name.endswith("-py3-none-any.whl"):
         raise UsageError(f"pip needs the name that {wheel} had in the handout. Rename it.")
     command = [sys.executable, "-m", "pip", "install", "--quiet", *options, str(wheel)]
+    if problem := _failure(command):
+        raise UsageError(f"pip could not install {wheel}:\n{problem}")
+
+
+def _failure(command: list[str]) -> str:
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
-    if done.returncode:
-        raise UsageError(f"pip could not install {wheel}:\n{done.stderr[-2000:]}")
+    return (done.stderr[-2000:] or "It gave no reason.") if done.returncode else ""

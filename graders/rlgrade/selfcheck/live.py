@@ -10,7 +10,7 @@ from types import FrameType
 from rlgrade.errors import GraderError, UsageError
 from rlgrade.grading.assignment.settings import Assignment, find
 from rlgrade.selfcheck import editing, history
-from rlgrade.selfcheck.installation import update_kit
+from rlgrade.selfcheck.installation import install_requirements, update_kit
 from rlgrade.selfcheck.neighbours import Neighbours
 from rlgrade.selfcheck.recognition import installed, recognise
 from rlgrade.selfcheck.work import Work
@@ -28,6 +28,7 @@ def install(name: str) -> None:
             history.record(shell)
         update_kit(name)
         assignment = installed(name)
+        install_requirements(assignment)
         _warm(assignment)
         print(f"The self-check for {assignment.name} is ready.")
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from rlgrade.authoring.kit.leaks import refuse_unmarked
 from rlgrade.authoring.kit.wheel import build_wheel
 from rlgrade.errors import UsageError
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.manifest import kit_name
 from rlgrade.grading.assignment.master import Master
@@ -22,7 +23,7 @@ from rlgrade.submission import Cell
 
 # Plain Python and no `%pip`, so that reading the notebook does not have to load IPython.
 INSTALL = """\
-# Run this first: it sets up the self-check, and does nothing during grading.
+# Run this first: it sets up the self-check{packages}, and does nothing during grading.
 # On Colab, upload the handout's other files before you run it.
 try:
     import rlgrade
@@ -46,6 +47,7 @@ Hand in the saved notebook, with any files of your own that it needs."""
 
 def write_handout(assignment: Assignment, out: Path) -> list[Path]:
     """Nothing is written until all is built, and nobody's work is written over."""
+    assignment.require_packages()
     _refuse_place(assignment, out)
     master = Master(assignment)
     refuse_unmarked(assignment, master)
@@ -82,7 +84,9 @@ def handout_cells(assignment: Assignment, master: Master, wheel: str) -> list[Ce
             call = f"rlgrade.check({', '.join(map(_quoted, ids))})"
             cells = with_cells(number, Cell("code", call)) or cells
     first = next((index for index, cell in enumerate(cells) if cell.kind == "code"), 0)
-    install = Cell("code", INSTALL.format(wheel=wheel, name=_quoted(assignment.name)))
+    packages = "".join(f" and {name}" for name in requirements.names(assignment.settings.requires))
+    source = INSTALL.format(wheel=wheel, name=_quoted(assignment.name), packages=packages)
+    install = Cell("code", source)
     advice = Cell("markdown", FIRST_WORDS)
     return with_cells(first, advice, install) or [advice, install, *cells]
 

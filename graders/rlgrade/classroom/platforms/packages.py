@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from email import message_from_bytes
 from html import escape
-from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
 from uuid import uuid4
@@ -18,6 +17,7 @@ import msgspec
 from rlgrade.classroom.platforms.formats import FORMATS
 from rlgrade.classroom.platforms.plan import Plan
 from rlgrade.fingerprints import fingerprint
+from rlgrade.grading.assignment import requirements
 from rlgrade.grading.assignment.basis import LIBRARIES
 from rlgrade.grading.assignment.settings import Assignment
 
@@ -31,7 +31,7 @@ EDITABLE = ("info.json", "question.html")  # the instructor's to change, so neve
 class Package:
     def __init__(self, plan: Plan, assignment: Assignment, wheel: bytes) -> None:
         self.plan, self.assignment, self.wheel = plan, assignment, wheel
-        self.requirements = _requirements(wheel)
+        self.requirements = _requirements(wheel, assignment.settings.requires)
         # Packages with the same needs share an environment, and others never disturb it.
         self.environment = fingerprint("\n".join(self.requirements), 10)
 
@@ -39,8 +39,10 @@ class Package:
         return LAYOUTS[self.plan.platform](self)
 
     def setup_script(self) -> bytes:
-        listed = "".join(f"  {shlex.quote(line)}\n" for line in self.requirements)
-        return self._script(f"python_version={PYTHON}\nrequirements=(\n{listed})\n", "setup")
+        needs = zip(self.requirements, requirements.names(self.requirements), strict=True)
+        torch = [line for line, name in needs if name == "torch"]
+        arrays = _array("requirements", self.requirements) + _array("torch", torch)
+        return self._script(f"python_version={PYTHON}\n{arrays}", "setup")
 
     def grading_script(self) -> bytes:
         plan, job = self.plan, self.plan.job(self.assignment)
@@ -64,13 +66,19 @@ class Package:
         return "\n".join([SIGNATURE + places + settings, *bodies]).encode()
 
 
-def _requirements(wheel: bytes) -> list[str]:
+def _array(name: str, lines: list[str]) -> str:
+    listed = "".join(f"  {shlex.quote(line)}\n" for line in lines)
+    return f"{name}=(\n{listed})\n"
+
+
+def _requirements(wheel: bytes, declared: tuple[str, ...]) -> list[str]:
     """Pin what can change a verdict. Another Python may not be able to install those versions."""
     with ZipFile(BytesIO(wheel)) as archive:
         (name,) = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
         needs: list[str] = message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
-    pins = [f'{name}=={version(name)}; python_version == "{PYTHON}"' for name in LIBRARIES]
-    return needs + pins
+    versions = requirements.releases([*LIBRARIES, *declared]).items()
+    pins = [f'{name}=={version}; python_version == "{PYTHON}"' for name, version in versions]
+    return [*needs, *declared, *pins]
 
 
 def _gradescope(package: Package) -> dict[str, bytes]:

@@ -12,6 +12,7 @@ from rlgrade.results import Result
 
 GRADER_MB = 384  # for the grader, the process that forks kernels, and a margin
 LEAST_KERNEL_MB = 256
+TORCH_MB = 384  # more, which a kernel holds before any student's code has run
 UPLOAD_MB = 50
 STUDENTS_SHARE_OF_TIME = 0.8
 
@@ -27,6 +28,8 @@ CONTAINERS = {
     "prairielearn": Container(2048, 10, 0.9),
     "vpl": Container(1024, 4, 1),
 }
+# Gradescope's usual container cannot hold PyTorch, so this is its next size.
+WITH_TORCH = CONTAINERS | {"gradescope": Container(1536, 10, 1)}
 
 
 class Plan(Struct, frozen=True):

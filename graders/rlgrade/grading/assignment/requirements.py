@@ -3,7 +3,7 @@
 import re
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -49,10 +49,19 @@ def unmet(requires: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def uv_arguments(requires: Iterable[str]) -> list[str]:
-    """Return what follows `uv pip install`."""
-    requires = list(requires)
-    return [*(CPU_BUILD if "torch" in names(requires) else ()), *requires]
+def releases(requires: Iterable[str]) -> dict[str, str]:
+    """Return the installed versions without their builds: 2.13.0 for 2.13.0+cpu."""
+    found = {name: installed(name) for name in names(requires)}
+    return {name: present.partition("+")[0] for name, present in found.items() if present}
+
+
+def pip_command(requires: Collection[str]) -> list[str]:
+    return [sys.executable, "-m", "pip", "install", *requires]
+
+
+def uv_command(requires: Collection[str]) -> list[str]:
+    build = CPU_BUILD if "torch" in names(requires) else ()
+    return ["uv", "pip", "install", "--python", sys.executable, *build, *requires]
 
 
 def require(assignment: str, requires: Iterable[str]) -> None:
@@ -60,15 +69,14 @@ def require(assignment: str, requires: Iterable[str]) -> None:
     if not (lacking := unmet(requires)):
         return
     needs = ", and ".join(f"{text}, {why}" for text, why in lacking.items())
-    pip = _command([sys.executable, "-m", "pip", "install", *lacking])
-    uv = _command(["uv", "pip", "install", "--python", sys.executable, *uv_arguments(lacking)])
+    pip, uv = _typed(pip_command(lacking)), _typed(uv_command(lacking))
     lines = [f"{assignment} needs {needs}. Run:", f"  {pip if find_spec('pip') else uv}"]
     if find_spec("pip") and "torch" in names(lacking) and sys.platform == "linux":
         lines += ["or, for PyTorch's far smaller CPU build:", f"  {uv}"]
     raise UsageError("\n".join(lines))
 
 
-def _command(words: list[str]) -> str:
+def _typed(words: list[str]) -> str:
     if sys.platform == "win32":  # its shells know only double quotes
         return " ".join(f'"{word}"' if re.search("[<>;, ]", word) else word for word in words)
     return shlex.join(words)

@@ -108,6 +108,10 @@ class Assignment:
     def core_files(self) -> list[Path]:
         return list(filter(None, [self.folder / SETTINGS, self.master_file, *self.check_files]))
 
+    @property
+    def uses_torch(self) -> bool:
+        return "torch" in requirements.names(self.settings.requires)
+
     def require_packages(self) -> None:
         requirements.require(self.name, self.settings.requires)
 

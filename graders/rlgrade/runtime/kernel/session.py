@@ -20,6 +20,7 @@ from rlgrade.runtime.kernel.scopes import Scope, to_take
 
 MAX_LEFT_OUT = 20  # statements that may hang or end the kernel, before a scope is given up
 RERUN_DISCOUNT = 5  # reruns with edits are the grader's choice, so they are charged a fifth
+ROOM_FOR_TORCH_MB = 1024
 OUT_OF_TIME = Fault("timeout", "", "the notebook as a whole had used up its time")
 
 
@@ -54,6 +55,8 @@ class Session:
         if words & {"pylab", "seaborn"}:
             words |= {"matplotlib", "pyplot"}
         libraries = {name for name in WARMABLE if words.issuperset(name.split("."))}
+        if self.budget.limits.memory_mb < ROOM_FOR_TORCH_MB:
+            libraries.discard("torch")  # it would use up the memory of every later submission
         if libraries - self._libraries:
             self._libraries |= libraries
             self.close()

@@ -26,11 +26,23 @@ find_python() {
   python=${found[0]}
 }
 
+# pip would take PyTorch's GPU build, which is gigabytes larger. It still does if this fails.
+install_torch_for_the_cpu() {
+  "$environment/bin/python" -m pip install --no-cache-dir --target "$home/uv" "uv>=0.8" &&
+    "$home/uv/bin/uv" pip install --no-cache --compile-bytecode --python "$environment/bin/python" \
+      --torch-backend cpu "${torch[@]}"
+}
+
 find_python
 "$python" -m venv "$environment"
+if [ "${#torch[@]}" -gt 0 ]; then
+  install_torch_for_the_cpu || echo "uv could not install PyTorch's CPU build, so pip will choose."
+  rm -rf "$home/uv"
+fi
 "$environment/bin/python" -m pip install --no-cache-dir "${requirements[@]}"
 
 # Without Landlock, the environment may be copied for every submission. These parts are never used.
 "$environment/bin/python" -m pip uninstall --quiet --yes debugpy jedi parso pip
 find "$environment"/lib/python*/site-packages/{scipy,matplotlib} -name tests -prune -exec rm -r {} +
+rm -rf "$environment"/lib/python*/site-packages/torch/{include,test}
 echo "Ready: $environment"
