@@ -94,6 +94,7 @@ WORLDS = {
     OWN: 1,
     "env = gym.make('Taxi-v3')": 1,
     "env = gymnasium.make('Acrobot-v1', render_mode='human')": 1,
+    "env = gymnasium.wrappers.RecordVideo(gymnasium.make('CartPole-v1'), 'videos')": 1,
     "env = gymnasium.make_vec('CartPole-v1', 3)": 3,
     "env = gymnasium.make_vec('CartPole-v1', 3, 'sync')": 3,
     "env = gymnasium.make_vec('FrozenLake-v1', 3, 'async')": 3,

@@ -32,12 +32,16 @@ HABITS = {
     "save": "a, b = nn.Linear(2, 2), nn.Linear(2, 2); torch.save(a.state_dict(), 'a.pt')\n"
     "b.load_state_dict(torch.load('a.pt')); x = torch.equal(a.weight, b.weight)",
     "save whole": "class Net(nn.Linear): pass\ntorch.save(Net(1, 1), 'n.pt')\n"
-    "x = type(torch.load('n.pt', weights_only=False)) is Net",
+    "x = type(torch.load('n.pt', map_location='cuda')) is Net",
     "DataLoader": "from torch.utils.data import DataLoader\n"
     "batches = DataLoader(range(6), 2, True, num_workers=2, persistent_workers=True)\n"
     "x = sum(b.sum() for b in batches).item() == 15",
     "compile": "@torch.compile(mode='reduce-overhead')\ndef f(t): return t + 1\n"
     "net = torch.compile(nn.ReLU()); net.compile(); x = net(f(torch.ones(1))).item() == 2",
+    "script": "@torch.jit.script\ndef f(t): return t + 1\nx = f(torch.ones(1)).item() == 2",
+    "workers": "import torch.multiprocessing as mp; net = nn.Linear(1, 1).share_memory()\n"
+    "worker = mp.Process(target=nn.init.ones_, args=(net.bias,)); worker.start(); worker.join()\n"
+    "x = net.bias.item() == 1",
     "cuda()": "x = nn.Linear(1, 1).cuda()(torch.cuda.FloatTensor([1]).cuda()).shape == (1,)",
     "cuda": "device = torch.device('cuda:0'); net = nn.Linear(1, 1).to(device)\n"
     "adam = torch.optim.Adam(net.parameters()); net(torch.ones(1, device='cuda')).backward()\n"

@@ -13,7 +13,7 @@ ADVICE = {
         "as gym`; `reset()` then returns `(state, info)`, and `step()` returns "
         "`(state, reward, terminated, truncated, info)`."
     ),
-    r"(?i)compiled with (CUDA|XPU)|NVIDIA|No CUDA GPUs|(CUDA|MPS)'? backend|for mps devices": (
+    r"^(Assertion|Runtime)Error.*(CUDA|NVIDIA|MPS|\bmps\b|accelerator device)": (
         "The grader has no GPU. Choose the device with "
         '`"cuda" if torch.cuda.is_available() else "cpu"`, and call nothing else of `torch.cuda`.'
     ),

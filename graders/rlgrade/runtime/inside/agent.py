@@ -78,6 +78,7 @@ class Agent:
         self._enter(program.scope)
         loaded = Loaded({}, {})
         seeding.forget_own_seeds()
+        pytorch.record_gradients()
         for step in program.steps:
             self.send(Started(step.index))
             if program.lockstep:

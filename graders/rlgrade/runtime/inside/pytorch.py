@@ -40,6 +40,8 @@ def _patch(torch: Any) -> None:
     torch.set_num_threads(1)
     _disable(torch, "set_num_threads", "set_num_interop_threads")
     torch.compile = _uncompiled
+    torch.jit.script = lambda code, *args, **kwargs: code  # it would look for a source file
+    _load_anything(torch)
     _hide_gpus(torch)
     _load_without_workers(torch.utils.data.DataLoader)
     if _insists_on_gpu:
@@ -60,10 +62,20 @@ def _hide_gpus(torch: Any) -> None:
         backend.is_available = lambda: False
     _disable(torch.cuda, "synchronize", "set_device")
     _disable(torch.mps, "synchronize", "empty_cache")
-    for name in ("cuda", "pin_memory"):
+    for name in ("cuda", "pin_memory", "share_memory_"):
         setattr(torch.Tensor, name, lambda self, *args, **kwargs: self)
     for kind in TYPED_TENSORS:
         setattr(torch.cuda, f"{kind}Tensor", getattr(torch, f"{kind}Tensor"))
+
+
+def _load_anything(torch: Any) -> None:
+    """A file may have been saved on a GPU, and hold a whole network, as older releases allowed."""
+    load = torch.load
+
+    def load_on_cpu(f: Any, map_location: object = None, *args: Any, **kwargs: Any) -> Any:
+        return load(f, "cpu", *args, **{"weights_only": False} | kwargs)
+
+    torch.load = load_on_cpu
 
 
 def _load_without_workers(loader: Any) -> None:
@@ -96,5 +108,3 @@ def _redirect_devices(torch: Any) -> None:
             return function(*map(on_cpu, args), **named)
 
     OnCpu().__enter__()
-    load = torch.load
-    torch.load = lambda f, map_location=None, *args, **kwargs: load(f, "cpu", *args, **kwargs)
