@@ -66,6 +66,7 @@ class Attempt:
 class Student:
     def __init__(self, attempt: Attempt, edits: tuple[Override, ...] = ()) -> None:
         self.attempt, self._edits = attempt, edits
+        self._supplied: frozenset[str] = frozenset()
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """`student.f(1)` is `student.call("f", 1)`."""
@@ -77,6 +78,12 @@ class Student:
         """Return the notebook as it would be with the lines that set these names edited."""
         kept = tuple(edit for edit in self._edits if edit.name not in values)
         return Student(self.attempt, kept + tuple(override(*item) for item in values.items()))
+
+    def supplying(self, names: Iterable[str]) -> "Student":
+        """Return the notebook for calls that bring their own values of these globals."""
+        student = Student(self.attempt, self._edits)
+        student._supplied = frozenset(names)
+        return student
 
     def seed(self, label: str | None = None) -> int:
         """Return a seed that is the same for the whole class; by default, this check's own."""
@@ -183,8 +190,8 @@ class Student:
     def scope(self, names: Iterable[str], *, counted: bool = False) -> Scope:
         attempt, names = self.attempt, frozenset(names)
         attempt.consulted |= names
-        scope = attempt.session.scope(names, self._edits, counted=counted)
-        edited = frozenset(edit.name for edit in self._edits)
+        scope = attempt.session.scope(names, self._edits, counted=counted, supplied=self._supplied)
+        edited = self._supplied.union(edit.name for edit in self._edits)
         attempt.asked[names, edited, attempt.session.notebook] = scope.statements
         return scope
 

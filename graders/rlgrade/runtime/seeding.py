@@ -51,6 +51,11 @@ def _noted(source: str, seed: Callable[..., None]) -> Callable[..., None]:
     return noted_seed
 
 
+def entropy_state() -> object:
+    """It changes whenever a generator is made without a seed."""
+    return _entropy.getstate()
+
+
 def forget_own_seeds() -> None:
     global _torch_seed
     own_seeds.clear()

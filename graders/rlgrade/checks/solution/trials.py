@@ -1,6 +1,7 @@
 """Make recorded or varied calls in a notebook's kernel, the solution's or a student's alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -9,11 +10,12 @@ from rlgrade.checks.faults import explain, from_fault
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.student import Student
 from rlgrade.runtime.inside.messages import Fault
-from rlgrade.runtime.recipes.cases import Case, Outcome, names_in
+from rlgrade.runtime.recipes.cases import Case, Outcome, methods_in, names_in
 from rlgrade.runtime.recipes.model import Recipe
 from rlgrade.runtime.recipes.packing import as_text, from_text
 
 SETUP = "from rlgrade.runtime.inside.performing import Trials"
+MAX_REQUEST = 1_000_000  # characters
 
 
 def perform(
@@ -30,11 +32,11 @@ def perform(
     `until_failure`, its outcome is the last. `label` chooses the luck, as in `Student.seed`.
     """
     outcomes: list[Outcome] = []
+    text_of = cache(as_text)
     while len(outcomes) < len(cases):
-        waiting = list(cases[len(outcomes) :])
-        luck = label and f"{label} {len(outcomes)}"
-        request = f"perform({until_failure})"
-        outcomes += _asked(student, waiting, request, seconds, luck)[: len(waiting)]
+        batch = _batch(cases[len(outcomes) :], text_of)
+        luck = f"{label or student.attempt.check} {len(outcomes)}" if label or outcomes else None
+        outcomes += _asked(student, batch, text_of, f"perform({until_failure})", seconds, luck)
         if until_failure and outcomes[-1].failure:
             break
     return outcomes
@@ -52,7 +54,7 @@ def repeat(
 
     For a call that changes what it is given, `perform` the case many times instead.
     """
-    [outcome] = _asked(student, [case], f"repeat({times})", seconds, label)[:1]
+    [outcome] = _asked(student, [case], as_text, f"repeat({times})", seconds, label)
     if outcome.failure:
         raise outcome.failure
     if type(outcome.result) is not list or len(outcome.result) != times:
@@ -60,28 +62,51 @@ def repeat(
     return outcome.result
 
 
+def _batch(cases: Sequence[Case], text_of: Callable[[Case], str]) -> list[Case]:
+    """Return as many of the first cases as one request should carry."""
+    taken: set[Case] = set()
+    room = MAX_REQUEST
+    for count, case in enumerate(cases):
+        if case not in taken:
+            taken.add(case)
+            if (room := room - len(text_of(case))) < 0 and count:
+                return list(cases[:count])
+    return list(cases)
+
+
 def _asked(
-    student: Student, cases: list[Case], request: str, seconds: float | None, label: str | None
+    student: Student,
+    cases: list[Case],
+    text_of: Callable[[Case], str],
+    request: str,
+    seconds: float | None,
+    label: str | None,
 ) -> list[Outcome]:
     """Return at least one outcome. The kernel stops when its reply is full or time is short."""
-    session = student.attempt.session
-    seconds = seconds or session.budget.call_seconds
-    distinct = list({id(case): case for case in cases}.values())
-    names = set[str]().union(*map(names_in, distinct))
-    expression = f"Trials(nb, {as_text(cases)!r}, {seconds}).{request}"
+    seconds = seconds or student.attempt.session.budget.call_seconds
+    numbers = {case: number for number, case in enumerate(dict.fromkeys(cases))}
+    names = set[str]().union(*map(names_in, numbers))
+    texts, order = [text_of(case) for case in numbers], [numbers[case] for case in cases]
+    student = student.supplying({name for case in numbers for name in case.globals})
+    student.attempt.sent.update(*map(methods_in, numbers))
     replies, failure = student.try_evaluate(
-        [expression], SETUP, names=names, label=label, seconds=2 * seconds + 5
+        [f"Trials(nb, {texts}, {order}, {seconds}).{request}"],
+        SETUP,
+        names=names,
+        label=label,
+        seconds=2 * seconds + 5,
     )
     if failure:
         failure.finding.call = ""
         # The kernel was lost, and any of the cases may be to blame.
-        if len(cases) > 1:
-            return _asked(student, cases[: len(cases) // 2], request, seconds, label)
+        if len(cases) > 1 and failure.finding.code == "crash":
+            return _asked(student, cases[: len(cases) // 2], text_of, request, seconds, label)
         return [Outcome(failure=failure)]
     try:
-        outcomes = msgspec.convert(from_text(replies[0]), list[Outcome])
+        answers = msgspec.convert(replies[0], list[str])[: len(cases)]
+        outcomes = msgspec.convert([from_text(text) for text in answers], list[Outcome])
         for outcome in outcomes:
-            outcome.failure = outcome.failure and _mismatch(student, names, outcome.failure)
+            outcome.failure = _mismatch(student, names, outcome.failure)
             for later in outcome.then:
                 later.failure = None
     except ValueError:
@@ -89,7 +114,9 @@ def _asked(
     return outcomes or [Outcome(failure=_interference())]
 
 
-def _mismatch(student: Student, names: set[str], fields: Any) -> Mismatch:
+def _mismatch(student: Student, names: set[str], fields: Any) -> Mismatch | None:
+    if fields is None:
+        return None
     fault, attempt = msgspec.convert(fields, Fault), student.attempt
     failure = from_fault(fault, attempt.session, "Your code")
     if fault.kind in ("NameError", "AttributeError"):

@@ -14,13 +14,14 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from msgspec import json, msgpack
 
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import experience, pytorch, values
+from rlgrade.runtime.inside.absent import InertFinder
 from rlgrade.runtime.inside.messages import (
     HEADER,
     MAX_REPLY_BYTES,
@@ -49,14 +50,18 @@ class OutOfTime(BaseException):
 
 
 class Agent:
+    running: ClassVar["Agent"]  # a kernel has one
+
     def __init__(self, channel: socket.socket, folder: Path) -> None:
         self.channel, self.requests = channel, channel.makefile("rb")
+        Agent.running = self
         self.folder = f"{folder}{os.sep}"
         self.scopes: dict[int, Scope] = {}
         self.scope = Scope()
         self.places: set[str] = set()
         finder = HelperFinder(self._is_own, lambda module: self.scope.run_helper(module))
-        sys.meta_path.insert(0, finder)
+        inert = InertFinder(lambda place: place in self.places or self._is_own(place))
+        sys.meta_path[:0] = [finder, inert]
         sys.path.insert(0, str(folder))
         vars(builtins)["__file__"] = str(folder / "submission.py")  # a script may look beside it
 
@@ -73,7 +78,7 @@ class Agent:
             edits = program.overrides
             scope.edit({e.name: eval(e.expression, scope.namespace(e.setup)) for e in edits})
         except Exception as error:
-            self.send(Loaded({}, {}, problem=self._fault(error).text))
+            self.send(Loaded({}, {}, problem=self.fault(error).text))
             return
         self._enter(program.scope)
         loaded = Loaded({}, {})
@@ -96,7 +101,7 @@ class Agent:
                     with scope.noting(step.index), _time_limit(step.seconds):
                         scope.run(step.source, step.place, step.line)
                 except BaseException as error:
-                    loaded.faults[step.index] = self._fault(error)
+                    loaded.faults[step.index] = self.fault(error)
             names = [str(name)[:100] for name in islice(scope.bound[step.index], MAX_NAMES)]
             loaded.traces[step.index] = Trace(time.process_time() - started, names, *counts)
         experience.count_draws(False)
@@ -122,7 +127,7 @@ class Agent:
                 path.write_bytes(data)
             except (OSError, ValueError) as error:  # a bad name fails later, where it is used
                 if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EIO):
-                    return self._fault(error)
+                    return self.fault(error)
         return None
 
     def _request(self) -> Request:
@@ -149,7 +154,7 @@ class Agent:
                         raise ValueError("the result is far larger than any right answer")
                     encoded.append(data)
         except BaseException as error:
-            fault = self._fault(error)
+            fault = self.fault(error)
         return Evaluated(values.joined(encoded), fault)
 
     def _enter(self, number: int) -> Scope:
@@ -159,7 +164,7 @@ class Agent:
             self.scope = scope
         return scope
 
-    def _fault(self, error: BaseException) -> Fault:
+    def fault(self, error: BaseException) -> Fault:
         frames = [
             (name.removeprefix(self.folder)[:200], line)
             for frame, line in traceback.walk_tb(error.__traceback__)

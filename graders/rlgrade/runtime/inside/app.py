@@ -17,16 +17,8 @@ from IPython.core.profiledir import ProfileDir
 from jupyter_client.session import Session
 from traitlets.config import Config
 
-import rlgrade.runtime.inside.calls
-import rlgrade.runtime.inside.imported
-import rlgrade.runtime.inside.luck
-import rlgrade.runtime.probes.adapters
-import rlgrade.runtime.probes.features
-import rlgrade.runtime.probes.playback
-import rlgrade.runtime.probes.record
-import rlgrade.runtime.probes.tiles  # noqa: F401  # confined code cannot import these later
 from rlgrade.runtime import seeding
-from rlgrade.runtime.inside import experience, libraries, old_numpy, pytorch, unattended
+from rlgrade.runtime.inside import experience, libraries, old_numpy, pytorch, unattended, watching
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.deferred import defer
 from rlgrade.runtime.inside.messages import Ready
@@ -41,6 +33,7 @@ def prepare(folder: Path) -> Session:
     for module in (seeding, unattended, experience, pytorch, old_gym, old_numpy):
         module.install()
     defer(deep)
+    defer(watching)
     session = Session()
     session.serialize(session.msg("status"))  # fills in the session's lazy defaults
     return session

@@ -18,6 +18,8 @@ from typing import Any
 
 import numpy as np
 
+from rlgrade.runtime.inside.absent import flattened_imports, lacking
+
 # With lazy annotations, a type that failed to import costs no definition.
 FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 GRADER_CODE = "<grader>"
@@ -30,6 +32,7 @@ class Scope:
         self.bound: dict[int, dict[str, Any]] = {}  # what each statement set
         self.values: dict[str, Any] = {}
         self.methods: dict[str, Any] = {}  # by `Class.method`
+        self.rewrite: Callable[[ast.Module], ast.Module] = lambda tree: tree  # a helper's code
 
     def edit(self, values: dict[str, Any]) -> None:
         """Hold these names at these values, whatever the statements set them to."""
@@ -60,9 +63,12 @@ class Scope:
         # Its packages refer to this module, so they too belong to this scope alone.
         self.helpers |= {name: sys.modules[name] for name in packages_above(module.__name__)}
         with open(path, "rb") as file:
-            tree = ast.parse(file.read(), path)
-        for node in tree.body:
-            self.execute(compile(ast.Module([node], []), path, "exec", FLAGS), vars(module))
+            tree = self.rewrite(ast.parse(file.read(), path))
+        for node in flattened_imports(tree.body):
+            try:
+                self.execute(compile(ast.Module([node], []), path, "exec", FLAGS), vars(module))
+            except ModuleNotFoundError as error:  # the rest of the file may not need it
+                vars(module).update(lacking(node, error) | vars(module))
         self.helpers[module.__name__] = module
 
     def execute(self, code: CodeType, namespace: dict[str, Any]) -> None:

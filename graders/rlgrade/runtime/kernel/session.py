@@ -95,9 +95,11 @@ class Session:
         also: Iterable[int] = (),
         *,
         counted: bool = False,
+        supplied: Iterable[str] = (),
     ) -> Scope:
         """Return a namespace in which `names` are set, with some given names edited.
 
+        No experiment is run for the sake of names that the caller has `supplied` values for.
         Steps and draws are `counted` on request, and for a graded variable in any case.
         """
         names, edited = set(names), {edit.name for edit in edits}
@@ -107,7 +109,7 @@ class Session:
             names |= self.variables
         counted = counted or for_variables or (self.expects_variables and not edits)
         while True:  # a run may show that more is needed
-            needs = self.needs(names, edited)
+            needs = self.needs(names, edited.union(supplied))
             statements = needs.statements.union(also)
             # Lean calls take the oldest scope, so that they leave a later, broad run untouched.
             for scope in self._scopes[:: -1 if for_variables or self.depth else 1]:
@@ -272,6 +274,18 @@ class Session:
             if not fault or fault.code != "crash":
                 break
         return results, fault
+
+    def evaluate_once(
+        self, scope: Scope, setup: str, expressions: list[str], seconds: float
+    ) -> tuple[list[Any], Fault | None]:
+        """For what builds on earlier requests: no reseeding, and no new kernel after a loss."""
+        if self._kernel is None:
+            return [], Fault("crash", "", "it ended the kernel")
+        try:
+            return self._kernel.evaluate(Evaluate(scope.number, None, seconds, setup, expressions))
+        except Lost as loss:
+            self.close()
+            return [], loss.fault
 
     def require_room(self, fault: Fault | None = None) -> None:
         if self._kernel:

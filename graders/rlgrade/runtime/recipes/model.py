@@ -16,7 +16,7 @@ Recipe = Any
 Path = tuple[Any, ...]  # keys, indices, and names of parts
 Kind = Literal[
     "tensor",  # parts: data, and grad if it has one
-    "defaultdict",  # parts: items, default
+    "defaultdict",  # or any other class derived from `dict`; parts: items, default
     "deque",  # parts: items
     "objects",  # an array of objects; parts: items, flattened
     "generator",  # any iterator; parts: items
@@ -147,7 +147,7 @@ def plain(recipe: Recipe, _above: tuple[int, ...] = ()) -> Any:
         case "namedtuple":
             return tuple(plain(item, above) for item in recipe.parts.values())
         case "named":
-            return f"<{recipe.name}>"
+            return plain(recipe.facts.get("value", f"<{recipe.name}>"), above)  # an enum has one
         case "function" | "returned" | "method":
             return "<function>"
         case "rng" | "opaque" | "remote":

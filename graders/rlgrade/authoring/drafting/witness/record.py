@@ -4,16 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from rlgrade.runtime.recipes.cases import Case, Outcome
-from rlgrade.runtime.recipes.model import Path, Recipe
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    required: bool = True
-    default: Recipe = None
-    annotation: str = ""
-    keyword_only: bool = False
+from rlgrade.runtime.recipes.model import Path
+from rlgrade.runtime.recipes.plan import Parameter
 
 
 @dataclass

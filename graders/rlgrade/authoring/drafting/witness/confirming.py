@@ -1,0 +1,91 @@
+"""Make each recorded call again on the solution. Keep those that work, at a small budget."""
+
+import re
+
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.witness.record import Witnessed
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.solution.trials import perform
+from rlgrade.checks.student import Student
+from rlgrade.runtime.recipes.cases import Case, Outcome
+from rlgrade.runtime.recipes.model import Path, at, replaced, walk
+from rlgrade.runtime.recipes.packing import pack
+from rlgrade.runtime.recipes.plan import Sample
+
+QUICK = 0.04  # seconds that a call should take
+SLOWEST = 2.0  # that one may take
+SECONDS = 2.5  # for all the calls of one name, once a few have worked
+ENOUGH = 3
+BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
+SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|^n_?[sa]$")
+UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
+
+
+def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismatch | None:
+    """Add the cases that work to `found`. Return why the first of the others did not."""
+    failure, seen, spent = None, set[bytes](), 0.0
+    for sample in samples:
+        if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 2):
+            break
+        for case, budgets in _versions(sample):
+            if (packed := pack(case)) in seen:
+                break
+            seen.add(packed)
+            case, outcome = _tried(student, case)
+            is_late = outcome.failure and outcome.failure.finding.code == "timeout"
+            spent += SLOWEST if is_late else outcome.seconds + sum(o.seconds for o in outcome.then)
+            if not outcome.failure:
+                found.cases.append(case)
+                found.outcomes.append(outcome)
+                found.budgets |= budgets
+                break
+            failure = failure or outcome.failure
+    return failure
+
+
+def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
+    """A later call may fail only because of those that the sample left out. It is dropped."""
+    for turn in range(16):
+        [outcome] = perform(student, [case], seconds=SLOWEST)
+        has_started = outcome.then or outcome.result is not None
+        is_too_much = outcome.failure and outcome.failure.finding.code != "exception"
+        if not outcome.failure or not case.then or not (has_started or is_too_much):
+            break
+        then, failed = case.then, len(outcome.then)
+        if is_too_much:
+            then = then[: (failed or len(then)) // 2]
+        else:
+            then = then[:failed] + (then[failed + 1 :] if turn < 14 else [])
+        case = replace(case, then=then)
+    return case, outcome
+
+
+def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
+    """Return the case with smaller counts of episodes or steps, the likeliest to work first."""
+    case = sample.case
+    if sample.seconds <= QUICK or not (budgets := _budgets(sample)):
+        return [(case, set())]
+    path = budgets[0]
+    planned = at(case, path)
+    done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
+    fitting = max(round(done * QUICK / sample.seconds), 3)
+    # A line of progress every `n // 10` or `n // 100` rounds needs that many.
+    counts = dict.fromkeys(min(max(count, fitting), 1000, planned) for count in (3, 10, 100))
+    versions = [(replaced(case, {path: count}), {path}) for count in counts]
+    return versions + [(replaced(case, dict.fromkeys(budgets, 10)), set(budgets))] * (
+        len(budgets) > 1
+    )
+
+
+def _budgets(sample: Sample) -> list[Path]:
+    """Whole numbers that a long loop counted to, the outermost first, or that are named so."""
+    lengths = [length for length, _ in reversed(sample.loops)]
+    ranks = {}
+    for path, value in walk(sample.case, lambda node: getattr(node, "kind", "") not in UNVARIED):
+        if type(value) is int and value > 3 and isinstance(path[-1], str) and len(path) <= 5:
+            counted = [rank for rank, length in enumerate(lengths) if abs(length - value) <= 1]
+            is_named = bool(BUDGET.search(path[-1]))
+            if is_named or (counted and not SIZE.search(path[-1])):
+                ranks[path] = not is_named, min(counted, default=len(lengths)), -value
+    return sorted(ranks, key=ranks.__getitem__)

@@ -1,0 +1,124 @@
+"""Take the solved notebook through its kernel, a statement at a time, and fetch what was seen."""
+
+import ast
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from rlgrade.authoring.drafting.witness.solution import Solution
+from rlgrade.errors import GraderError
+from rlgrade.notebook.members import called
+from rlgrade.runtime.inside.messages import Fault
+from rlgrade.runtime.kernel.scopes import Scope
+from rlgrade.runtime.recipes.packing import from_text
+from rlgrade.runtime.recipes.plan import Account, Plan, Sample
+
+SETUP = "from rlgrade.runtime.inside.watching import report"
+# The seconds that a statement's loops get: if it may show a name that nothing has called yet, if
+# it may show more of another, and otherwise.
+WAITING, SHOWING, IDLE = 0.8, 0.25, 0.15
+PATIENCE = 5  # times as long, on a second run, for names that training calls only late
+STATEMENT_SECONDS = 20  # for one that has no loop to cut
+MAX_LOST = 5
+
+
+class Lost(Exception):
+    """A statement ended the kernel, or would not stop."""
+
+
+class Run:
+    def __init__(self, solution: Solution, plan: Plan, say: Callable[[str], None]) -> None:
+        self.session, self.notebook = solution.session, solution.notebook
+        self.plan, self.say = plan, say
+        self.faults: dict[int, Fault] = {}
+        self.was_cut = False
+        self._lost: dict[int, Fault] = {}
+        self._scope: Scope | None = None
+
+    @cached_property
+    def may_call(self) -> list[set[str]]:
+        """The graded names that each statement may reach, going by the words in the code."""
+        statements = self.notebook.statements
+        definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        code = [item for item in statements if isinstance(item.node, definitions)]
+        files = self.notebook.words([])
+        found: list[set[str]] = []
+        for item in statements:
+            words = set[str]()
+            if item not in code and any(isinstance(n, ast.Call) for n in ast.walk(item.node)):
+                words = called([*code, item], set())
+                words = called(code, words | files) if words & files else words
+            found.append({n for n in self.plan.names if self._is_among(n, words)})
+        return found
+
+    def _is_among(self, name: str, words: set[str]) -> bool:
+        is_class = name in self.notebook.script.classes
+        return name.rpartition(".")[2] in words or (is_class and bool(words))
+
+    def run(self, patient_for: frozenset[str] = frozenset()) -> set[str]:
+        """Return the names that were defined and never called."""
+        while True:
+            try:
+                return self._from_the_top(patient_for)
+            except Lost:
+                self.session.close()
+
+    def _from_the_top(self, patient_for: frozenset[str]) -> set[str]:
+        self.session.close()
+        self._scope, self.faults = self.session.private_scope(set()), dict(self._lost)
+        self._ask(f"report.start(nb, {msgspec.json.encode(self.plan).decode()!r})")
+        unseen: set[str] = set()
+        place = ""
+        for index, item in enumerate(self.notebook.statements):
+            if index in self._lost or len(self._lost) > MAX_LOST:
+                continue
+            if item.place != place and self.may_call[index]:
+                self.say(
+                    f"Running the solution: {(place := item.place)} of {len(self.notebook.cells)}"
+                )
+            waiting = unseen & self.may_call[index]
+            seconds = WAITING if waiting else SHOWING if self.may_call[index] else IDLE
+            seconds *= PATIENCE if waiting & patient_for else 1
+            request = (
+                f"report.run({index}, {item.place!r}, {item.line}, {item.source!r}, {seconds})"
+            )
+            if fault := self._try(request, STATEMENT_SECONDS)[1]:
+                self.faults[index] = fault
+                if self._is_lost():
+                    self._lost[index] = fault
+                    raise Lost
+            names, self.was_cut = self._ask("report.progress()")
+            unseen = set(names)
+        return unseen
+
+    def make_up_calls(self, name: str) -> None:
+        self.say(f"Nothing calls {name}: trying calls of its own")
+        self._try(f"report.make_up_calls({name!r})", STATEMENT_SECONDS / 2)
+        if self._is_lost():
+            raise Lost
+
+    def account(self, name: str) -> tuple[Account, list[Sample]]:
+        account = msgspec.convert(from_text(self._ask(f"report.account({name!r})")), Account)
+        samples = []
+        for number in range(account.samples):
+            texts, fault = self._try(f"report.sample({name!r}, {number})", STATEMENT_SECONDS)
+            if fault:
+                account.obstacle = "what it is given is too large to keep"
+            else:
+                samples.append(msgspec.convert(from_text(texts[0]), Sample))
+        return account, samples
+
+    def _is_lost(self) -> bool:
+        return self._try("None", STATEMENT_SECONDS)[1] is not None
+
+    def _try(self, expression: str, seconds: float) -> tuple[list[Any], Fault | None]:
+        assert self._scope
+        return self.session.evaluate_once(self._scope, SETUP, [expression], seconds)
+
+    def _ask(self, expression: str) -> Any:
+        results, fault = self._try(expression, STATEMENT_SECONDS)
+        if fault:
+            raise GraderError(f"The solution could not be recorded: {fault.kind} {fault.text}")
+        return results[0]

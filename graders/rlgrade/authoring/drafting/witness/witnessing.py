@@ -1,0 +1,107 @@
+"""From a solved notebook to a record of each graded name."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from rlgrade.authoring.drafting.witness.confirming import confirm
+from rlgrade.authoring.drafting.witness.planning import plan_for
+from rlgrade.authoring.drafting.witness.record import Witnessed
+from rlgrade.authoring.drafting.witness.running import Lost, Run
+from rlgrade.authoring.drafting.witness.solution import Solution
+from rlgrade.checks.faults import described, root_cause
+from rlgrade.errors import UsageError
+from rlgrade.runtime.kernel.scopes import Scope
+from rlgrade.runtime.recipes.plan import Account, Sample
+
+WHENCE = {
+    "notebook": "",
+    "earlier": "Nothing calls its last definition, so the calls of an earlier one were used.",
+    "improvised": "The notebook never calls it, so calls were made up from its parameters' names.",
+}
+
+
+def witness(
+    solution: Solution, names: list[str], say: Callable[[str], None] = lambda line: None
+) -> dict[str, Witnessed]:
+    """Raise UsageError, with the cell, if the notebook does not run as far as these names."""
+    run = Run(solution, plan_for(solution, names), say)
+    unseen = run.run()
+    reachable = frozenset(unseen & set().union(*run.may_call))
+    if reachable and run.was_cut and not any(_blame(run, name) for name in reachable):
+        unseen = run.run(patient_for=reachable)
+    accounts = {name: run.account(name) for name in names}
+    _require_a_run(run, accounts)
+    with suppress(Lost):
+        for name in filter(unseen.__contains__, names):
+            run.make_up_calls(name)
+            accounts[name] = run.account(name)
+    solution.session.close()
+    found = {}
+    for name in names:
+        say(f"Trying the recorded calls of {name}")
+        found[name] = _witnessed(solution, run, name, *accounts[name])
+    return found
+
+
+def _witnessed(
+    solution: Solution, run: Run, name: str, account: Account, samples: list[Sample]
+) -> Witnessed:
+    assert account.kind != "missing"
+    found = Witnessed(name, account.kind, account.parameters, times_called=account.times_called)
+    found.calls, found.methods, found.public = account.calls, account.methods, account.public
+    failure = None
+    for origin, whence in WHENCE.items():
+        own = [sample for sample in samples if sample.origin == origin]
+        failed = confirm(solution.student(name), own, found)
+        failure = failure or (failed if origin == "notebook" else None)
+        if found.cases:
+            found.inferred, found.problem = bool(whence), whence
+            return found
+    if account.kind == "variable":
+        found.problem = "It is not a function or a class, so it has no calls to compare."
+    elif failure:
+        reason = failure.finding.message.replace("Your code", "the solution")
+        found.problem = f"Its calls could not be made again outside the notebook: {reason}"
+    elif account.obstacle:
+        found.problem = f"Its calls could not be recorded: {account.obstacle}."
+    elif blame := _blame(run, name):
+        found.problem = f"The notebook never gets to call it: {blame}"
+    else:
+        found.problem = "The notebook never calls it. Add a cell that does, and import it again."
+    return found
+
+
+def _require_a_run(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) -> None:
+    notebook = run.notebook
+    for name, (account, _) in accounts.items():
+        for bad in notebook.script.unparsed:
+            if bad.may_define(name.rpartition(".")[2]) or bad.may_define(name.partition(".")[0]):
+                raise _does_not_run(f"{bad.place}, line {bad.line}, is not Python: {bad.reason}.")
+        if account.kind == "missing":
+            failed = sorted(run.faults.keys() & notebook.setters(name))
+            if not failed:
+                raise UsageError(f"The solution does not define `{name}` when it is run.")
+            raise _does_not_run(_failure(run, failed[-1]))
+    if not any(account.times_called for account, _ in accounts.values()):
+        for name in accounts:
+            if blame := _blame(run, name):
+                raise _does_not_run(blame)
+
+
+def _does_not_run(reason: str) -> UsageError:
+    return UsageError(f"The solution does not run: {reason} Mend that, and import it again.")
+
+
+def _blame(run: Run, name: str) -> str:
+    """Return the failure of the first statement that might have called the name, if one failed."""
+    defined = max(run.notebook.binders(name), default=0)
+    failed = (i for i in sorted(run.faults) if i > defined and name in run.may_call[i])
+    return next((_failure(run, index) for index in failed), "")
+
+
+def _failure(run: Run, index: int) -> str:
+    index = root_cause(index, run.session, Scope(0, set(), (), faults=run.faults))
+    fault, statement = run.faults[index], run.notebook.statements[index]
+    place, line = next(iter(fault.frames), (statement.place, statement.line))
+    inside = "".join(f" (at {p}, line {n})" for p, n in fault.frames[1:][-1:])
+    return f"{place}, line {line}, {described(fault, quiet=False)}{inside}."

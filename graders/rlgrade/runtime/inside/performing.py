@@ -1,0 +1,213 @@
+"""Build cases, make their calls, and report what they did."""
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from math import inf
+from types import ModuleType
+from typing import Any
+
+from msgspec import to_builtins
+
+from rlgrade.runtime import seeding
+from rlgrade.runtime.inside import observing
+from rlgrade.runtime.inside.agent import Agent, OutOfTime
+from rlgrade.runtime.inside.observing import Observer, fingerprint
+from rlgrade.runtime.recipes.building import Builder, invoke
+from rlgrade.runtime.recipes.cases import RESULT, Call, Case, Outcome
+from rlgrade.runtime.recipes.describing import TooLarge, look_up
+from rlgrade.runtime.recipes.model import Path, walk
+from rlgrade.runtime.recipes.packing import as_text, from_text
+
+MAX_TEXT = 1_800_000  # characters of one outcome. A reply holds twice as many
+_ABSENT = object()
+
+
+class _TooSlow(OutOfTime):
+    pass
+
+
+class Trials:
+    """`order` says which of the packed cases to take, and may repeat them."""
+
+    def __init__(self, nb: ModuleType, texts: list[str], order: list[int], seconds: float) -> None:
+        self.nb, self.texts, self.order, self.seconds = nb, texts, order, seconds
+
+    def perform(self, until_failure: bool) -> list[str]:
+        """Return the first outcomes, as many as there is room and time for."""
+        replies: list[str] = []
+        room, deadline = MAX_TEXT, time.process_time() + self.seconds
+        cases: dict[int, Case] = {}
+        for number in self.order:
+            if number not in cases:
+                cases[number] = from_text(self.texts[number], inf)
+            outcome, text = self._tried(cases[number], _Trial.observe)
+            replies.append(text)
+            room -= len(text)
+            if room < 0 or time.process_time() > deadline or (until_failure and outcome.failure):
+                break
+        return replies
+
+    def repeat(self, times: int) -> list[str]:
+        case = from_text(self.texts[0], inf)
+        return [self._tried(case, partial(_Trial.repeat, times=times))[1]]
+
+    def _tried(self, case: Case, act: Callable[["_Trial"], None]) -> tuple[Outcome, str]:
+        trial, names = _Trial(self.nb, case), vars(self.nb)
+        before = names.copy()
+        try:
+            with _limited(self.seconds):
+                act(trial)
+        except BaseException as error:
+            trial.outcome.failure = to_builtins(Agent.running.fault(error))
+        finally:
+            for name in names.keys() - before.keys():
+                del names[name]
+            names.update(before)
+        if len(text := as_text(trial.outcome)) <= MAX_TEXT:
+            return trial.outcome, text
+        outcome = Outcome(failure=to_builtins(Agent.running.fault(TooLarge())))
+        return outcome, as_text(outcome)
+
+
+class _Trial:
+    def __init__(self, nb: ModuleType, case: Case) -> None:
+        self.nb, self.case, self.builder = nb, case, Builder(nb)
+        self.outcome = Outcome()
+        self.roots: dict[str, Any] = {}  # the arguments, and then the result
+        self.leaves: dict[Path, Any] = {}
+
+    def observe(self) -> None:
+        function = self._start()
+        arguments = dict(self.roots)
+        self._watch(self.outcome, function, self.case.call, arguments, arguments)
+        for call in self.case.then:
+            owner, arguments, later = self._owner(call), self.builder.arguments(call), Outcome()
+            watched = arguments | {"self": owner}
+            self._watch(later, self._method(owner, call), call, arguments, watched)
+            self.outcome.then.append(later)
+
+    def repeat(self, times: int) -> None:
+        function, call = self._start(), self.case.call
+        for later in self.case.then:
+            self._keep_result(self.builder.make(function, call))
+            function, call = self._method(self._owner(later), later), later
+        pairs = list(self.builder.arguments(call).items())
+        args, kwargs = [v for _, v in pairs[: call.positional]], dict(pairs[call.positional :])
+        observer, results = Observer(self.case, drains=True), []
+        for _ in range(times):
+            observer.seen.clear()
+            results.append(observer(function(*args, **kwargs)))
+        self.outcome.result = results
+
+    def _start(self) -> Any:
+        case, builder, names = self.case, self.builder, vars(self.nb)
+        if case.seed is not None:
+            seeding.reseed(case.seed)
+        supplied = case.context | case.globals
+        # A constructor may read globals, so those that need none go first.
+        for name in sorted(supplied, key=lambda name: _needs_calls(supplied[name])):
+            if _needs_calls(supplied[name]) and "torch" in sys.modules:
+                builder.instances_first(case)
+            names[name] = builder(supplied[name])
+        if "torch" in sys.modules:
+            builder.instances_first(case)
+        self.roots = builder.arguments(case.call)
+        if case.seed is not None:  # however much the building drew
+            seeding.reseed(case.seed + 1)
+        found = look_up(self.nb, case.name)
+        return found.fget if isinstance(found, property) else found
+
+    def _keep_result(self, result: Any) -> None:
+        if RESULT not in self.roots:
+            self.roots[RESULT] = result
+            self.builder.plant(result, self.case.weights)
+
+    def _owner(self, call: Call) -> Any:
+        owner = self.roots[call.on[0]]
+        for key in call.on[1:]:
+            owner = owner[key]
+        return owner
+
+    def _method(self, owner: Any, call: Call) -> Any:
+        return owner if call.method == "__call__" else getattr(owner, call.method)
+
+    def _watch(
+        self,
+        outcome: Outcome,
+        function: Any,
+        call: Call,
+        arguments: dict[str, Any],
+        watched: dict[str, Any],
+    ) -> None:
+        case, names = self.case, vars(self.nb)
+        leaves, bound = self._leaves(), names.copy()
+        watched_globals = {name: names[name] for name in case.globals if name in names}
+        before = [
+            {k: fingerprint(v) for k, v in group.items()} for group in (watched, watched_globals)
+        ]
+        stale, luck = observing.stored_gradients(leaves), observing.luck(self.builder.rngs)
+        observer, started = Observer(case, drains=True), time.process_time()
+        with (
+            observing.counting_steps(self.builder.worlds, outcome),
+            observing.noting_updates(leaves, outcome),
+        ):
+            result = invoke(function, arguments, call.positional)
+            outcome.seconds = time.process_time() - started
+            self._keep_result(result)
+            outcome.result = observer(result)
+        if getattr(outcome.result, "kind", "") == "generator":
+            outcome.seconds = time.process_time() - started
+        outcome.drew = observing.luck(self.builder.rngs) != luck
+        left = Observer(case)
+        outcome.changed = {k: left(v) for k, v in watched.items() if fingerprint(v) != before[0][k]}
+        moved = [k for k, v in watched_globals.items() if fingerprint(v) != before[1][k]]
+        rebound = [k for k, v in names.items() if bound.get(k, _ABSENT) is not v and k[:2] != "__"]
+        outcome.globals = {name: left(names.get(name)) for name in [*moved, *rebound]}
+        if leaves:
+            self._differentiate(outcome, observer.tensors, leaves, stale)
+
+    def _differentiate(
+        self, outcome: Outcome, outputs: list[Any], leaves: dict[Path, Any], stale: dict[Path, Any]
+    ) -> None:
+        if found := observing.gradients(outputs, leaves):
+            outcome.gradients = found.pop(min(found))
+            outcome.other_gradients = found
+        elif not outcome.optimizer_steps:
+            now = observing.stored_gradients(leaves)
+            if fingerprint(now) != fingerprint(stale):
+                outcome.gradients = now
+
+    def _leaves(self) -> dict[Path, Any]:
+        """The tensors that can have a gradient, each by its first path in the case."""
+        if len(self.leaves) != len(built := self.builder.leaves):
+            nodes = walk(self.case, lambda node: getattr(node, "kind", "") != "optimizer")
+            self.leaves = {path: built[id(node)] for path, node in nodes if id(node) in built}
+        return self.leaves
+
+
+def _needs_calls(recipe: Any) -> bool:
+    kinds = {"instance", "returned", "optimizer"}
+    nodes = walk(recipe, lambda node: getattr(node, "kind", "") != "world")
+    return any(getattr(node, "kind", "") in kinds for _, node in nodes)
+
+
+@contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """One case's limit, inside that of the whole request. It strikes again if it is caught."""
+    if sys.platform == "win32":
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        raise _TooSlow
+
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.2)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

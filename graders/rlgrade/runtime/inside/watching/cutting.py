@@ -1,0 +1,99 @@
+"""End a solved notebook's long loops early, as if their budgets had been smaller.
+
+A loop ends between two rounds, so the code after it still gets the table or agent that it made.
+"""
+
+import ast
+import time
+from collections.abc import Iterable, Iterator, Sized
+from itertools import repeat
+from typing import Any
+
+LIMITED = "__limited__"  # a built-in name while the solution is recorded
+FEW = 12  # a loop over so few settings is spared at first, since each shows other calls
+NOTEWORTHY = 0.02  # seconds
+
+
+class Cutter:
+    def __init__(self) -> None:
+        self.loops: list[tuple[int, int]] = []  # of long ones: the rounds planned and made
+        self.has_cut = False
+        self._allowance = self._started = 0.0
+        self._cpu = self._sampled = 0.0
+
+    def now(self) -> float:
+        """Return the CPU time, which is too dear to ask for in every round."""
+        if (wall := time.perf_counter()) - self._sampled > 0.002:
+            self._sampled, self._cpu = wall, time.process_time()
+        return self._cpu
+
+    def allow(self, seconds: float) -> None:
+        """Start on a statement. After so long its loops get less and less time."""
+        self._allowance, self._started = seconds, self.now()
+        self.loops.clear()
+
+    def limited(self, items: Iterable[Any] | None = None) -> Iterator[Any]:
+        """With no items, go round as a `while` loop would."""
+        planned = _length(items)
+        return self._rounds(iter(repeat(None) if items is None else items), planned)
+
+    def _rounds(self, items: Iterator[Any], planned: int) -> Iterator[Any]:
+        started, done = self.now(), 0
+        for item in items:
+            yield item
+            done += 1
+            if (age := self.now() - started) > NOTEWORTHY and self._is_over(age, planned):
+                self.has_cut = self.has_cut or done != planned
+                break
+        if self._cpu - started > NOTEWORTHY and len(self.loops) < 1000:
+            self.loops.append((planned, done))
+
+    def _is_over(self, age: float, planned: int) -> bool:
+        spent = (self._cpu - self._started) / self._allowance
+        if 0 < planned <= FEW:
+            return spent > 2
+        return age > self._allowance / (1 if spent < 1 else 6 if spent < 2 else 25)
+
+
+def _length(items: Any) -> int:
+    try:
+        return len(items) if isinstance(items, Sized) else 0
+    except (TypeError, OverflowError):
+        return 0
+
+
+class Limiting(ast.NodeTransformer):
+    """A generator's loops are left alone: they are as old as whatever consumes them."""
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        self.generic_visit(node)
+        if not _yields(node):
+            node.iter = _limited(node.iter, [node.iter])
+        return node
+
+    def visit_While(self, node: ast.While) -> ast.AST:
+        self.generic_visit(node)
+        if node.orelse or _yields(node):
+            return node
+        test = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
+        body = [ast.copy_location(test, node.test), *node.body]
+        loop = ast.For(ast.Name("__round__", ast.Store()), _limited(node.test, []), body, [])
+        return ast.fix_missing_locations(ast.copy_location(loop, node))
+
+    def visit_ListComp(self, node: ast.ListComp | ast.DictComp) -> ast.AST:
+        self.generic_visit(node)
+        first = node.generators[0]
+        if not first.is_async and any(isinstance(n, ast.Call) for n in ast.walk(node)):
+            first.iter = _limited(first.iter, [first.iter])
+        return node
+
+    visit_DictComp = visit_ListComp
+
+
+def _limited(place: ast.expr, args: list[ast.expr]) -> ast.expr:
+    call = ast.Call(ast.Name(LIMITED, ast.Load()), args, [])
+    return ast.fix_missing_locations(ast.copy_location(call, place))
+
+
+def _yields(loop: ast.AST) -> bool:
+    return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in ast.walk(loop))

@@ -1,0 +1,109 @@
+"""Make up calls for a graded name that the notebook never calls.
+
+Each parameter gets what other calls or the notebook hold under its name, or else a usual value for
+such a name. The solution decides: a guess on which it raises is dropped.
+"""
+
+import inspect
+import random
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+
+from rlgrade.runtime.inside.watching.recorder import Recorder
+from rlgrade.runtime.inside.watching.usual import usual_values
+from rlgrade.runtime.recipes.describing import ATOMS, look_up
+
+Maker = Callable[[], Any]
+MAX_GUESSES = 40
+CALLS = 12
+ROUNDS = 400  # of an object's other methods, which may call this one once its memory has filled
+SECONDS = 1.0
+UNSAFE = re.compile(r"(?i)^_|save|load|plot|render|show|print|close|reset|clear|cleanup")
+
+
+def improvise(recorder: Recorder, name: str) -> None:
+    recorder.origin = "improvised"
+    with recorder.statement(recorder.memory.statement + 1, SECONDS / 4):
+        _Improviser(recorder).call(name)
+
+
+class _Improviser:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.deadline = recorder.cutter.now() + 3 * SECONDS
+
+    def call(self, name: str) -> None:
+        owner, _, method = name.partition(".")
+        value = look_up(self.recorder.nb, owner)
+        if not isinstance(value, type):
+            self._repeat([self._working(value)], CALLS, follow=True)
+            return
+        life = self.recorder.memory.newest.get(value)
+        construct = None if life and method else self._working(value)
+        if (instance := construct() if construct else life and life.instance) is None:
+            return
+        others = [
+            self._working(getattr(instance, other))
+            for other, function in inspect.getmembers(value, inspect.isfunction)
+            if other != method and self.recorder.memory.is_own(inspect.unwrap(function))
+            if not UNSAFE.search(other) or other == "__len__"
+        ]
+        self._repeat(others, ROUNDS if method else 5 * CALLS)
+        if method and name in self.recorder.unseen():
+            self._repeat([self._working(getattr(instance, method)), *others], CALLS)
+
+    def _repeat(self, calls: list[Maker | None], rounds: int, *, follow: bool = False) -> None:
+        end = self.recorder.cutter.now() + SECONDS
+        for call in list(filter(None, calls)) * rounds:
+            if self.recorder.cutter.now() > end:
+                return
+            with suppress(Exception):
+                result = call()
+                if follow and inspect.isfunction(result):
+                    self._repeat([self._working(result)], 3)
+
+    def _working(self, function: Any) -> Maker | None:
+        """Return a way to call it, with fresh values each time, on which it does not raise."""
+        try:
+            parameters = inspect.signature(function).parameters.values()
+        except (TypeError, ValueError):
+            return None
+        wanted = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        while wanted and wanted[-1].default is not wanted[-1].empty:
+            wanted.pop()
+        guesses = product(*(enumerate(self._makers(parameter)) for parameter in wanted))
+        likeliest = sorted(islice(guesses, 5000), key=lambda guess: sum(n for n, _ in guess))
+        for guess in likeliest[:MAX_GUESSES]:
+            call = partial(_call, function, [maker for _, maker in guess])
+            if self.recorder.cutter.now() < self.deadline:
+                with suppress(Exception), self.recorder.paused():
+                    call()
+                    return call
+        return None
+
+    def _makers(self, parameter: inspect.Parameter) -> list[Maker]:
+        name, recorder = parameter.name, self.recorder
+        known = [
+            group[name] for group in (recorder.last_passed, vars(recorder.nb)) if name in group
+        ]
+        makers: list[Maker] = [partial(_like, value) for value in known]
+        return makers + usual_values(name, str(parameter.annotation), vars(recorder.nb))
+
+
+def _call(function: Any, makers: list[Maker]) -> Any:
+    return function(*(make() for make in makers))
+
+
+def _like(value: Any) -> Any:
+    """Data is copied, since the call may change it, and a flag is tried both ways."""
+    if isinstance(value, bool):
+        return random.random() < 0.3
+    is_data = type(value) in ATOMS or isinstance(value, np.ndarray | list | dict)
+    return deepcopy(value) if is_data else value

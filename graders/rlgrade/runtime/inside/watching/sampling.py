@@ -1,0 +1,83 @@
+"""Choose a few of very many calls: early and late ones, and one of each kind."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Any, TypeVar
+
+import numpy as np
+
+from rlgrade.runtime.recipes.plan import Sample
+
+T = TypeVar("T")
+DUE = frozenset([*range(1, 6), *(round(5 * 1.45**power) for power in range(50))])
+EVERY_SECONDS = 0.1
+MAX_KINDS = 40
+MAX_CHOSEN = 30
+MAX_TOTAL_SIZE = 12 << 20
+AT_LEAST = 4
+
+
+@dataclass
+class Kept:
+    sample: Sample
+    kind: Hashable
+    size: int
+    returns: list[tuple[Any, Any]] = field(default_factory=list)  # functions: where, and their code
+
+
+class Sampler:
+    def __init__(self) -> None:
+        self.kept: list[Kept] = []
+        self.total = 0
+        self._counts: Counter[Hashable] = Counter()
+        self._last = 0.0
+
+    def wants(self, statement: int, values: Iterable[Any], now: float) -> Hashable | None:
+        """Return the call's kind, if it is one to keep."""
+        self.total += 1
+        kind: Hashable = statement, tuple(map(_kind, values))
+        if kind not in self._counts and len(self._counts) >= MAX_KINDS:
+            kind = statement
+        self._counts[kind] += 1
+        if not is_due(self._counts[kind]) and now - self._last < EVERY_SECONDS:
+            return None
+        self._last = now
+        return kind
+
+    def chosen(self) -> list[Kept]:
+        groups: dict[Hashable, list[Kept]] = {}
+        for kept in self.kept:
+            groups.setdefault(kept.kind, []).append(kept)
+        rounds = zip_longest(*map(spread, spread(list(groups.values()))))
+        chosen, room = list[Kept](), MAX_TOTAL_SIZE
+        for kept in filter(None, (kept for turn in rounds for kept in turn)):
+            if len(chosen) < MAX_CHOSEN and (kept.size < room or len(chosen) < AT_LEAST):
+                chosen.append(kept)
+                room -= kept.size
+        return chosen
+
+
+def is_due(count: int) -> bool:
+    return count in DUE
+
+
+def spread(items: list[T]) -> list[T]:
+    """Reorder them so that any first few are far apart: last, first, middle, and so on."""
+    last = len(items) - 1
+    parts = [1 << power for power in range(last.bit_length() + 1)]
+    order = [last, *(last * part // whole for whole in parts for part in range(whole))]
+    return [items[index] for index in dict.fromkeys(order)] if items else []
+
+
+def _kind(value: Any) -> Any:
+    if value is None or isinstance(value, bool | np.bool_):
+        return value
+    if isinstance(value, float):
+        return float, (value > 0) - (value < 0) if type(value) is float else np.sign(value)
+    if isinstance(value, str):
+        return value[:20]
+    if isinstance(value, list | tuple | dict):
+        return type(value), min(len(value), 2)
+    return type(value), value.shape[1:] if isinstance(value, np.ndarray) else None
