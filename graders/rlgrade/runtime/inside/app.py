@@ -17,6 +17,17 @@ from IPython.core.profiledir import ProfileDir
 from jupyter_client.session import Session
 from traitlets.config import Config
 
+# Confined code cannot import these later.
+import rlgrade.runtime.inside.calls
+import rlgrade.runtime.inside.imported
+import rlgrade.runtime.inside.luck
+import rlgrade.runtime.inside.performing
+import rlgrade.runtime.probes.adapters
+import rlgrade.runtime.probes.features
+import rlgrade.runtime.probes.playback
+import rlgrade.runtime.probes.record
+import rlgrade.runtime.probes.tiles
+import rlgrade.runtime.recipes.plan  # noqa: F401
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import experience, libraries, old_numpy, pytorch, unattended, watching
 from rlgrade.runtime.inside.agent import Agent
