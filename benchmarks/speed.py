@@ -18,12 +18,28 @@ from peers import PEERS, TESTS
 
 from rlgrade.grading.assignment.bank import Bank
 from rlgrade.grading.assignment.settings import bundled, find
+from rlgrade.notebook.notebook import DEMONSTRATION
 from rlgrade.notebook.writing import to_ipynb
 from rlgrade.submission import Cell
 
 LIGHT = str(Path(__file__).parent / "light")
 RLGRADE = Path(sys.executable).parent / "rlgrade"
 CORE = ",".join(TESTS["network-lab"])
+ONE_UPDATE = """network = make_network(4, 2)
+adam = torch.optim.Adam(network.parameters())
+network(torch.ones(8, 4)).square().mean().backward()
+adam.step()"""
+LIVE_CHECKS = """import sys, time, nbformat, IPython
+shell, times = IPython.InteractiveShell.instance(), []
+shell.run_cell("import rlgrade; rlgrade.install('dqn')", store_history=True)
+for cell in nbformat.read(sys.argv[1], 4).cells:
+    if cell.cell_type == "code" and not times:
+        shell.run_cell(cell.source, store_history=True)
+    while cell.source.startswith("def dqn_loss") and len(times) < 3:
+        start = time.monotonic()
+        shell.run_cell("rlgrade.check('dqn_loss')", store_history=True).raise_error()
+        times.append(round(time.monotonic() - start, 2))
+print(*times)"""
 SCRATCH = tempfile.TemporaryDirectory(prefix="speed-")
 folders = (Path(SCRATCH.name, str(number)) for number in count())
 
@@ -147,6 +163,34 @@ def habits(args) -> None:
         print(f"{line('nbclient', 6, *plain[:2])}  {ratios}")
 
 
+def untrained(cells: list[Cell]) -> list[Cell]:
+    """Training costs every tool the same, so one update takes the place of the demonstrations."""
+    kept = [cell for cell in cells if not DEMONSTRATION.search(cell.source)]
+    return [*kept, Cell("code", ONE_UPDATE)]
+
+
+def pytorch(args) -> None:
+    ids = "dqn_loss,double_dqn_loss"
+    students = make_class("dqn", args.torch_class, mistakes=True, questions=ids, every=3)
+    students = {who: untrained(cells) for who, cells in students.items()}
+    cost = ours("dqn", students, "--jobs", "1", "--run-all", "--questions", ids)
+    cpu, wall = cost.cpu / len(students), cost.wall / len(students)
+    print("\ndqn's losses with every cell run, a third with mistakes; seconds a submission")
+    print(line("rlgrade", len(students), cpu, wall))
+    plain = plain_run({who: students[who] for who in list(students)[::3][:4]})
+    ratios = f"{plain.cpu / cpu:5.1f}x CPU, {plain.wall / wall:5.1f}x wall"
+    print(f"{line('nbclient', 4, *plain[:2])}  {ratios}")
+
+
+def torch_self_check(args) -> None:
+    (folder := next(folders)).mkdir()
+    (solved := folder / "dqn.ipynb").write_text(to_ipynb(Bank(find("dqn")).master.solved), "utf-8")
+    cost = timed([[RLGRADE, "check", solved, "--assignment", "dqn", "--questions", "dqn_loss"]])
+    print(f"\nChecking dqn_loss in a terminal: CPU {cost.cpu:.2f} s, wall {cost.wall:.2f} s")
+    times = subprocess.check_output([sys.executable, "-c", LIVE_CHECKS, solved], text=True)
+    print("In a notebook, three times over, wall seconds:", times.splitlines()[-1])
+
+
 def worst_cases(args) -> None:
     """Every question of one notebook, start-up included, against one plain run of its solution."""
     print("\nAll questions, with everyday habits; CPU time in plain runs")
@@ -232,7 +276,10 @@ def commands(args) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (light, lab, habits, worst_cases, assignments, workers, scale, reruns, commands)
+    for part in (
+        *(light, lab, habits, pytorch, torch_self_check, worst_cases),
+        *(assignments, workers, scale, reruns, commands),
+    )
 }
 
 if __name__ == "__main__":
@@ -243,6 +290,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--with-peers", nargs="*", choices=list(PEERS), default=list(PEERS))
     parser.add_argument("--peer-class", type=int, default=100, help="light notebooks for each peer")
+    parser.add_argument("--torch-class", type=int, default=100, help="notebooks for `pytorch`")
     options = parser.parse_args()
     options.with_peers = options.with_peers if options.peers else []
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
