@@ -146,7 +146,7 @@ def kinds(world):
             "Colab",
         ),
         "old-gym": (["import gym.envs.atari", *RIGHT], FULL, "import gymnasium as gym"),
-        "old-id": (needed("import gymnasium; gymnasium.make('Taxi-v3')"), FULL, "Taxi"),
+        "old-id": (needed("import gymnasium; gymnasium.make('Taxi-v1')"), FULL, "Taxi"),
         "bad-syntax": ([f"def helper(:\n    pass\n{DOUBLE}", *RIGHT[1:]], FULL, "not valid Python"),
         "failed-rebinding": ([*RIGHT, "total = 1 / 0"], FULL, "ZeroDivisionError"),
         "top-level-await": (

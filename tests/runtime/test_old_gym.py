@@ -51,6 +51,8 @@ x = len(env.reset()) == len(env.step(0)[0]) == 4 and env.render('rgb_array').ndi
     "NumPy 1": "x = np.zeros(1, np.int).astype(np.float) < np.Inf; x = np.bool8(np.alltrue(x))",
 }
 LATER = {
+    "Gymnasium 0.29": "import gymnasium; env = gymnasium.make('CliffWalking-v0')\n"
+    "x = len(env.P) == env.nS == 48 and not hasattr(env, 'start_state_index')",
     "0.25": "env = gym.make('FrozenLake-v1', new_step_api=True); start = env.reset()\n"
     "s, r, terminated, truncated, info = env.step(0)\nx = start == 0",
     "0.26": "env = gym.make('FrozenLake-v1', max_episode_steps=1); start, _ = env.reset(seed=1)\n"

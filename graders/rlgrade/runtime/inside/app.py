@@ -29,7 +29,15 @@ import rlgrade.runtime.probes.record
 import rlgrade.runtime.probes.tiles
 import rlgrade.runtime.recipes.plan  # noqa: F401
 from rlgrade.runtime import seeding
-from rlgrade.runtime.inside import experience, libraries, old_numpy, pytorch, unattended, watching
+from rlgrade.runtime.inside import (
+    experience,
+    libraries,
+    old_gymnasium,
+    old_numpy,
+    pytorch,
+    unattended,
+    watching,
+)
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.deferred import defer
 from rlgrade.runtime.inside.messages import Ready
@@ -41,7 +49,7 @@ def prepare(folder: Path) -> Session:
     """Do all that starts no thread and opens no socket, so that forked kernels inherit it."""
     _provide_ipython(folder)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(folder)  # or torch makes one that all users share
-    for module in (seeding, unattended, experience, pytorch, old_gym, old_numpy):
+    for module in (seeding, unattended, experience, pytorch, old_gym, old_gymnasium, old_numpy):
         module.install()
     defer(deep)
     defer(watching)
