@@ -64,6 +64,8 @@ HINTS = {
     "wrong-sync": "List the steps at which the target should change. What does it change to?",
     "shared-parameters": "Assigning makes two names for one thing. Where are the numbers copied?",
     "wrong-clip": "Try a value beyond each bound by hand. Which gradient is left there?",
+    "wrong-loss": "How should the push on a value grow with its error, and which way should it go?",
+    "wrong-step-count": "Follow the task's example by hand, and count. Is a bound one out?",
     "hard-coded": "Look for a number or a global in place of a given name or an argument.",
     "not-learned": "This table has to come from your learner's own experience.",
     "far-from-optimal": "Check the world, the discount, the step size and the number of episodes.",

@@ -29,9 +29,12 @@ MAX_TIMEOUTS = 2  # in one question, after which its other checks do not wait ag
 
 
 class Driven:
-    """`driver(callee, *first, *args)`: a rule's own way to call a name or an adapter."""
+    """`driver(callee, *first, *args)`: a rule's own way to call a name or an adapter.
 
-    def __init__(self, driver: Callable[..., Any], callee: "Callee", *first: Any) -> None:
+    A driver that only a kernel can import is given by its full name, as text.
+    """
+
+    def __init__(self, driver: Callable[..., Any] | str, callee: "Callee", *first: Any) -> None:
         self.driver, self.callee, self.first = driver, callee, first
 
 
@@ -256,9 +259,12 @@ def opening(callee: Callee, setup: str = "") -> tuple[str, str]:
     if isinstance(callee, str):
         return f"nb.{callee}(", setup
     if isinstance(callee, Driven):
-        assert isinstance(callee.driver, FunctionType)
         inner, setup = as_function(callee.callee, setup)
         first = "".join(f"{literal(value)}, " for value in callee.first)
+        if isinstance(callee.driver, str):
+            module, _, name = callee.driver.rpartition(".")
+            return f"{name}({inner}, {first}", f"from {module} import {name}\n{setup}"
+        assert isinstance(callee.driver, FunctionType)
         return f"{callee.driver.__name__}({inner}, {first}", f"{shipped(callee.driver)}\n{setup}"
     assert isinstance(callee, FunctionType)
     return f"{callee.__name__}(nb, ", f"{shipped(callee)}\n{setup}"

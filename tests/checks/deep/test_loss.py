@@ -5,13 +5,16 @@ import pytest
 
 from authored import write
 from graded import grade, verdicts
+from optional import needs_torch
 from rlgrade.checks.deep.proportion import Pair, Proportion
 
-pytest.importorskip("torch")
+pytestmark = needs_torch
 
 CHECKS = """
 import numpy as np
+from optional import needs_torch
 from rlgrade.checks import Cases, Claim, Mistake
+from optional import needs_torch
 from rlgrade.checks.deep import Loss, Network
 
 ROWS = np.random.default_rng(0).integers(1, 9, (3, 3, 4)) / 4
@@ -41,7 +44,8 @@ RIGHT = {"loss": LOSS, "exact": LOSS.replace("loss", "exact"), "update": UPDATE}
 
 @pytest.fixture(scope="module")
 def course(tmp_path_factory):
-    settings = "title = 'Losses'\n" + "".join(f"questions.{id}.points = 1\n" for id in RIGHT)
+    settings = "title = 'Losses'\nrequires = ['torch']\n"
+    settings += "".join(f"questions.{id}.points = 1\n" for id in RIGHT)
     return write(tmp_path_factory.mktemp("losses"), assignment_toml=settings, checks_py=CHECKS)
 
 
@@ -105,6 +109,6 @@ def test_a_broadcast_is_told_in_the_students_words(course, last_line, words):
     ],
 )
 def test_a_huber_loss_of_any_threshold_agrees(slope, agrees):
-    errors = [scale * np.array([1.0, -2.0, 3.0, 0.0]) for scale in (1e-4, 1, 100)]
-    proportion = Proportion(noise=0, least_clip=1e-3)
+    errors = [scale * np.array([1.0, -2.0, 3.0, 0.0]) for scale in (1e-7, 1e-3, 1, 100)]
+    proportion = Proportion(least_clip=1e-5)
     assert proportion.agree(Pair(slope(error), error, 4) for error in errors) == agrees

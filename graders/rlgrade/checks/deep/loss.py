@@ -104,7 +104,7 @@ class Loss(Rule):
         found: dict[str, Mismatch] = {}
         for case in sorted(seen, key=lambda case: len(case.text)):
             expected = reference(*case.args)
-            for failure in self._flow_faults(student, case, expected):
+            for failure in self.flow_faults(student, case, expected):
                 if failure.finding.code not in found:
                     found[failure.finding.code] = self._shown(student, failure, case, expected)
         if not any(case.moves(name) for case in seen for name in reference(*case.args)):
@@ -112,13 +112,21 @@ class Loss(Rule):
             raise self._shown(student, failure, seen[0], reference(*seen[0].args))
         raise_all(list(found.values()))
 
-    def _flow_faults(self, student: Student, case: Seen, expected: Gradients) -> Iterator[Mismatch]:
+    def flow_faults(self, student: Student, case: Seen, expected: Gradients) -> Iterator[Mismatch]:
         for fault in case.faults():
             is_table = fault.finding.code == "wrong-shape" and self._broadcast(student, [case])
             yield is_table or fault
         for name in (name for name in case.gradients if name not in expected and case.moves(name)):
             message = f"`{name}` gets a gradient, and should get none. {self.held.get(name, '')}"
             yield Mismatch("gradient-through-target", message.strip())
+
+    def compared(self, case: Seen) -> Gradients:
+        """Return the part of the gradients that the claims judge."""
+        return case.gradients
+
+    def unmoved(self, name: str, seen: list[Seen]) -> Mismatch:
+        """Return the finding for an argument that never gets the gradient that it needs."""
+        return Mismatch("no-gradient", f"No gradient reaches `{name}`, so it cannot learn.")
 
     def _all_seen(self, student: Student) -> list[Seen]:
         """An exception costs the claims whose cases raise it, and the rest only if all do."""
@@ -141,13 +149,14 @@ class Loss(Rule):
         return on_record(student, self.calls.callee, self.reference, mistakes)
 
     def _pair(self, case: Seen, expected: Gradients, reference: Callable[..., Gradients]) -> Pair:
-        shapes = {name: np.shape(part) for name, part in reference(*case.args).items()}
-
         def flat(gradients: Gradients) -> Any:
-            parts = (np.broadcast_to(gradients.get(n, 0.0), shape) for n, shape in shapes.items())
+            parts = (np.broadcast_to(gradients.get(n, 0.0), s) for n, s in case.wanted.items())
             return np.concatenate([part.ravel() for part in parts])
 
-        return Pair(self.sign * flat(case.gradients), flat(expected), case.sizes)
+        if case.compared is None:
+            case.wanted = {name: np.shape(part) for name, part in reference(*case.args).items()}
+            case.compared = self.sign * flat(self.compared(case))
+        return Pair(case.compared, flat(expected), case.sizes)
 
     def _unusable(
         self, seen: list[Seen], wrong: list[Seen], reference: Callable[..., Gradients]
@@ -158,14 +167,15 @@ class Loss(Rule):
         for name in reference(*wrong[0].args):
             is_needed = any(np.any(reference(*case.args).get(name, 0)) for case in wrong)
             if is_needed and not any(case.moves(name) for case in seen):
-                return Mismatch("no-gradient", f"No gradient reaches `{name}`, so it cannot learn.")
+                return self.unmoved(name, seen)
         return None
 
     def _broadcast(self, student: Student, wrong: list[Seen]) -> Mismatch | None:
         """Only a wrong answer is watched, so right code that broadcasts on purpose is safe."""
-        if pairs := self.calls.pairs(student, wrong):
-            return broadcast_mismatch(student.attempt.session.notebook, pairs)
-        return None
+        known = student.once((self, "pairs"), list[Any])  # so that all findings tell it alike
+        if not known and (pairs := self.calls.pairs(student, wrong)):
+            known.append(pairs)
+        return broadcast_mismatch(student.attempt.session.notebook, known[0]) if known else None
 
     def _named(
         self, mistakes: list[Mistake], reference: Callable[..., Gradients], *evidence: list[Seen]

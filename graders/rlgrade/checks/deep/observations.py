@@ -1,7 +1,7 @@
 """Call a loss on its cases in a kernel, and read what comes back."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -26,6 +26,9 @@ class Seen:
     names: list[str]
     text: str
     report: dict[str, Any]
+    # Kept for the many mistakes that are tried: the reference's shapes, and the answer in a row.
+    wanted: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    compared: Floats | None = None
 
     @cached_property
     def gradients(self) -> Gradients:
@@ -37,7 +40,7 @@ class Seen:
                 found[name] = array
         return found
 
-    @property
+    @cached_property
     def sizes(self) -> Hashable:
         return _sizes(tuple(self.args))
 
@@ -121,8 +124,9 @@ class Calls:
         return student.once((self, cases), ask)
 
     def pairs(self, student: Student, wrong: list[Seen]) -> Any:
-        """Return the first broadcast on the longest of these cases, whose sizes differ most."""
-        reports, _ = self._observed(student, [max(wrong, key=lambda c: len(c.text))], watch=True)
+        """Return the first broadcast on a case of middling length, which has several rows."""
+        case = sorted(wrong, key=lambda case: len(case.text))[len(wrong) // 2]
+        reports, _ = self._observed(student, [case], watch=True)
         return reports[0].get("pairs") if reports and isinstance(reports[0], dict) else None
 
     def pasteable(self, student: Student, case: Seen) -> str:

@@ -1,7 +1,8 @@
 """Decide whether gradients are the expected ones, up to a factor that only the sizes may change."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,9 @@ class Proportion:
         best = list(range(len(pairs)))
         for clip in self._thresholds(pairs):
             clipped = [pair._replace(expected=pair.expected.clip(-clip, clip)) for pair in pairs]
-            if not (best := min(best, self._misses(clipped), key=len)):
+            # Some ways to write a Huber loss add the threshold to an error, and take it off again.
+            noisy = self if clip == np.inf else replace(self, noise=self.noise + 3e-7 * clip)
+            if not (best := min(best, noisy._misses(clipped), key=len)):
                 break
         return best
 
@@ -38,7 +41,7 @@ class Proportion:
         listed = []
         for pair in pairs:
             listed.append(pair)
-            if len(listed) <= 3 and self.misses([pair]):
+            if len(listed) in (1, 2, 4, 8) and self.misses(listed):
                 return False
         return not self.misses(listed)
 
@@ -46,7 +49,7 @@ class Proportion:
         """Return the factor that this pair suggests, unless it has no gradient to tell by."""
         if self.exact:
             return 1.0
-        if np.abs(pair.expected).max(initial=0) <= 100 * self.noise:
+        if np.abs(pair.expected).max(initial=0) <= 2 * self.noise:
             return None
         return float(pair.actual @ pair.expected / (pair.expected @ pair.expected))
 
@@ -68,11 +71,13 @@ class Proportion:
         yield np.inf
         if self.least_clip is None:
             return
-        for sizes in dict.fromkeys(pair.sizes for pair in pairs):
-            alike = [pair for pair in pairs if pair.sizes == sizes]
-            if (factor := max(map(_steepest, alike))) > 0:
+        clips = set()
+        for sizes, least in product({pair.sizes for pair in pairs}, (100 * self.noise, 0)):
+            alike = [p for p in pairs if p.sizes == sizes and np.abs(p.expected).max() > least]
+            if (factor := max(map(_steepest, alike), default=0)) > 0:
                 clip = max(np.abs(pair.actual).max() for pair in alike) / factor
-                yield max(clip, self.least_clip)
+                clips.add(max(float(f"{clip:.5g}"), self.least_clip))
+        yield from sorted(clips)
 
 
 def _steepest(pair: Pair) -> float:

@@ -113,8 +113,8 @@ class Calls:
 
     def method(self, owners: Things, name: str, args: Arguments) -> Things:
         self._note(name)
-        if not owners:
-            return {self.heap.new(args.site, "unknown", args.all)}
+        if not owners:  # an argument of a graded function, which may call what it is handed
+            return {self.heap.new(args.site, "unknown", args.all), *self._call_back(args.all, args)}
         named = {owner for owner in owners if owner.kind == "library" or has_attribute(owner, name)}
         result = self.call(self.attribute(named, name), args) if named else NOTHING
         if name == "__init__":  # a library's base class may keep the arguments under any name

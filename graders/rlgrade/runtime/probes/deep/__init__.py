@@ -1,1 +1,1 @@
-"""Probes that import torch. Only a kernel loads them, and only when a check asks for one."""
+"""Probes for PyTorch code. A kernel loads each only when a check asks for it."""

@@ -1,0 +1,1 @@
+"""DQN's training loop, judged by record and replay."""
