@@ -421,3 +421,8 @@ def test_run_and_writefile_reach_files():
 @pytest.mark.parametrize("broken", ["def b(:\n    pass", "def b():", "b = ", "b = (1,", "b = 'x"])
 def test_a_statement_that_does_not_parse_takes_no_other_with_it(broken):
     assert [text for _, text in sources(f"a = 1\n{broken}\nc = 3")] == ["a = 1", "c = 3"]
+
+
+def test_an_argument_of_a_graded_function_may_call_what_it_is_handed():
+    source = "import math\ndef train(optimizer):\n    optimizer.step(lambda: math.pi)"
+    assert Notebook([Cell("code", source)]).needs(["train"]).statements == {0, 1}

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -72,10 +71,10 @@ class Proportion:
         if self.least_clip is None:
             return
         clips = set()
-        for sizes, least in product({pair.sizes for pair in pairs}, (100 * self.noise, 0)):
-            alike = [p for p in pairs if p.sizes == sizes and np.abs(p.expected).max() > least]
-            if (factor := max(map(_steepest, alike), default=0)) > 0:
-                clip = max(np.abs(pair.actual).max() for pair in alike) / factor
+        for pair in pairs:
+            if (factor := _steepest(pair)) > 0:
+                alike = (other.actual for other in pairs if other.sizes == pair.sizes)
+                clip = max(np.abs(actual).max() for actual in alike) / factor
                 clips.add(max(float(f"{clip:.5g}"), self.least_clip))
         yield from sorted(clips)
 

@@ -54,8 +54,6 @@ SLIPS: list[Slip] = [
      lambda run, stored: {"reward": _episode_sums(run)}),
     ("wrong-return", "The rewards do not reach the loss, or are cut to whole numbers.",
      lambda run, stored: {"reward": 0 * run.rewards}),
-    ("wrong-clip", "Only the sign of each reward is stored.",
-     lambda run, stored: {"reward": np.sign(run.rewards)}),
     ("wrong-discount", "The next state's value is not discounted.", _typed(1.0)),
     ("wrong-discount", "The next state's value does not count.", _typed(0.0)),
     ("wrong-discount", "It discounts by `epsilon`.",

@@ -69,6 +69,9 @@ def _placed(right: Reading, run: Run) -> Mismatch:
         return Mismatch(
             "misaligned-batch", message, hint="Compare what you store with what you did."
         )
+    if is_steady(np.abs(run.entries[3]), tolerance=0.01):
+        hint = "Is the reward cut down to its sign, or the gradient to a fixed size?"
+        return Mismatch("wrong-clip", "Every update pushes equally hard.", hint=hint)
     kinds = [
         ("missing-terminal-mask", "ended an episode", run.terminated),
         ("truncation-masked", "a time limit cut", run.truncated),
