@@ -20,7 +20,7 @@ COMMANDS = {
     "handout": "write everything that a student gets",
     "check": "check your own notebook before you submit it",
     "new": "start an assignment",
-    "import": "turn an nbgrader or Otter notebook into an assignment",
+    "import": "make an assignment from a solved notebook or folder",
     "calibrate": "measure the bands that an assignment's experiments must keep within",
     "verify": "test an assignment's grader",
     "package": "build an autograder for Gradescope, PrairieLearn or VPL",

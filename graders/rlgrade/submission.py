@@ -22,6 +22,7 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     source: str
     execution_count: int | None = None
     images: tuple[Image, ...] = ()
+    file: str = ""  # its path, if it is a module of a folder
 
 
 class Submission(Struct, frozen=True):

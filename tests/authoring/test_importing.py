@@ -122,7 +122,6 @@ def test_tasks_are_kept_and_losses_are_reported(tmp_path, capsys):
     [
         ("nbgrader", "END HIDDEN TESTS", "END", "cell 5: a BEGIN HIDDEN TESTS has no END"),
         ("nbgrader", '"grade_id": "edge"', '"grade_id": "simple"', "2 questions are called simple"),
-        ("nbgrader", '"nbgrader"', '"other"', "neither nbgrader's metadata nor"),
         ("nbgrader", '"language": "python"', '"language": "R"', "only Python"),
         ("Otter", "# END TESTS", "", "is # END TESTS missing?"),
         ("Otter", "points: 4", "points: 0.25", "more points than it has"),

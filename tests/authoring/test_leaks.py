@@ -6,7 +6,7 @@ from nbformat import v4
 
 import peer_notebooks as made
 from authored import edit, write
-from rlgrade.authoring.importing.conversion import convert
+from rlgrade.authoring.importing.conversion import convert, read_notebook
 from rlgrade.authoring.kit.contents import public
 from rlgrade.authoring.kit.handout import write_handout
 from rlgrade.authoring.kit.leaks import refuse_unmarked
@@ -217,7 +217,8 @@ def test_a_notebooks_metadata_marks_cells(tmp_path):
 def imported_for_students(tmp_path, *cells):
     """Return the draft, and all of it that a handout and a kit are made from."""
     nbformat.write(made.notebook(*cells), tmp_path / "lab.ipynb")
-    draft, files = convert(tmp_path / "lab.ipynb")
+    draft = read_notebook(tmp_path / "lab.ipynb")
+    files = convert(draft, tmp_path / "lab.ipynb")
     blank = [both(cell.source, cell.kind)[1] for cell in draft.cells]
     settings = [
         line for line in files["assignment.toml"].decode().split("\n") if "rubric" not in line

@@ -1,8 +1,10 @@
 """Write a new assignment's folder."""
 
 import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from rlgrade.errors import UsageError
@@ -15,10 +17,24 @@ def verify_command(folder: Path) -> str:
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
-def write_folder(out: Path, files: dict[str, bytes]) -> None:
+def refuse_used(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise UsageError(f"{out} is a file. Give the name of a new folder.")
     if out.exists() and any(not path.name.startswith(".") for path in out.iterdir()):
         raise UsageError(f"{out} is not empty. Give the name of a new folder.")
-    write_files(out, files)
-    print(f"Wrote {out}: {', '.join(files)}")
+
+
+def write_folder(out: Path, files: dict[str, bytes]) -> None:
+    """If not all of it can be written, none of it stays."""
+    refuse_used(out)
+    tops = dict.fromkeys("".join(name.partition("/")[:2]) for name in files)
+    is_new = not out.exists()
+    try:
+        write_files(out, files)
+    except BaseException:
+        for path in [out] if is_new else [out / top for top in tops]:
+            shutil.rmtree(path, ignore_errors=True)
+            with suppress(OSError):
+                path.unlink()
+        raise
+    print(f"Wrote {out}: {', '.join(tops)}")

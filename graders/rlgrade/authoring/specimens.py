@@ -41,10 +41,9 @@ def mutants(assignment: Assignment, ids: list[str]) -> Iterator[Specimen]:
     master = Master(assignment)
     notebook = Notebook(master.solved)
     for index, statement in enumerate(notebook.statements):
-        number = statement.place.removeprefix("cell ")
-        if not number.isdecimal():
+        if not (number := notebook.cell_of(statement)):
             continue
-        at, skipped = int(number) - 1, statement.line - 1
+        at, skipped = number - 1, statement.line - 1
         cell = master.solved[at]
         *above, rest = cell.source.split("\n", skipped)
         if statement.source not in rest:  # it was a magic, which has been rewritten

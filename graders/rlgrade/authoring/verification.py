@@ -47,10 +47,11 @@ class Verification:
 
     def run(self, *, seeds: int, mutate: bool) -> None:
         assignment, first = self.job.assignment, self.job.seed
-        for bad in Notebook(solved := self.master.solved).script.unparsed:
-            if (cell := bad.place.removeprefix("cell ")).isdecimal():
+        script = Notebook(solved := self.master.solved).script
+        for bad in script.unparsed:
+            if cell := script.numbers.get(bad.place):
                 problem = f"{bad.reason}. Fix the Python."
-                raise self.master.mistake(solved, int(cell), bad.line, problem)
+                raise self.master.mistake(solved, cell, bad.line, problem)
         whole = [
             Specimen("solution", "The solution", self.ids, self.master.solved),
             Specimen("blank", "The blank handout", self.ids, self.master.blank),
@@ -87,7 +88,7 @@ class Verification:
             patience = max(PATIENCE * costs[mutant.ids[0]], LEAST_PATIENCE_SECONDS)
             groups[2.0 ** math.ceil(math.log2(patience))].append((mutant, self.job.seed))
         for seconds, runs in groups.items():
-            self._grade(_impatient(self.job, seconds), runs, self.workers)
+            self._grade(impatient(self.job, seconds), runs, self.workers)
 
     def _grade(self, job: Job, runs: list[tuple[Specimen, int]], workers: int) -> None:
         tasks = [
@@ -147,7 +148,7 @@ def _answer_problem(blank: Specimen, result: QuestionResult, asked: Question) ->
     return ""
 
 
-def _impatient(job: Job, seconds: float) -> Job:
+def impatient(job: Job, seconds: float) -> Job:
     settings = job.assignment.settings
     limits = replace(
         settings.limits,

@@ -16,7 +16,7 @@ POLL_SECONDS = 0.2
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("notebook", metavar="NOTEBOOK", type=Path, help="your saved notebook, or a script")
+    add("notebook", metavar="NOTEBOOK", type=Path, help="your saved notebook, script or folder")
     add("--assignment", metavar="ASSIGNMENT", help="a name or a folder (default: found by itself)")
     add("--questions", metavar="a,b", help="check only these")
     add("--watch", action="store_true", help="check again on every save, until Ctrl-C")
@@ -30,7 +30,9 @@ def run(args: Namespace) -> int:
     assignment, work = saved_work(args.notebook, args.assignment, args.questions)
     with closing(Checker(assignment)) as checker:
         if args.watch:
-            return _watch(checker, work, stamp + _stamp(args.notebook, work.helpers)[1:], args)
+            return _watch(
+                checker, work, stamp + _stamp(args.notebook, work.helpers + work.watched)[1:], args
+            )
         return _check(checker, work, args.html)
 
 
@@ -61,14 +63,14 @@ def _next_save(
     work: Work, stamp: list[object], assignment: str, args: Namespace
 ) -> tuple[Work, list[object]]:
     while True:
-        before = _stamp(args.notebook, work.helpers)
+        before = _stamp(args.notebook, work.helpers + work.watched)
         time.sleep(POLL_SECONDS)
         # An editor may write in several steps, so wait until the files are at rest.
-        if stamp != before == _stamp(args.notebook, work.helpers):
+        if stamp != before == _stamp(args.notebook, work.helpers + work.watched):
             stamp = before
             try:
                 _, work = saved_work(args.notebook, assignment, args.questions)
-                return work, stamp[:1] + _stamp(args.notebook, work.helpers)[1:]
+                return work, stamp[:1] + _stamp(args.notebook, work.helpers + work.watched)[1:]
             except UsageError as error:
                 print(f"rlgrade: {error}", file=sys.stderr, flush=True)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from rlgrade.classroom.store import Store
 from rlgrade.commands import grade
 from rlgrade.grading.assignment.bank import Answer, Bank
+from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import find
 from rlgrade.notebook.writing import to_ipynb
@@ -27,16 +28,17 @@ def run(args: Namespace) -> int:
     notebooks = {"right-model-solution": master.solved, "untouched-handout": master.blank}
     for name, answer in sample.items():
         notebooks[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.cells(name)
-    files = {name: to_ipynb(cells) for name, cells in notebooks.items()}
-    whole = files["right-model-solution"]
-    files["cut-off-file"] = whole[: len(whole) // 2]
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / f"{name}.ipynb").write_text(text, encoding="utf-8")
+    files = {f"{name}.ipynb": to_ipynb(cells) for name, cells in notebooks.items()}
+    whole = files["right-model-solution.ipynb"]
+    files["cut-off-file.ipynb"] = whole[: len(whole) // 2]
+    written = f"{len(files)} notebooks"
+    if master.layout:
+        files, written = _folders(master, bank, sample), f"{len(notebooks)} folders"
+    write_files(folder, {name: text.encode() for name, text in files.items()})
     command = [args.assignment, str(folder), "--out", str(args.out)]
     if answered := {answer.question for answer in sample.values()}:
         command += ["--questions", ",".join(id for id in assignment.questions if id in answered)]
-    print(f"Wrote {len(files)} notebooks to {folder}.\n$ rlgrade grade {' '.join(command)}\n")
+    print(f"Wrote {written} to {folder}.\n$ rlgrade grade {' '.join(command)}\n")
     parser = ArgumentParser()
     grade.configure(parser)
     results = grade.grade(parser.parse_args(command), "preferred")
@@ -46,6 +48,14 @@ def run(args: Namespace) -> int:
         print(f"\nEach student gets a page, such as {page}. It says:\n")
         print_feedback(shown)
     return int(any(result.status == "grader-error" for result in results))
+
+
+def _folders(master: Master, bank: Bank, sample: dict[str, Answer]) -> dict[str, str]:
+    assert master.layout
+    copies = {"right-model-solution": master.modules, "untouched-handout": master.layout.blank}
+    for name, answer in sample.items():
+        copies[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.modules(name)
+    return {f"{name}/{path}": text for name, own in copies.items() for path, text in own.items()}
 
 
 def _sample(bank: Bank) -> dict[str, Answer]:

@@ -126,7 +126,7 @@ def _check_call(args: Namespace, store: Store, assignment: Assignment) -> None:
 
 
 def _gather(args: Namespace, store: Store, assignment: Assignment) -> Found:
-    known = Register(store).known(assignment.name)
+    known = Register(store).known(assignment)
     apart = [args.out, assignment.folder, *filter(None, [args.roster, args.policy, args.times])]
     found = gather(args.paths, exclude=apart, single=bool(args.format), known=known)
     if args.paths and not found.entries:

@@ -34,7 +34,7 @@ class Examiner:
         self.suite = Suite(assignment)
         self.stand_ins = StandIns(self.suite)
         self.given_files = assignment.given_files()
-        self.packages = Packages(self.stand_ins)
+        self.packages = Packages(self.stand_ins, self.given_files)
         self.demonstrations = self.stand_ins.solved.marked_demonstrations() & self.stand_ins.given
         self.verdicts: dict[str, Verdict] = {}  # of the last submission
         self._sound: dict[Check, bool] = {}

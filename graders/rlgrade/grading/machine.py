@@ -3,7 +3,7 @@
 import ast
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 from rlgrade.grading import versions
@@ -22,15 +22,19 @@ NEVER_LACKING = {"numpy", "gymnasium", "rlgrade", "rlreference", "google", *sys.
 class Packages:
     """The imports that students may count on, each tried in a kernel when a loss involves it."""
 
-    def __init__(self, stand_ins: StandIns) -> None:
-        self.stand_ins = stand_ins
+    def __init__(self, stand_ins: StandIns, given: Collection[str]) -> None:
+        self.stand_ins, self.given = stand_ins, given
         self._faults: dict[str, Fault | None] = {}
 
     @cached_property
     def _promised(self) -> dict[str, str]:
         nodes = (statement.node for statement in self.stand_ins.solved.statements)
         found = {text: package for node in nodes for text, package in _imports(node)}
-        return {text: package for text, package in found.items() if package not in NEVER_LACKING}
+        paths = [*self.stand_ins.solved.files, *self.given]
+        own = {part.removesuffix(".py") for path in paths for part in path.split("/")}
+        # An import of the assignment's own files may work only after the lines above it.
+        at_hand = (NEVER_LACKING | own) - {path.removesuffix(".py") for path in self.given}
+        return {text: package for text, package in found.items() if package not in at_hand}
 
     def lacking(self, words: set[str], attempt: Callable[[str], Fault | None]) -> str:
         for text in (text for text, package in self._promised.items() if package in words):

@@ -10,13 +10,13 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.assignment.master import read_work
 from rlgrade.grading.children import Pool
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.notebook.intake.entry import Entry
 from rlgrade.results import Result
-from rlgrade.submission import Cell, Submission, code_of
+from rlgrade.submission import Cell, Submission
 
 Reply = tuple[Result, list[Cell]]
 
@@ -29,11 +29,7 @@ class Task(NamedTuple):
     def load(self, job: Job) -> Submission:
         if isinstance(self.work, Submission):
             return self.work
-        assignment = job.assignment
-        names = [name for id in assignment.questions for name in assignment.names(id)]
-        return self.work.load(
-            names, lambda: code_of(Master(assignment).blank) if assignment.master_file else ""
-        )
+        return read_work(job.assignment, self.work)
 
 
 class Done(NamedTuple):

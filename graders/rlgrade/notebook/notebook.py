@@ -84,6 +84,10 @@ class Notebook:
             self._seen = seen | self._seen
             self._needs.clear()
 
+    def cell_of(self, statement: Statement) -> int:
+        """Return its cell's number, or 0 if it lies in a file that a cell runs."""
+        return self.script.numbers.get(statement.place, 0)
+
     def marked_demonstrations(self) -> set[str]:
         """Return the statements in those cells of a master that its author has marked."""
         marked = {

@@ -19,6 +19,13 @@ MAX_REPAIRS = 25  # broken statements in one cell, after which the whole cell is
 SHARED_CELL = 10_000  # characters, below which a cell's statements are kept for other notebooks
 IMPORTS = (ast.Import, ast.ImportFrom)
 CONTINUATION = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
+# Stands in the place of a module that has become a cell, for code that asks for it by name.
+FORWARDING = """\
+import sys
+def __getattr__(name):
+    shared = sys.modules["__main__"]
+    return getattr(shared, name + {0!r} if hasattr(shared, name + {0!r}) else name)
+"""
 
 
 class Statement(NamedTuple):
@@ -52,18 +59,25 @@ class Script:
     sources: dict[str, str] = field(default_factory=dict)
     python: dict[str, str] = field(default_factory=dict)  # the same, with their magics rewritten
     classes: set[str] = field(default_factory=set)
+    numbers: dict[str, int] = field(default_factory=dict)  # of the notebook's own cells, by place
 
     def add_cells(self, cells: list[Cell], prefix: str = "") -> None:
         for number, cell in enumerate(cells, start=1):
             if cell.kind == "code":
-                place = f"{prefix}cell {number}"
+                place = cell.file or f"{prefix}cell {number}"
+                if not prefix:
+                    self.numbers[place] = number
+                if cell.file.endswith(".py"):
+                    is_package = cell.file.endswith("__init__.py")
+                    text = "" if is_package else FORWARDING.format(suffix(cell.file))
+                    self.files[cell.file] = text.encode()
                 self.sources[place] = re.sub(r"\r\n?", "\n", cell.source)
                 with warnings.catch_warnings(action="ignore"):
                     self._add(place, self.sources[place], offset=0)
 
     def _add(self, place: str, source: str, offset: int) -> None:
-        split = _shared_split if len(source) < SHARED_CELL else _split
-        self.python[place], statements, unparsed = split(source)
+        read = _shared_split if len(source) < SHARED_CELL else split
+        self.python[place], statements, unparsed = read(source)
         self.unparsed += [bad._replace(place=place, line=bad.line + offset) for bad in unparsed]
         for _, line, text, node in statements:
             if magic := magic_of(node):
@@ -93,7 +107,7 @@ class Script:
             self.unparsed.append(Unparsed(place, line, reason, magic.body))
 
 
-def _split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
+def split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
     """Return a cell as plain Python, and its statements, which have no place yet."""
     # Students put a comment or a form's title above a cell magic, which Colab allows.
     source = re.sub(r"\A(?:[ \t]*+(?:#.*)?\n)++(?=%%)", lambda m: "\n" * m[0].count("\n"), source)
@@ -101,15 +115,15 @@ def _split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
         python, tree, unparsed = source, ast.parse(source), list[Unparsed]()
     except UNPARSABLE:
         python = to_python(source)
-        source, tree, unparsed = _repaired(python)
+        source, tree, unparsed = repaired(python)
     lines = source.encode(errors="replace").split(b"\n")
     return python, [_statement(lines, node) for node in _flattened(tree.body)], unparsed
 
 
-_shared_split = lru_cache(maxsize=512)(_split)  # most cells are the same across a class
+_shared_split = lru_cache(maxsize=512)(split)  # most cells are the same across a class
 
 
-def _repaired(source: str) -> tuple[str, ast.Module, list[Unparsed]]:
+def repaired(source: str) -> tuple[str, ast.Module, list[Unparsed]]:
     """Parse a cell, blanking each statement that is not Python."""
     unparsed: list[Unparsed] = []
     for _ in range(MAX_REPAIRS):
@@ -139,6 +153,11 @@ def _statement(lines: list[bytes], node: ast.stmt) -> Statement:
     elif node.col_offset and hasattr(node, "body"):  # from under the main guard
         text, line = f"if True:\n{text}", line - 1
     return Statement("", line, text, node)
+
+
+def suffix(path: str) -> str:
+    """Return what a module's name gains where another module has the same name."""
+    return "_in_" + re.sub(r"\W", "_", path.rpartition(".")[0])
 
 
 def parses(source: str) -> bool:

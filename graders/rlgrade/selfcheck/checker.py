@@ -142,7 +142,8 @@ class Checker:
         return [f"Hand in these files with the notebook: {', '.join(own)}."] if own else []
 
     def _order(self, work: Work, result: Result) -> list[str]:
-        early = {} if work.live else {u.name: u for u in order.early_uses(work.submission.cells)}
+        cells = [] if work.live or self.assignment.settings.modules else work.submission.cells
+        early = {use.name: use for use in order.early_uses(cells)}
         said = [
             f"Cell {use.user + 1} needs `{name}`, which only cell {use.setter + 1} sets."
             for name, use in list(early.items())[:MAX_EARLY_USES]

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.manifest import kit_name
 from rlgrade.grading.assignment.settings import Assignment, bundled
 from rlgrade.grading.assignment.vocabulary import blank_vocabulary, vocabulary
+from rlgrade.notebook.intake.project import homes
 from rlgrade.notebook.members import root
 from rlgrade.submission import Cell, code_of
 
@@ -28,6 +30,19 @@ def recognise(cells: list[Cell], stated: str = "", helpers: Iterable[str] = ()) 
     names = ", ".join(assignment.name for assignment in best)
     problem = "fits each of" if most else "defines no graded name of"
     raise UsageError(f"The notebook {problem} these assignments: {names}. {HOW_TO_NAME}")
+
+
+def recognise_folder(path: Path) -> Assignment | None:
+    """Return the installed assignment that is a folder, and of which this is a copy or a part."""
+    fitting = [a for a in bundled() if a.settings.modules and path.suffix != ".ipynb"]
+    if path.suffix == ".py":
+        fitting = [a for a in fitting if homes([path.name], a.settings.modules)]
+    elif len(fitting) > 1:
+        fitting = [a for a in fitting if all((path / m).exists() for m in a.settings.modules)]
+    if len(fitting) > 1:
+        names = ", ".join(assignment.name for assignment in fitting)
+        raise UsageError(f"{path} fits each of these assignments: {names}. {HOW_TO_NAME}")
+    return next(iter(fitting), None)
 
 
 def installed(name: str) -> Assignment:

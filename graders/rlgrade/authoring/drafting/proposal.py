@@ -17,6 +17,7 @@ class Proposal:
     warnings: list[str] = field(default_factory=list)  # for the teacher, about the solution
     unjudged: list[str] = field(default_factory=list)  # what the checks say nothing about
     faults: tuple[int, int] | None = None  # caught and planted, if the drafter has measured that
+    partial: bool = False  # a rule judges only part of what it does, so compare the rest
 
 
 class Undraftable(Exception):

@@ -3,35 +3,50 @@
 import json
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rlgrade.authoring.importing import nbgrader, otter
 from rlgrade.authoring.importing.draft import Draft, checkpoint
 from rlgrade.authoring.importing.writer import Writer
 from rlgrade.errors import UsageError
+from rlgrade.grading.assignment.master import with_tags
 from rlgrade.grading.assignment.settings import GIVEN_FILES, files_in
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.submission import Cell
 
+UNSOLVED = re.compile("YOUR (CODE|ANSWER) HERE")
 
-def convert(path: Path) -> tuple[Draft, dict[str, bytes]]:
-    if not path.is_file() or path.suffix.lower() != ".ipynb":
-        raise UsageError(f"{path} is not a notebook. Give the instructor's .ipynb file.")
+
+@contextmanager
+def located(path: Path) -> Iterator[None]:
+    """Name the solution in whatever is found wrong with it."""
     try:
-        draft = _read(path)
-        _require_questions(draft)
-        writer = Writer(draft)
+        yield
     except Unreadable as error:
         raise UsageError(str(error)) from None
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    headings = (re.search(r"(?m)^# +(.+)", c.source) for c in writer.blank if c.kind == "markdown")
-    title = next((heading[1].strip() for heading in headings if heading), path.stem)
-    files = {name: text.encode() for name, text in writer.files(title).items()}
-    return draft, files | _given_files(draft, writer.blank, path)
 
 
-def _read(path: Path) -> Draft:
+def convert(draft: Draft, path: Path) -> dict[str, bytes]:
+    _require_questions(draft)
+    writer = Writer(draft)
+    texts = writer.files(title_of(writer.blank, path))
+    files = {name: text.encode() for name, text in texts.items()}
+    return files | _given_files(draft, writer.blank, path)
+
+
+def title_of(cells: list[Cell], path: Path) -> str:
+    headings = (re.search(r"(?m)^# +(.+)", c.source) for c in cells if c.kind == "markdown")
+    return next((heading[1].strip() for heading in headings if heading), path.stem)
+
+
+def read_notebook(path: Path, *, drafting: bool = False) -> Draft:
+    """Where its tests will not be kept, a fault in nbgrader's markup stops nothing."""
+    if path.suffix.lower() != ".ipynb":
+        raise UsageError("it is not a notebook. Give the instructor's .ipynb file, or a folder.")
     data = path.read_bytes()
     cells, document = read_cells(data, path.name), json.loads(data, strict=False)
     try:
@@ -46,14 +61,17 @@ def _read(path: Path) -> Draft:
     if otter.is_otter(cells):
         draft = otter.read(cells, raw)
     elif not any(roles):
-        raise UsageError(
-            "it has neither nbgrader's metadata nor Otter's # BEGIN QUESTION cells. "
-            "Give the instructor's notebook, not the one that students get."
-        )
-    elif released and any(re.search("YOUR (CODE|ANSWER) HERE", cell.source) for cell in cells):
+        draft = Draft("", with_tags(cells, data))
+    elif released and not drafting and any(map(UNSOLVED.search, (c.source for c in cells))):
         raise UsageError("this is the released notebook. Give the one in nbgrader's source folder.")
     else:
-        draft = nbgrader.read(cells, roles)
+        try:
+            draft = nbgrader.read(cells, roles)
+        except UsageError:
+            stated = [role for role in roles if isinstance(role, dict)]
+            if not drafting and any(r.get("grade") and not r.get("solution") for r in stated):
+                raise
+            draft = Draft("", with_tags(cells, data))
     if any(cell.get("attachments") for cell in raw):
         draft.notes.append("Attached images are left out. Put them in files/, and link to them.")
     return draft

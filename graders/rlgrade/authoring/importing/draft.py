@@ -1,8 +1,10 @@
 """What the reader of either format makes of a notebook."""
 
+import re
 from dataclasses import dataclass, field
 
 from rlgrade.checks.imported import Kind
+from rlgrade.grading.assignment.versions import has_markers
 from rlgrade.submission import Cell
 
 
@@ -46,6 +48,16 @@ class Draft:
             self.fixed.add(len(self.cells))
         self.cells.append(cell)
         return len(self.cells) - 1
+
+    def keeps(self, listed: str | None) -> bool:
+        """Whether it has tests to keep. If the listed questions are its own, only they stay."""
+        wanted = set(re.findall(r"[^,;\s]+", listed or ""))
+        has_tests = any(item.tests for item in self.items)
+        has_code = any(cell.kind == "code" and has_markers(cell.source) for cell in self.cells)
+        if not self.items or (has_code and not has_tests) or wanted - {i.id for i in self.items}:
+            return False
+        self.items = [item for item in self.items if not wanted or item.id in wanted]
+        return True
 
 
 def checkpoint(id: str) -> str:

@@ -47,21 +47,21 @@ class Writer:
         return texts
 
     def _settings(self, title: str) -> Iterator[str]:
-        yield f"title = {_text(title)}"
+        yield f"title = {quoted(title)}"
         yield f"# As in {self.draft.tool}, a mistake costs again wherever its code is used."
         yield f"stand_ins = false\n\n[limits]\ncall_seconds = {CALL_SECONDS}\n"
         for item in self.draft.items:
-            yield f"[questions.{_text(item.id) if not item.id.isascii() else item.id}]"
+            yield f"[questions.{quoted(item.id) if not item.id.isascii() else item.id}]"
             yield f"points = {item.points:.10g}"
             if item.all_or_nothing:
                 yield "all_or_nothing = true"
-            yield from self._written(item) if item.written else [f"names = {self._names(item)}"]
+            yield from self.written(item) if item.written else [f"names = {self._names(item)}"]
             yield ""
 
-    def _written(self, item: Item) -> Iterator[str]:
+    def written(self, item: Item) -> Iterator[str]:
         yield "written = true"
         if item.rubric:
-            yield f"rubric = {_text(item.rubric)}"
+            yield f"rubric = {quoted(item.rubric)}"
         above = self._landmarks(range(item.cell - 1, -1, -1))
         below = self._landmarks(range((item.until or item.cell) + 1, len(self.blank)))
         if not above:
@@ -72,9 +72,9 @@ class Writer:
         start, after = above[0]
         between = self.blank[start + 1 : below[0][0] if below else None]
         given = dict.fromkeys(line for cell in between for line in _lines(cell))
-        yield f"place.after = {_text(after)}"
-        yield f"place.before = {_text([line for _, line in below] + LAST_CELLS)}"
-        yield f"place.given = {_text(list(given))}"
+        yield f"place.after = {quoted(after)}"
+        yield f"place.before = {quoted([line for _, line in below] + LAST_CELLS)}"
+        yield f"place.given = {quoted(list(given))}"
 
     def _names(self, item: Item) -> str:
         """Return the names that the tests read and that the student has to define."""
@@ -84,7 +84,7 @@ class Writer:
             names = [node for node in nodes if isinstance(node, ast.Name)]
             own = {name.id for name in names if isinstance(name.ctx, ast.Store)}
             read += [name.id for name in names if name.id not in own]
-        return _text([name for name in dict.fromkeys(read) if self._is_answer(name, item.cell)])
+        return quoted([name for name in dict.fromkeys(read) if self._is_answer(name, item.cell)])
 
     def _is_answer(self, name: str, cell: int) -> bool:
         """A name that is set again below the tests is left out: its last value says nothing."""
@@ -139,7 +139,7 @@ def _lines(cell: Cell) -> list[str]:
     return [line.strip() for line in cell.source.split("\n") if line.strip()]
 
 
-def _text(value: object) -> str:
+def quoted(value: object) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 

@@ -17,6 +17,7 @@ from rlgrade.checks.experiments.bands import BANDS
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.manifest import MANIFEST, Manifest, Withheld
+from rlgrade.grading.assignment.master import layout_of
 from rlgrade.grading.assignment.settings import (
     GIVEN_FILES,
     SETTINGS,
@@ -28,7 +29,7 @@ from rlgrade.grading.assignment.settings import (
 )
 from rlgrade.grading.assignment.vocabulary import blank_vocabulary
 
-SECRET = ("master.*", "bank*.toml", "hidden*")
+SECRET = ("master.*", "master/*", "bank*.toml", "hidden*")
 MISNAMED = re.compile(r"(?i)checks.*(hidden|secret|private)\.py")
 # Of a question. Listed, so that a new setting, like the rubric, stays with the instructor.
 PUBLIC_FIELDS = ("points", "title", "names", "written", "place", "all_or_nothing")
@@ -69,7 +70,7 @@ def public(assignment: Assignment) -> tuple[dict[str, bytes], dict[str, bytes]]:
     used = _used_by_checks(assignment, roots, hidden, {})
     code = {name: data for name, data in used.items() if name.endswith(".py")}
     rest = {
-        **{f"{GIVEN_FILES}/{name}": data for name, data in assignment.given_files().items()},
+        **{f"{GIVEN_FILES}/{name}": data for name, data in handed_out(assignment).items()},
         SETTINGS: _toml(assignment, replace(assignment.settings, questions=questions)),
         MANIFEST: msgspec.json.encode(Manifest(withheld, blank_vocabulary(assignment), stand_ins)),
     }
@@ -80,7 +81,8 @@ def public(assignment: Assignment) -> tuple[dict[str, bytes], dict[str, bytes]]:
                 f"{assignment.folder / name}: students would get these checks. "
                 "Only a file whose name starts with `hidden` is withheld, so rename it."
             )
-        refuse_secret_parts(assignment.folder / name)
+        if (assignment.folder / name).exists():  # a blank module is made from the master
+            refuse_secret_parts(assignment.folder / name)
     with TemporaryDirectory() as folder:
         try:
             Suite(load(write_files(Path(folder), files)))
@@ -90,6 +92,12 @@ def public(assignment: Assignment) -> tuple[dict[str, bytes], dict[str, bytes]]:
                 f"only the files that visible checks import or name in full. {error}"
             ) from None
     return files, _used_by_checks(assignment, roots, hidden, without_answers(code)) | rest
+
+
+def handed_out(assignment: Assignment) -> dict[str, bytes]:
+    """Return the given files, with a folder's blank modules."""
+    blank = layout.blank if (layout := layout_of(assignment)) else {}
+    return assignment.given_files() | {name: text.encode() for name, text in blank.items()}
 
 
 def _without_secrets(asked: Question) -> Question:

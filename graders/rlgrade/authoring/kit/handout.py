@@ -6,6 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rlgrade.authoring.kit.contents import handed_out
 from rlgrade.authoring.kit.leaks import refuse_unmarked
 from rlgrade.authoring.kit.wheel import build_wheel
 from rlgrade.errors import UsageError
@@ -43,6 +44,18 @@ LAST_WORDS = """\
 Restart the kernel and run all cells. The last one runs the grader's own checks, and lists what it
 could not check. In a terminal, `rlgrade check` with this notebook's file name does the same.
 Hand in the saved notebook, with any files of your own that it needs."""
+GUIDE = "SELF-CHECK.md"
+FOR_A_FOLDER = """\
+# Before you hand in
+
+Write your answers in {modules}. To run the grader's own checks, type this in their folder:
+
+    pip install {wheel}
+    rlgrade check .
+
+Hand in the folder, or a zip of it. You may add files of your own. The other files that came with
+it are restored before grading, so changes to them do not count.
+"""
 
 
 def write_handout(assignment: Assignment, out: Path) -> list[Path]:
@@ -53,14 +66,17 @@ def write_handout(assignment: Assignment, out: Path) -> list[Path]:
     refuse_unmarked(assignment, master)
     with TemporaryDirectory() as scratch:
         wheel = build_wheel(assignment, Path(scratch), for_students=True)
-        files = {wheel.name: wheel.read_bytes(), **assignment.given_files()}
-    cells = handout_cells(assignment, master, wheel.name)
+        files = {wheel.name: wheel.read_bytes(), **handed_out(assignment)}
     notebook = f"{assignment.name}.ipynb"
-    about = {"assignment": assignment.name, "blank": _digest(cells)}
-    files = {notebook: to_ipynb(cells, {"rlgrade": about}).encode(), **files}
+    if modules := assignment.settings.modules:
+        files[GUIDE] = FOR_A_FOLDER.format(modules=", ".join(modules), wheel=wheel.name).encode()
+    else:
+        cells = handout_cells(assignment, master, wheel.name)
+        about = {"assignment": assignment.name, "blank": _digest(cells)}
+        files = {notebook: to_ipynb(cells, {"rlgrade": about}).encode(), **files}
     if not _is_untouched_handout(out / notebook):
         for name, data in files.items():
-            if (out / name).exists() and (out / name).read_bytes() != data:
+            if name != GUIDE and (out / name).exists() and (out / name).read_bytes() != data:
                 raise UsageError(f"{out / name} would be lost. Move it, or choose another --out.")
     for earlier in list(out.glob(f"{kit_name(assignment.name)}-*.whl")):
         earlier.unlink()

@@ -33,7 +33,8 @@ def refuse_unmarked(assignment: Assignment, master: Master) -> None:
                     f"the solution of {id!r} is not marked, so students would get `{name}`. "
                     f"{MARK_IT}; or, if they are meant to get it, end this line with # GIVEN."
                 )
-                raise master.mistake(master.solved, _cell(statement) or 1, statement.line, problem)
+                cell = solution.notebook.cell_of(statement) or 1
+                raise master.mistake(master.solved, cell, statement.line, problem)
 
 
 def refuse_secret_parts(path: Path) -> None:
@@ -102,7 +103,7 @@ class _Solution:
 
     def _is_hidden(self, statement: Statement) -> bool:
         """Whether a marker covers some of its code, and no copy of it stands unmarked."""
-        if not (cell := _cell(statement)):
+        if not (cell := self.notebook.cell_of(statement)):
             return False
         marked = self.master.solution_lines[cell - 1]
         lines = self._lines(statement).items()
@@ -110,16 +111,10 @@ class _Solution:
         return covered and ast.dump(statement.node) not in self.handed_out
 
     def _lines(self, statement: Statement) -> dict[int, str]:
-        cell = _cell(statement)
+        cell = self.notebook.cell_of(statement)
         lines = self.master.solved[cell - 1].source.split("\n") if cell else []
         end = statement.line + statement.source.count("\n")
         return dict(list(enumerate(lines, start=1))[statement.line - 1 : end])
-
-
-def _cell(statement: Statement) -> int:
-    """Return its cell's number, or 0 if it lies in a file that the master runs."""
-    number = statement.place.removeprefix("cell ")
-    return int(number) if number.isdecimal() else 0
 
 
 def _names(statement: Statement, name: str) -> bool:

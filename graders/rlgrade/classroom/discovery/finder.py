@@ -124,6 +124,12 @@ def _students_folder(
     """Return the folder's files if it is one student's, and not a class."""
     if _is_upload(f"{folder.name}/hw.ipynb", {"moodle", "brightspace"} & known.systems):
         return in_folder(folder, exclude)
+    if (
+        given
+        and known.modules
+        and known.is_one_folder(folder.name, files := in_folder(folder, exclude))
+    ):
+        return files
     if not (known.has(folder.name) or (given and known.names)):
         return []
     if any(known.has(stem(p.name)) and stem(p.name) != folder.name for p in folder.glob("*")):
@@ -163,12 +169,16 @@ def _add_archive(found: Found, path: Path, among_others: bool, known: Known) -> 
     notebooks = [file for file in files if NOTEBOOK.search(file.name)]
     lone = len(notebooks) == 1 and (among_others or _helpers(notebooks[0], files, archive.name))
     own = files == [archive] or known.is_one_students(stem(archive.name), files)
+    own |= known.is_one_folder(stem(archive.name), files)
+    own |= among_others and known.home(files) is not None
     if (lone or own) and not _recognised(files):
         found.entries.append(_without_empty_folders(Entry(stem(archive.name), files)))
         _placed(found, path.parent, alone=True)
         return
     while not _recognised(files) and (wrapper := _wrapper(files)):
         inside = [file.name.removeprefix(wrapper) for file in files if GRADABLE.search(file.name)]
+        if known.is_one_folder("", _unwrapped(files, wrapper)):
+            break
         works = [name for name in inside if not SCRIPT.search(name)] or inside
         if len(works) == 1 and "/" not in works[0] and wrapper != f"{stem(path.name)}/":
             break  # the folder of the only student

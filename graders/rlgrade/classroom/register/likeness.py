@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from rlgrade.classroom.register.members import Member, Register
-from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.assignment.master import Master, read_work
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.notebook.intake.entry import Entry
 from rlgrade.submission import Cell
@@ -51,14 +51,15 @@ class Likeness:
         return self._read[key]
 
     def _of_entry(self, entry: Entry) -> Lines:
-        return self._once(id(entry), lambda: entry.load(self.assignment.graded_names).cells)
+        return self._once(id(entry), lambda: read_work(self.assignment, entry).cells)
 
     def _of_member(self, member: Member) -> Lines:
         def cells() -> list[Cell]:
             result = self.register.store.result(member.student)
             if result and result.digest == member.digest:
                 return self.register.store.cells(member.student)
-            return self.register.entry(member).load().cells  # a run was interrupted
+            # A run was interrupted.
+            return read_work(self.assignment, self.register.entry(member)).cells
 
         return self._once(member.student, cells)
 

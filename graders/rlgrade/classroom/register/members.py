@@ -11,6 +11,7 @@ from rlgrade.classroom.lms.roster import Roll
 from rlgrade.classroom.register import keys
 from rlgrade.classroom.store import Store, files
 from rlgrade.fingerprints import fingerprint
+from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.notebook.intake.choice import stem
 from rlgrade.notebook.intake.entry import Entry
 from rlgrade.notebook.intake.files import ARCHIVE, File
@@ -101,7 +102,7 @@ class Register:
         members = (member for member in self.members.values() if not member.removed)
         return sorted(members, key=lambda member: member.student.casefold())
 
-    def known(self, assignment: str) -> Known:
+    def known(self, assignment: Assignment) -> Known:
         members = self.members.values()
         plain = [(m.origin.ids.get("name", m.student), m) for m in members if not m.origin.lms]
         names = {*self.members, *(name for name, _ in plain)}
@@ -112,10 +113,11 @@ class Register:
             if name != stem(m.origin.file) or ARCHIVE.search(m.origin.file)
         }
         return Known(
-            assignment,
+            assignment.name,
             frozenset(map(str.casefold, names)),
             frozenset(map(str.casefold, holders)),
             frozenset(member.origin.lms for member in members),
+            assignment.settings.modules,
         )
 
     def entry(self, member: Member) -> Entry:

@@ -34,14 +34,28 @@ class Bank:
                 self.files[name] = path
                 if self.answers.setdefault(name, answer) is not answer:
                     raise self._error(name, name, "the name is taken in another bank. Change it.")
-        self.master = Notebook(Master(assignment).solved)
+        self.whole = Master(assignment)
+        self.master = Notebook(self.whole.solved)
 
     def cells(self, name: str) -> list[Cell]:
         """Return the master notebook with this answer in place of the solution."""
-        answer = self.answers[name]
-        index, start, end = self._region(name, answer.question)
+        if self.whole.layout:
+            return self.whole.layout.cells(self.modules(name))
+        index, start, end = self._region(name, self.answers[name].question)
         cells = list(self.master.cells)
-        lines = cells[index].source.split("\n")
+        cells[index] = replace(
+            cells[index], source=self._with(name, cells[index].source, start, end)
+        )
+        return cells
+
+    def modules(self, name: str) -> dict[str, str]:
+        """The same, for homework that is a folder."""
+        index, start, end = self._region(name, self.answers[name].question)
+        path, solved = self.master.cells[index].file, self.whole.modules
+        return solved | {path: self._with(name, solved[path], start, end)}
+
+    def _with(self, name: str, source: str, start: int, end: int) -> str:
+        answer, lines = self.answers[name], source.split("\n")
         code = "\n".join(lines[start:end])
         if answer.code is not None:
             code = _indented_like(code, answer.code.strip("\n"))
@@ -50,8 +64,7 @@ class Bank:
                 problem = f"{old!r} is not in the code that it edits. Copy it from the master."
                 raise self._error(name, "edits", problem)
             code = code.replace(old, new)
-        cells[index] = replace(cells[index], source="\n".join([*lines[:start], code, *lines[end:]]))
-        return cells
+        return "\n".join([*lines[:start], code, *lines[end:]])
 
     def _region(self, name: str, question: str) -> tuple[int, int, int]:
         if question not in self.assignment.questions:
@@ -61,7 +74,7 @@ class Bank:
         if not graded or not (statement := self.master.code(graded[0])):
             problem = f"the master defines nothing for {question!r} to replace. Check its `names`."
             raise self._error(name, "question", problem)
-        cell = int(statement.place.rpartition(" ")[2]) - 1
+        cell = self.master.cell_of(statement) - 1
         if isinstance(statement.node, DEFINITIONS):
             return cell, statement.line - 1, statement.line + statement.source.count("\n")
         return cell, 0, self.master.cells[cell].source.count("\n") + 1

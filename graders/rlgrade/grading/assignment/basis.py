@@ -32,7 +32,7 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
         "grader": _digest(versions, *(path.read_bytes() for path in code)),
         "options": _digest(options, assignment.settings.limits, assignment.settings.stand_ins),
         "files": _digest(*chain(*other_files(assignment, apart).items())),
-        "master": _digest(master and master.read_bytes()),
+        "master": _digest(master and master.is_file() and master.read_bytes()),
         "names": _digest([assignment.names(id) for id in automatic]),
     }
     shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]

@@ -34,7 +34,9 @@ def _add_texts(assignment: Assignment, infos: list[QuestionInfo]) -> None:
     master = Master(assignment)
     lesson = lesson_of(assignment, master.blank)
     models = written_results(assignment, master.solved, [], master.blank)
-    saved = read_cells(master.path.read_bytes(), master.path.name, images=True)
+    saved = (
+        [] if master.layout else read_cells(master.path.read_bytes(), master.path.name, images=True)
+    )
     illustrated = with_linked_images(saved, assignment.given_files())
     solved = Notebook(master.solved)
     for info in infos:

@@ -11,8 +11,10 @@ from msgspec.structs import replace
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.settings import MASTERS, Assignment
 from rlgrade.grading.assignment.versions import has_markers, solution, versions
+from rlgrade.notebook.folder.layout import Layout, text_of
+from rlgrade.notebook.intake.entry import Entry
 from rlgrade.notebook.reading import Unreadable, read_cells
-from rlgrade.submission import Cell
+from rlgrade.submission import Cell, Submission, code_of
 
 DEMONSTRATION_TAGS = {"demo", "demonstration"}
 
@@ -22,12 +24,16 @@ class Master:
         if (path := assignment.master_file) is None:
             raise UsageError(f"{assignment.folder} has no {' or '.join(MASTERS)}. Add one.")
         self.path = path
+        self.layout: Layout | None = None
+        if path.is_dir():
+            self._read_folder(assignment)
+            return
         try:
             cells = read_cells(data := path.read_bytes(), path.name)
         except Unreadable as error:
             raise UsageError(f"{assignment.folder}: {error}") from None
         if path.suffix == ".ipynb":
-            cells = _with_tags(cells, data)
+            cells = with_tags(cells, data)
         made = [
             versions(cell, partial(self.mistake, cells, n)) for n, cell in enumerate(cells, start=1)
         ]
@@ -35,8 +41,25 @@ class Master:
         self.blank = [blank for _, blank, _ in made]
         self.solution_lines = [lines for _, _, lines in made]  # of each solved cell, from 1
 
+    def _read_folder(self, assignment: Assignment) -> None:
+        solved, blank, marked = {}, {}, {}
+        for name in assignment.settings.modules:
+            if not (self.path / name).is_file():
+                raise UsageError(f"{self.path} has no {name}, which `modules` lists. Add it.")
+            cell = Cell("code", text_of((self.path / name).read_bytes(), name), file=name)
+            made = versions(cell, partial(self.mistake, [cell], 1))
+            solved[name], blank[name], marked[name] = made[0].source, made[1].source, made[2]
+        self.layout = Layout(blank, list(assignment.settings.scripts), assignment.given_files())
+        self.modules = solved
+        self.solved, self.blank = (
+            self.layout.cells(own, with_tests=True) for own in (solved, blank)
+        )
+        self.solution_lines = [marked.get(cell.file, set()) for cell in self.solved]
+
     def mistake(self, cells: list[Cell], cell: int, line: int, problem: str) -> UsageError:
         """Return an error that points to a line of these cells, as the author's editor counts."""
+        if file := cells[cell - 1].file:
+            return UsageError(f"{self.path / file}, line {line}: {problem}")
         if self.path.suffix != ".py":
             return UsageError(f"{self.path}, cell {cell}, line {line}: {problem}")
         above = [text for earlier in cells[: cell - 1] for text in earlier.source.split("\n")]
@@ -46,12 +69,30 @@ class Master:
         return UsageError(f"{self.path}, line {line}: {problem}")
 
 
+def layout_of(assignment: Assignment) -> Layout | None:
+    """A kit has no master, and holds the blank modules among its given files."""
+    if not (modules := assignment.settings.modules):
+        return None
+    if assignment.master_file:
+        return Master(assignment).layout
+    given = assignment.given_files()
+    blank = {name: text_of(given.pop(name, b""), name) for name in modules}
+    return Layout(blank, list(assignment.settings.scripts), given)
+
+
+def read_work(assignment: Assignment, entry: Entry) -> Submission:
+    def handout() -> str:
+        return code_of(Master(assignment).blank) if assignment.master_file else ""
+
+    return entry.load(assignment.graded_names, handout, layout_of(assignment))
+
+
 class _Metadata(Struct):
     tags: list[str] = []
     nbgrader: dict[str, Any] = {}
 
 
-def _with_tags(cells: list[Cell], data: bytes) -> list[Cell]:
+def with_tags(cells: list[Cell], data: bytes) -> list[Cell]:
     """Write as markers what a notebook says of its code cells in their metadata."""
     saved = json.loads(data, strict=False).get("cells") or [{}] * len(cells)
     tagged = []

@@ -17,6 +17,7 @@ from rlgrade.grading.assignment.toml import mistake, parse_toml, read_toml
 SETTINGS = "assignment.toml"
 CHECKS = ("checks*.py", "hidden*.py")
 MASTERS = ("master.py", "master.ipynb")
+MASTER_FOLDER = "master"  # holds the solved modules, where the homework is a folder
 BANKS = "bank*.toml"
 GIVEN_FILES = "files"  # a folder of helpers and data that lie beside every notebook
 BUNDLED = Path(rlassignments.__file__).parent
@@ -27,6 +28,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Id = Annotated[str, Meta(pattern=r"^[\w-]+(\.\w+)*$")]
 NAME = r"^[^\W\d]\w*(\.[^\W\d]\w*)?$"  # such as `train` or `Agent.update`
 Name = Annotated[str, Meta(pattern=NAME)]
+Module = Annotated[str, Meta(pattern=r"^([^/\\.][^/\\]*/)*[^/\\]+\.py$")]
 
 
 class Place(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,6 +75,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     questions: Annotated[dict[Id, Question], Meta(min_length=1)]
     name: Annotated[str, Meta(pattern=r"^\w[\w .-]*$")] | None = None  # by default, the folder's
     requires: tuple[str, ...] = ()  # packages, as pip takes them: "torch>=2.2"
+    modules: tuple[Module, ...] = ()  # the files that students edit, if the homework is a folder
+    scripts: tuple[str, ...] = ()  # given files that use those, and that nothing imports
     limits: Limits = Limits()
     # Judge a caller again with correct helpers, so that a mistake costs once. "remote" ones run in
     # the solution's own kernel, so that their code never reaches a student's.
@@ -102,11 +106,14 @@ class Assignment:
 
     @property
     def master_file(self) -> Path | None:
+        if self.settings.modules:
+            return path if (path := self.folder / MASTER_FOLDER).is_dir() else None
         return next((path for name in MASTERS if (path := self.folder / name).is_file()), None)
 
     @property
     def core_files(self) -> list[Path]:
-        return list(filter(None, [self.folder / SETTINGS, self.master_file, *self.check_files]))
+        master = None if self.settings.modules else self.master_file  # a folder is among the others
+        return list(filter(None, [self.folder / SETTINGS, master, *self.check_files]))
 
     @property
     def uses_torch(self) -> bool:

@@ -30,10 +30,7 @@ class Line(NamedTuple):
 
 def versions(cell: Cell, mistake: Mistake) -> tuple[Cell, Cell, set[int]]:
     """Also return the numbers, from 1, of the solved cell's lines that students do not get."""
-    lines = list(_lines(cell, mistake))
-    if IGNORED_CELL.match(cell.source):
-        lines = [Line(text, "solution") for text, role in lines if role != "prompt"]
-    lines = _with_whole_statements(lines)
+    lines = marked_lines(cell, mistake)
     solved = [line for line in lines if line.role != "prompt"]
     blank = [_gap(t) if role == "gap" else t for t, role in lines if role != "solution"]
     return (
@@ -41,6 +38,13 @@ def versions(cell: Cell, mistake: Mistake) -> tuple[Cell, Cell, set[int]]:
         replace(cell, source="\n".join(blank), execution_count=None),
         {number for number, line in enumerate(solved, start=1) if line.role != "given"},
     )
+
+
+def marked_lines(cell: Cell, mistake: Mistake) -> list[Line]:
+    lines = list(_read(cell, mistake))
+    if IGNORED_CELL.match(cell.source):
+        lines = [Line(text, "solution") for text, role in lines if role != "prompt"]
+    return _with_whole_statements(lines)
 
 
 def has_markers(source: str) -> bool:
@@ -51,7 +55,7 @@ def solution(text: str) -> str:
     return f"### BEGIN SOLUTION\n{text}\n### END SOLUTION"
 
 
-def _lines(cell: Cell, mistake: Mistake) -> Iterator[Line]:
+def _read(cell: Cell, mistake: Mistake) -> Iterator[Line]:
     regions: list[str] = []
     opened = 0
     for number, text in enumerate(cell.source.split("\n"), start=1):
@@ -66,7 +70,7 @@ def _lines(cell: Cell, mistake: Mistake) -> Iterator[Line]:
             regions.pop()
         else:
             if marker.region == "SOLUTION" and marker.prompted and not regions:
-                yield from _stub(cell, text)
+                yield from stub(cell, text)
             regions.append(marker.region)
             opened = number
     if regions:
@@ -100,7 +104,7 @@ def _line(cell: Cell, text: str, regions: list[str]) -> Iterator[Line]:
         yield Line(text, "given")
 
 
-def _stub(cell: Cell, marker: str) -> list[Line]:
+def stub(cell: Cell, marker: str) -> list[Line]:
     indent = marker[: len(marker) - len(marker.lstrip())]
     code = [f"{indent}# YOUR CODE HERE", f"{indent}raise NotImplementedError()"]
     return [Line(text, "prompt") for text in (code if cell.kind == "code" else [PLACEHOLDER])]

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rlgrade.notebook import limits
+from rlgrade.notebook.folder.layout import Layout
 from rlgrade.notebook.images import with_linked_images
 from rlgrade.notebook.intake.archives import Opener
 from rlgrade.notebook.intake.choice import Content, choose, listed
@@ -23,6 +24,7 @@ from rlgrade.notebook.intake.files import (
 )
 from rlgrade.notebook.intake.folders import refolded
 from rlgrade.notebook.intake.outline import Asked, has_gaps
+from rlgrade.notebook.intake.project import assembled
 from rlgrade.notebook.intake.renames import restored
 from rlgrade.notebook.limits import MB, Unreadable
 from rlgrade.origin import Origin
@@ -57,13 +59,24 @@ class Entry(Struct, frozen=True):
             digest.update(data)
         return digest.hexdigest()
 
-    def load(self, names: Collection[str] = (), handout: Callable[[], str] = str) -> Submission:
+    def load(
+        self,
+        names: Collection[str] = (),
+        handout: Callable[[], str] = str,
+        layout: Layout | None = None,
+    ) -> Submission:
         """Read the submission. The graded `names` and the handout's code help to choose a file."""
         reader, asked = _Reader(), Asked(names, handout)
         try:
             if self.problem:
                 raise Unreadable(self.problem)
             reader.take(self.files)
+            if layout:
+                main, work = assembled(reader.contents, layout, names)
+                origin, notes = replace(self.origin, file=main.label), self.notes + work.notes
+                return replace(
+                    work, student=self.student, origin=origin, notes=notes + reader.notes()
+                )
             main, cells, notes = choose(reader.contents, asked)
             code = code_of(cells)
             if reader.unopened and has_gaps(code) and not asked.answers(code):
@@ -133,7 +146,12 @@ class _Reader:
             raise Unreadable(f"{file.name} lies inside too many other archives.")
         folder = file.name[: file.name.rfind("/") + 1]
         return [
-            replace(member, name=folder + member.name, label=f"{file.label}/{member.label}")
+            replace(
+                member,
+                name=folder + member.name,
+                label=f"{file.label}/{member.label}",
+                lent=file.lent,
+            )
             for member in self.opener.members(data, file.name)
             if member.fault != EMPTY
         ]

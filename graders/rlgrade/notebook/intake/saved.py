@@ -14,7 +14,10 @@ def read_saved(path: Path) -> tuple[list[Cell], Any]:
     """Return the cells, and the notebook's JSON unless it is a script."""
     if not path.is_file():
         problem = "is a folder" if path.is_dir() else "does not exist"
-        raise UsageError(f"{path} {problem}. Give the path of your notebook.")
+        other = (
+            " If the homework is a folder, install its kit or give --assignment." * path.is_dir()
+        )
+        raise UsageError(f"{path} {problem}. Give the path of your notebook.{other}")
     try:
         data = on_disk(str(path.resolve()), path.name).read()
         cells = read_cells(data, path.name)

@@ -19,6 +19,7 @@ from traitlets.config import Config
 
 # Confined code cannot import these later.
 import rlgrade.runtime.inside.calls
+import rlgrade.runtime.inside.course_tests
 import rlgrade.runtime.inside.imported
 import rlgrade.runtime.inside.luck
 import rlgrade.runtime.inside.performing

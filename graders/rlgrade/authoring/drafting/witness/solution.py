@@ -22,6 +22,7 @@ class Solution:
     def __init__(self, assignment: Assignment, launcher: Launcher | None = None) -> None:
         self.assignment, self.master = assignment, Master(assignment)
         self.notebook = Notebook(self.master.solved, assignment.given_files())
+        self.failures: list[str] = []  # of statements, as it ran from top to bottom
         self._owns_launcher = launcher is None
         self.launcher = launcher or make_launcher(confine=True, hidden=[assignment.folder])
         limits = assignment.settings.limits

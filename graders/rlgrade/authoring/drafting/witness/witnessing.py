@@ -31,6 +31,7 @@ def witness(
         unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
     _require_a_run(run, accounts)
+    solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(run.faults)))
     with suppress(Lost):
         for name in filter(unseen.__contains__, names):
             run.make_up_calls(name)

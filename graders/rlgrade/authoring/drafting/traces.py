@@ -1,0 +1,173 @@
+"""What else would give an answer away: helpers, copies under other names, and quotations."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+
+from rlgrade.authoring.drafting.homework import Homework
+from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet, is_private
+from rlgrade.notebook.members import FUNCTIONS
+from rlgrade.notebook.selection.scopes import locals_of
+
+TELLING = 16  # characters of code, from which a line is no coincidence
+SECRET = re.compile(r"(?i)(?<![a-z])(solutions?|solved|answers?|reference|hidden|secret)(?![a-z])")
+FENCE = re.compile(r"\s*(```|~~~|</?pre\b)")
+
+
+class Secrets:
+    """The hidden code, by which its copies are known."""
+
+    def __init__(self, homework: Homework) -> None:
+        lines = [line for s in homework.sheets if s.cell.kind == "code" for line in s.lines]
+        self.answers = [
+            function
+            for asked in homework.asked
+            for version in homework.versions(asked.written_as, asked.file)
+            for function in [version, *version.members]
+            if isinstance(function.node, FUNCTIONS) and _telling(function.body, hidden=True)
+        ]
+        self._shapes = {_shape(answer.node): answer.name for answer in self.answers}
+        self.hidden = _telling(lines, hidden=True)
+        self.lines = self.hidden - _telling(lines, hidden=False)
+
+    def copied_by(self, function: Definition) -> str:
+        """Return the answer that it repeats, or that it solves under a name such as `f_solved`."""
+        if not isinstance(function.node, FUNCTIONS):
+            return ""
+        own = function.node.name
+        alike = (a.name for a in self.answers if a.name.rpartition(".")[2] in own)
+        named = next(alike, "") if SECRET.search(own) else ""
+        return self._shapes.get(_shape(function.node), named)
+
+    def is_answer(self, function: Definition) -> bool:
+        """Whether a function in a given file is one of the answers, or much like its namesake."""
+        is_namesake = any(answer.name == function.name for answer in self.answers)
+        own = _telling(function.body, hidden=False) | _telling(function.body, hidden=True)
+        if is_namesake and (function.is_marked or 2 * len(own & self.hidden) >= len(own) > 0):
+            return True
+        return bool((is_namesake or SECRET.search(function.name)) and self.copied_by(function))
+
+    def quoted_in(self, text: str) -> bool:
+        squeezed = "".join(text.split())
+        return any(line in squeezed for line in self.lines)
+
+
+def hide_helpers(homework: Homework) -> None:
+    """Where the teacher has marked an answer, all that they left unmarked is meant to be given."""
+    answers = [v for a in homework.asked for v in homework.versions(a.written_as, a.file)[-1:]]
+    users = [answer for answer in answers if not answer.is_marked]
+    graded = {line for answer in answers for line in answer.lines}
+    rest = [d for d in homework.definitions if d.heading and graded.isdisjoint(d.lines)]
+    scripts = "\n".join(homework.given[path].decode("latin-1") for path in homework.scripts)
+    shown = []
+    for user in users:
+        used = _words(line for line in user.lines if line.is_hidden and line.is_code)
+        for helper in [d for d in rest if d.name.rpartition(".")[2] in used]:
+            name, own = helper.name.rpartition(".")[2], set(helper.lines)
+            others = (line for s in homework.sheets for line in s.lines if line not in own)
+            if name in _words(line for line in others if not line.is_hidden) | _words(
+                [Line(scripts)]
+            ):
+                continue
+            if helper.owner and helper.owner.name != user.name.partition(".")[0]:
+                continue
+            rest.remove(helper)
+            if is_private(name) or _is_part_of(helper, user):
+                helper.conceal()
+                users.append(helper)
+                homework.notes.append(
+                    f"Students do not get `{helper.name}`, which only the solution uses. "
+                    "To give it to them, remove its markers in the master."
+                )
+            else:
+                shown.append(f"`{helper.name}`")
+    if shown:
+        homework.notes.append(
+            f"Students get {', '.join(shown)}, which only the solution uses. "
+            "If they should write any of that, name it in --questions."
+        )
+
+
+def hide_copies(homework: Homework) -> None:
+    secrets = Secrets(homework)
+    for function in homework.definitions:
+        is_given = function.body and all(line.role == "given" for line in function.lines)
+        if is_given and (answer := secrets.copied_by(function)):
+            if function.owner or not SECRET.search(function.name):
+                homework.notes.append(
+                    f"Students get `{function.name}`, in {function.sheet.place}, which is the same "
+                    f"code as `{answer}`. If they should write it too, name it in --questions."
+                )
+            else:
+                function.conceal()
+                homework.notes.append(
+                    f"Students do not get `{function.name}`, which solves `{answer}`."
+                )
+    secrets = Secrets(homework)
+    for sheet in homework.sheets:
+        quoting = list(_quotations(sheet, secrets))
+        for line in quoting:
+            line.role = "solution"
+        if quoting:
+            homework.notes.append(
+                f"Students do not get the part of {sheet.place} that quotes a solution."
+            )
+
+
+def _is_part_of(helper: Definition, user: Definition) -> bool:
+    """It shares the answer's cell, or the answer does nothing but call it."""
+    code = [line for line in user.body if line.is_code]
+    is_beside = helper.sheet is user.sheet and not helper.sheet.cell.file and not helper.owner
+    is_all = len(code) == 1 and re.match(r"\s*return (self\.)?\w+\([\w, =*]*\)\s*$", code[0].text)
+    return isinstance(helper.node, FUNCTIONS) and bool(is_beside or is_all)
+
+
+def _quotations(sheet: Sheet, secrets: Secrets) -> Iterator[Line]:
+    """Yield text, comments and bare strings. Of a block, one telling line takes all."""
+    names = "|".join(re.escape(answer.name.rpartition(".")[2]) for answer in secrets.answers)
+    for block in _blocks(sheet):
+        text = "\n".join(line.text for line in block)
+        code = re.search(rf"(?ms)^(#?[ \t]*)def ({names or '(?!)'})\(.*?^\1[ \t]+return \w", text)
+        if secrets.quoted_in(text) or code:
+            yield from block
+
+
+def _blocks(sheet: Sheet) -> list[list[Line]]:
+    given = [line for line in sheet.lines if line.role == "given"]
+    blocks: list[list[Line]] = []
+    is_code, fenced, joins = sheet.cell.kind == "code", False, False
+    for line in given:
+        is_fence = not is_code and bool(FENCE.match(line.text))
+        is_run = line.text.lstrip().startswith("#") if is_code else line.text.startswith("    ")
+        if fenced or (is_run and joins):
+            blocks[-1].append(line)
+        elif is_run or not is_code:
+            blocks.append([line])
+        fenced, joins = fenced != is_fence, is_run and not fenced
+    for statement in sheet.statements:
+        if isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant):
+            blocks.append([line for line in statement.lines if line.role == "given"])
+    return blocks
+
+
+def _telling(lines: Iterable[Line], *, hidden: bool) -> set[str]:
+    code = (line.text for line in lines if line.is_code and line.is_hidden == hidden)
+    bare = ("".join(text.partition(" #")[0].split()) for text in code)
+    telling = (text for text in bare if len(text) >= TELLING and re.search(r"[=(\[*]", text))
+    return {text for text in telling if not re.match(r"def\w+\(|class\w+[(:]|print\(", text)}
+
+
+def _words(lines: Iterable[Line]) -> set[str]:
+    return set(re.findall(r"\w+", "\n".join(line.text for line in lines)))
+
+
+def _shape(function: ast.stmt) -> str:
+    """Return its code, whatever its own names and its docstring."""
+    assert isinstance(function, FUNCTIONS)
+    own, numbers = locals_of(function).own, dict[str, str]()
+    body = deepcopy(function.body[ast.get_docstring(function) is not None :])
+    for node in (node for part in body for node in ast.walk(part)):
+        if isinstance(node, ast.Name) and node.id in own:
+            node.id = numbers.setdefault(node.id, str(len(numbers)))
+    return "".join(map(ast.dump, body))

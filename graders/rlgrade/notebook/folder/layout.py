@@ -1,0 +1,80 @@
+"""What a folder of homework holds, and the cells that any copy of it makes."""
+
+import ast
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import decode_source
+
+from rlgrade.notebook.folder.imports import Modules, parsed
+from rlgrade.notebook.folder.namespace import Namespace
+from rlgrade.notebook.folder.rewriting import rewritten
+from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.reading import Unreadable, read_cells
+from rlgrade.submission import Cell
+
+TESTS = re.compile(r"(^|/)(test[^/]*|[^/]*_tests?|conftest)\.py$")
+RUN_TEST = "from rlgrade.runtime.inside.course_tests import run_test as _run_test"
+
+
+@dataclass(frozen=True)
+class Layout:
+    blank: dict[str, str]  # the modules that students edit, as they are handed out
+    scripts: list[str]  # given files that nothing imports, and that use those modules
+    given: dict[str, bytes]
+
+    def cells(self, own: Mapping[str, str], *, with_tests: bool = False) -> list[Cell]:
+        """Return a cell for each module. `own` has the edited ones, and any helpers."""
+        namespace = self._namespace(own, self.handout.owners)
+        cells = [Cell("code", rewritten(namespace, path), file=path) for path in namespace.joined]
+        if roots := sorted(namespace.modules.roots - {""}):
+            lines = (f"_sys.path.insert(1, {root!r})" for root in roots)
+            cells.insert(0, Cell("code", "\n".join(["import sys as _sys", *lines])))
+        if with_tests and (tests := [f"_run_test({name})" for name in _tests(namespace)]):
+            cells.append(Cell("code", "\n".join([RUN_TEST, *tests])))
+        return cells
+
+    @cached_property
+    def handout(self) -> Namespace:
+        return self._namespace(self.blank, {})
+
+    @cached_property
+    def _given(self) -> dict[str, str]:
+        code = (path for path in self.given if path.endswith(".py") or path in self.scripts)
+        return {path: text_of(self.given[path], path) for path in code}
+
+    def _namespace(self, own: Mapping[str, str], owners: Mapping[str, str]) -> Namespace:
+        modules = Modules({**own, **self._given})
+        scripts = [path for path in self.scripts if path in modules.sources]
+        return Namespace(modules, modules.joined(list(self.blank), scripts), owners)
+
+
+def text_of(data: bytes, name: str) -> str:
+    """Return a script's text, or a notebook's code as a script."""
+    if not name.lower().endswith((".py", ".py.txt")):
+        with suppress(Unreadable):
+            script = Notebook(read_cells(data, name)).script
+            return "\n".join(statement.source for statement in script.statements)
+        return ""
+    try:
+        text = decode_source(data)
+    except (SyntaxError, ValueError, LookupError):
+        text = data.decode(
+            "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1", "replace"
+        )
+    return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").replace("\0", "\ufffd")
+
+
+def _tests(namespace: Namespace) -> list[str]:
+    return [
+        namespace.name(path, node.name)
+        for path in filter(TESTS.search, namespace.joined)
+        for node in parsed(namespace.modules.sources[path]).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        if re.search(
+            r"(?i)^test|tests?$|TestCase",
+            " ".join([node.name, *map(ast.unparse, getattr(node, "bases", []))]),
+        )
+    ]
