@@ -14,6 +14,7 @@ from rlgrade.errors import GraderError, UsageError
 COMMANDS = {
     "list": "show the bundled assignments and their questions",
     "demo": "write a sample class and grade it",
+    "sample": "write a solved notebook and a few answers, to try import and grade on",
     "grade": "grade notebooks, folders or zips",
     "review": "mark written answers and override scores in a browser",
     "export": "fill in an LMS's gradebook and write its feedback zip",

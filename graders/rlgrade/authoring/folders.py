@@ -12,8 +12,12 @@ from rlgrade.grading.assignment.copies import write_files
 
 
 def verify_command(folder: Path) -> str:
-    """Return it as the user's shell takes it: single quotes mean nothing to Windows."""
-    words = ["rlgrade", "verify", str(folder)]
+    return typed("verify", folder)
+
+
+def typed(*arguments: object) -> str:
+    """Return a command as the user's shell takes it: single quotes mean nothing to Windows."""
+    words = ["rlgrade", *map(str, arguments)]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 

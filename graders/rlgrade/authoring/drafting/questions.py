@@ -93,7 +93,8 @@ def nothing_to_ask(homework: Homework) -> UsageError:
     names = _names(homework)
     if not names:
         return UsageError("it has no tests or solution markers, and no function or class to grade.")
-    some = [name for name in names if not any(other.startswith(f"{name}.") for other in names)]
+    owners = {root(name) for name in names if "." in name}
+    some = [name for name in names if name not in owners and "._" not in name] or names
     return UsageError(
         "it has neither tests nor solution markers. Name what students write, as in "
         f"--questions {','.join(some[:2])}. {_choices(names)}"

@@ -19,7 +19,9 @@ class Secrets:
     """The hidden code, by which its copies are known."""
 
     def __init__(self, homework: Homework) -> None:
-        lines = [line for s in homework.sheets if s.cell.kind == "code" for line in s.lines]
+        code = [sheet for sheet in homework.sheets if sheet.cell.kind == "code"]
+        quoted = {line for sheet in code for string in _strings(sheet) for line in string}
+        lines = [line for sheet in code for line in sheet.lines if line not in quoted]
         self.answers = [
             function
             for asked in homework.asked
@@ -59,21 +61,15 @@ def hide_helpers(homework: Homework) -> None:
     users = [answer for answer in answers if not answer.is_marked]
     graded = {line for answer in answers for line in answer.lines}
     rest = [d for d in homework.definitions if d.heading and graded.isdisjoint(d.lines)]
-    scripts = "\n".join(homework.given[path].decode("latin-1") for path in homework.scripts)
     shown = []
     for user in users:
         used = _words(line for line in user.lines if line.is_hidden and line.is_code)
         for helper in [d for d in rest if d.name.rpartition(".")[2] in used]:
-            name, own = helper.name.rpartition(".")[2], set(helper.lines)
-            others = (line for s in homework.sheets for line in s.lines if line not in own)
-            if name in _words(line for line in others if not line.is_hidden) | _words(
-                [Line(scripts)]
-            ):
-                continue
-            if helper.owner and helper.owner.name != user.name.partition(".")[0]:
+            is_foreign = helper.owner and helper.owner.name != user.name.partition(".")[0]
+            if is_foreign or _is_used(homework, helper):
                 continue
             rest.remove(helper)
-            if is_private(name) or _is_part_of(helper, user):
+            if is_private(helper.name) or _is_part_of(helper, user):
                 helper.conceal()
                 users.append(helper)
                 homework.notes.append(
@@ -90,29 +86,39 @@ def hide_helpers(homework: Homework) -> None:
 
 
 def hide_copies(homework: Homework) -> None:
-    secrets = Secrets(homework)
+    """Given code that needs a copy keeps it, and the teacher is told."""
+    secrets, notes = Secrets(homework), homework.notes
     for function in homework.definitions:
         is_given = function.body and all(line.role == "given" for line in function.lines)
-        if is_given and (answer := secrets.copied_by(function)):
-            if function.owner or not SECRET.search(function.name):
-                homework.notes.append(
-                    f"Students get `{function.name}`, in {function.sheet.place}, which is the same "
-                    f"code as `{answer}`. If they should write it too, name it in --questions."
-                )
-            else:
+        if is_given and not function.owner and (answer := secrets.copied_by(function)):
+            is_idle = not _is_used(homework, function, hidden_too=True)
+            if is_idle or SECRET.search(function.name):
                 function.conceal()
-                homework.notes.append(
-                    f"Students do not get `{function.name}`, which solves `{answer}`."
-                )
+                notes.append(f"Students do not get `{function.name}`, which solves `{answer}`.")
     secrets = Secrets(homework)
     for sheet in homework.sheets:
-        quoting = list(_quotations(sheet, secrets))
+        if quoting := list(_quotations(sheet, secrets)):
+            notes.append(f"Students do not get the part of {sheet.place} that quotes a solution.")
         for line in quoting:
             line.role = "solution"
-        if quoting:
-            homework.notes.append(
-                f"Students do not get the part of {sheet.place} that quotes a solution."
-            )
+    for answer in secrets.answers:
+        own = _telling(answer.body, hidden=True)
+        for sheet in (sheet for sheet in homework.sheets if sheet.cell.kind == "code"):
+            shared = own & _telling(sheet.lines, hidden=False)
+            if 3 * len(shared) >= 2 * len(own) and len("".join(shared)) > 2 * TELLING:
+                notes.append(
+                    f"Students get {sheet.place}, which has most of the lines of `{answer.name}`. "
+                    "To hide that code, name it in --questions or mark it in the master."
+                )
+
+
+def _is_used(homework: Homework, function: Definition, *, hidden_too: bool = False) -> bool:
+    """Whether anything else that students get, text included, names it."""
+    own = set(function.lines)
+    lines = [line for sheet in homework.sheets for line in sheet.lines if line not in own]
+    scripts = [Line(homework.given[path].decode("latin-1")) for path in homework.scripts]
+    shown = [line for line in lines if hidden_too or not line.is_hidden]
+    return function.name.rpartition(".")[2] in _words(shown + scripts)
 
 
 def _is_part_of(helper: Definition, user: Definition) -> bool:
@@ -145,10 +151,13 @@ def _blocks(sheet: Sheet) -> list[list[Line]]:
         elif is_run or not is_code:
             blocks.append([line])
         fenced, joins = fenced != is_fence, is_run and not fenced
-    for statement in sheet.statements:
-        if isinstance(statement.node, ast.Expr) and isinstance(statement.node.value, ast.Constant):
-            blocks.append([line for line in statement.lines if line.role == "given"])
-    return blocks
+    return blocks + _strings(sheet)
+
+
+def _strings(sheet: Sheet) -> list[list[Line]]:
+    values = ((s, s.node.value) for s in sheet.statements if isinstance(s.node, ast.Expr))
+    bare = (statement for statement, value in values if isinstance(value, ast.Constant))
+    return [[line for line in statement.lines if line.role == "given"] for statement in bare]
 
 
 def _telling(lines: Iterable[Line], *, hidden: bool) -> set[str]:

@@ -1,0 +1,193 @@
+"""Which questions a solution has, and that nothing of their answers reaches a handout."""
+
+import nbformat
+import pytest
+from nbformat import v4
+
+from rlgrade.authoring.drafting.proposal import Proposal
+from rlgrade.authoring.drafting.sources import from_notebook
+from rlgrade.authoring.drafting.trial import written
+from rlgrade.authoring.drafting.writing import state_conventions
+from rlgrade.authoring.importing.conversion import read_notebook
+from rlgrade.authoring.kit.leaks import refuse_unmarked
+from rlgrade.errors import UsageError
+from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.written.record import written_results
+from rlgrade.notebook.notebook import Notebook
+from rlgrade.submission import code_of
+
+ANSWER = "return zebra_stripes(x) + 4711"
+F = f'def f(x):\n    """Doc."""\n    {ANSWER}'
+STUB = "    # YOUR CODE HERE\n    raise NotImplementedError()"
+
+
+@pytest.fixture
+def read(tmp_path):
+    """A cell that starts with `>` is text."""
+
+    def homework(cells, listed=None):
+        made = [v4.new_markdown_cell(c[1:]) if c[0] == ">" else v4.new_code_cell(c) for c in cells]
+        made[-1].outputs = [v4.new_output("stream", text="4711")]
+        (path := tmp_path / "week" / "lab.ipynb").parent.mkdir(exist_ok=True)
+        nbformat.write(v4.new_notebook(cells=made), path)
+        return from_notebook(path, read_notebook(path), listed)
+
+    return homework
+
+
+def master_of(homework):
+    with written(homework) as assignment:
+        refuse_unmarked(assignment, master := Master(assignment))
+        return master
+
+
+def handout_of(homework):
+    return "\n".join(cell.source for cell in master_of(homework).blank)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [F],
+        [f"def f(x): {ANSWER}"],
+        ["f = lambda x: (zebra_stripes(x) +\n    4711)"],
+        [f'@cache\ndef f(\n x):\n # zebra\n """Doc."""\n {ANSWER}\n\n # zebra\ny = 1'],
+        [F, "f(1)", F],
+        ["def f(x):\n    raise NotImplementedError\nprint(f(1))", f"{F}\nprint(f(1))"],
+        ["def f(x):\n    y = # to do\n    return y", F],
+        ["def f(x):\n    y = None  # TODO\n    return y", F],
+        [F, "def f(x):\n    pass"],
+        [f">Try this:\n```python\n{F}\n```\nand `{ANSWER}`.", F],
+        [F, f"# def old(x):\n#     {ANSWER}", f'"""\n{ANSWER}\n"""'],
+        [F, F.replace("def f", "def f_solution").replace("x", "y")],
+        [f"def _inner(x):\n    {ANSWER}", "def f(x):\n    return 2 * _inner(x)"],
+        [f"def inner(x):\n    {ANSWER}", "def f(x):\n    return inner(x)"],
+        [f"%%writefile mine.py\n{F}", "from mine import f"],
+        [f"%%time\n{F}"],
+        [f"### BEGIN SOLUTION\nimport math\n{F}\n### END SOLUTION"],
+        ["def f(x):\n    return (\n    # START CODE HERE\n    4711\n    # END CODE HERE\n    )"],
+        [f"if True:\n    def f(x):\n        {ANSWER}"],
+    ],
+)
+def test_students_get_one_blank_and_no_answer(read, cells):
+    master = master_of(read(cells, "f"))
+    handout = "\n".join(cell.source for cell in master.blank)
+    assert "zebra" not in handout and "4711" not in handout
+    assert handout.count("def f(") == 1
+    assert not Notebook(master.solved).script.unparsed
+    assert "4711" in code_of(master.solved)
+
+
+def test_an_earlier_version_is_blank_too_and_says_which_counts(read):
+    homework = read([F.replace("4711", "4711.5"), F], "f")
+    handout = handout_of(homework)
+    assert handout.count(STUB) == 2 and "4711" not in handout
+    assert handout.startswith("# This is defined again further down")
+    assert "cell 1, cell 2" in homework.asked[0].warnings[0]
+
+
+AGENT = f"""class Agent:
+    RATE = 0.5
+    def __init__(self): self.n = 0
+    def act(self, x):
+        return self._best(x)
+    def _best(self, x):
+        {ANSWER}"""
+
+
+def test_a_class_keeps_its_interface_and_a_method_its_class(read):
+    whole, one = (handout_of(read([AGENT], listed)) for listed in ("Agent", "Agent.act"))
+    assert "RATE = 0.5" in whole and "self.n" not in whole and whole.count("raise") == 2
+    assert "self.n = 0" in one and one.count("raise") == 1
+    assert "_best" not in whole + one
+
+
+def test_a_method_may_be_added_in_a_later_cell(read):
+    cells = ["class A:\n    def f(x):\n        raise NotImplementedError", f"%%add_to A\n{F}"]
+    homework = read(cells, "A.f")
+    homework.asked[0].proposal = Proposal("", [], "", conventions=["Ties go to the first."])
+    state_conventions(homework)
+    said = "# `A.f` is held to these conventions:\n# - Ties go to the first.\n"
+    assert (
+        handout_of(homework) == f'{cells[0]}\n%%add_to A\n{said}def f(x):\n    """Doc."""\n{STUB}'
+    )
+
+
+@pytest.mark.parametrize(
+    ("begin", "end"),
+    [
+        ("### BEGIN SOLUTION", "### END SOLUTION"),
+        ("### START CODE HERE ### (~ 1 line)", "### END CODE HERE ###"),
+        ("# YOUR CODE STARTS HERE", "# YOUR CODE ENDS HERE"),
+        ("### YOUR CODE HERE ###", "### END YOUR CODE ###"),
+        ("# BEGIN_YOUR_CODE (our solution is 1 line)", "# END_YOUR_CODE"),
+        ("# *****START OF YOUR CODE (DO NOT DELETE)*****", "# *****END OF YOUR CODE*****"),
+        ("### START SOLUTION", "### END SOLUTION"),
+        ("### BEGIN SOLUTION", "### END SOLUTION\n    # END SOLUTION"),
+        ("# START CODE HERE", "# and no end"),
+    ],
+)
+def test_markers_make_questions(read, begin, end):
+    body = f"    y = 1\n    {begin}\n    {ANSWER}\n    {end}"
+    homework = read([f"def given(x):\n    return 0\ndef f(x):\n{body}\nz = 2"])
+    assert [asked.id for asked in homework.asked] == ["f"]
+    assert f"def f(x):\n    y = 1\n{STUB}\nz = 2" in handout_of(homework)
+
+
+def test_marked_text_and_top_level_code_are_marked_by_hand(read):
+    marked = "### BEGIN SOLUTION\n{}\n### END SOLUTION".format
+    cells = [
+        marked("n = 4711"),
+        ">Why so?\n" + marked("Zebras."),
+        ">Train it.",
+        marked("run(4711)"),
+    ]
+    homework = read(cells)
+    with written(homework) as assignment:
+        master = Master(assignment)
+        solved, blank = (
+            {id: q.answer for id, q in written_results(assignment, own, [], master.blank).items()}
+            for own in (master.solved, master.blank)
+        )
+    assert solved == {"cell_1": "n = 4711", "cell_2": "Zebras.", "cell_4": "run(4711)"}
+    assert not any(blank.values())
+
+
+@pytest.mark.parametrize(
+    ("cells", "listed", "message"),
+    [
+        ([F, AGENT], None, "--questions f,Agent.act. It defines: f, Agent, Agent.__init__"),
+        ([AGENT], "Agent.atc", "Did you mean `Agent.act`?"),
+        ([AGENT], "Agent,Agent.act", "is part of `Agent`"),
+        (["def f():\n    def g(): return 1"], "g", "lies inside `f`"),
+        (["x = 1", "def f(x):\n    return (x"], "f", "cell 2, line 2, is not valid Python"),
+        ([F, "print(f(1)"], "f", "cell 2, line 1, is not valid Python"),
+        (["def f(x):\n    raise NotImplementedError"], "f", "is not solved"),
+    ],
+)
+def test_what_cannot_be_imported_is_explained(read, cells, listed, message):
+    with pytest.raises(UsageError) as error:
+        read(cells, listed)
+    assert message in str(error.value)
+
+
+def test_only_what_it_imports_or_reads_is_given(read, tmp_path):
+    files = {
+        "lib/__init__.py": "",
+        "lib/worlds.py": "from .maps import SMALL\nimport psutil\nopen('unknown.txt')",
+        "lib/maps.py": f"SMALL = 1\n{F}",
+        "lib/unused.py": "",
+        "week/solutions.py": F,
+        "week/data/map.txt": "SF",
+        "week/trained.npy": "4711",
+        "week/grades.csv": "",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    start = "import sys, yaml, solutions\nsys.path.append('../')\nfrom lib import worlds"
+    use = "open('data/map.txt')\nnp.save('trained.npy', f(1))"
+    homework = read([start, F.replace('"""Doc."""', "worlds.make()"), use], "f")
+    assert [*homework.given] == ["data/map.txt", "lib/__init__.py", "lib/maps.py", "lib/worlds.py"]
+    assert b"4711" not in b"".join(homework.given.values())
+    assert homework.requires == ["psutil"]
