@@ -3,6 +3,8 @@
 import atexit
 from functools import cache
 
+from msgspec import json
+
 from rlgrade.grading.assignment.settings import find
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
@@ -26,6 +28,7 @@ def grade(assignment, cells, questions=None, files=None, seed=None):
 
 def verdicts(result):
     """Return each question's first finding, or else its status."""
+    json.encode(result)  # as `grade` will
     for question in result.questions:
         assert not question.fault, question.fault
     assert result.status == "graded", result.problem

@@ -12,7 +12,7 @@ from rlgrade.checks.deep.broadcasting import broadcast_mismatch
 from rlgrade.checks.deep.observations import Calls, Gradients, Seen
 from rlgrade.checks.deep.proportion import Pair, Proportion
 from rlgrade.checks.functions import Claim
-from rlgrade.checks.mismatch import Mismatch, Words, raise_all, shown
+from rlgrade.checks.mismatch import Mismatch, raise_all, shown
 from rlgrade.checks.properties import Mistake, on_record
 from rlgrade.checks.settings import require, require_one_of
 from rlgrade.checks.student import Callee, Student
@@ -219,7 +219,7 @@ class Loss(Rule):
         finding.call = self.calls.pasteable(student, case)
         finding.expected = _listed(wanted)
         finding.expected += "" if self.proportion.exact else ", times any positive number"
-        finding.actual = Words(_listed(case.gradients))
+        finding.actual = shown(_listed(case.gradients), quote=False)
         return failure
 
 
