@@ -71,6 +71,7 @@ def lab(tmp_path_factory):
         ({}, {}),
         ({BEST: "1", "def _top": "def other"}, {"Agent.best": "wrong-value"}),
         ({"def best": "def bets"}, {"Agent.best": "missing"}),
+        ({BEST: "<YOUR CODE>"}, {"Agent.best": "missing"}),
         ({"reward + ": "reward - "}, {"Agent.target": "wrong-value"}),
         ({"GAMMA * x": "x"}, {}),
         ({"def shrink": "def shrunk"}, {"shrink": "missing"}),
@@ -105,3 +106,4 @@ def test_handing_the_job_to_a_blank_method_earns_nothing(lab):
 def test_each_method_has_its_own_mutants(lab):
     diffs = [mutant.diff for mutant in mutants(load(lab), ["Agent.target"])]
     assert diffs and all("-        return reward + " in diff for diff in diffs)
+    assert any("min(row)" in m.diff for m in mutants(load(lab), ["Agent.best"]))

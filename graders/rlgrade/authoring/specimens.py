@@ -1,5 +1,7 @@
 """Notebooks whose marks are known beforehand: the solution, the handout, the bank and mutants."""
 
+import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -74,9 +76,29 @@ def _owned(
                 owned[id] |= lines & {*range(method.line, method.last_line + 1)}
     statement = notebook.statements[index]
     rest = lines.intersection(range(statement.line, statement.last_line + 1))
-    if rest := rest.difference(*owned.values()):
-        owned[_owner(assignment, notebook, index)] |= rest
+    if not (rest := rest.difference(*owned.values())):
+        return owned
+    if "." not in "".join(
+        assignment.names(id) if (id := _owner(assignment, notebook, index)) else ""
+    ):
+        owned[id] |= rest
+        return owned
+    # A method answers only for its private helpers, and not for all else that its class needs.
+    parts = statement.node.body if isinstance(statement.node, ast.ClassDef) else [statement.node]
+    shift = statement.last_line - (statement.node.end_lineno or 0)
+    for part in (part for part in parts if part.lineno + shift in rest):
+        for id in assignment.questions:
+            if getattr(part, "name", "") in _called(notebook, assignment.names(id)):
+                owned[id] |= rest & {
+                    *range(part.lineno + shift, (part.end_lineno or 0) + shift + 1)
+                }
+                break
     return owned
+
+
+def _called(notebook: Notebook, names: list[str]) -> set[str]:
+    code = "\n".join(found.source for found in map(notebook.code, names) if found)
+    return set(re.findall(r"\w+", code))
 
 
 def _owner(assignment: Assignment, notebook: Notebook, index: int) -> str:

@@ -1,8 +1,10 @@
 """`rlgrade demo`."""
 
 from argparse import ArgumentParser, Namespace
+from itertools import islice
 from pathlib import Path
 
+from rlgrade.authoring.specimens import mutants
 from rlgrade.classroom.store import Store
 from rlgrade.commands import grade
 from rlgrade.grading.assignment.bank import Answer, Bank
@@ -28,6 +30,9 @@ def run(args: Namespace) -> int:
     notebooks = {"right-model-solution": master.solved, "untouched-handout": master.blank}
     for name, answer in sample.items():
         notebooks[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.cells(name)
+    for id in assignment.questions if not (sample or master.layout) else ():
+        for mutant in islice(mutants(assignment, [id]), 1):  # for want of a bank
+            notebooks[f"wrong-{id.replace('.', '-')}"] = mutant.cells
     files = {f"{name}.ipynb": to_ipynb(cells) for name, cells in notebooks.items()}
     whole = files["right-model-solution.ipynb"]
     files["cut-off-file.ipynb"] = whole[: len(whole) // 2]

@@ -62,8 +62,9 @@ def _keep_tests(draft: Draft, path: Path, out: Path) -> None:
 
 def _draft_checks(read: Draft | None, path: Path, args: Namespace) -> None:
     from rlgrade.authoring.drafting.account import account
+    from rlgrade.authoring.drafting.folder import from_folder
     from rlgrade.authoring.drafting.pipeline import draft_checks
-    from rlgrade.authoring.drafting.sources import from_folder, from_notebook
+    from rlgrade.authoring.drafting.sources import from_notebook
     from rlgrade.authoring.drafting.writing import assignment_files
 
     listed = args.questions

@@ -129,6 +129,8 @@ class Examiner:
             limits.submission_seconds,
             Limits(limits.memory_mb, limits.disk_mb, cpu_seconds=backstop),
         )
-        notebook = Notebook(cells, self.given_files | files, self.demonstrations)
+        by_method = "." in "".join(self.assignment.graded_names)
+        files = self.given_files | files
+        notebook = Notebook(cells, files, self.demonstrations, by_method=by_method)
         with closing(Session(launcher, notebook, job.seed, budget)) as session:
             yield session

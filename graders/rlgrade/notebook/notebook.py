@@ -31,9 +31,11 @@ class Notebook:
         cells: list[Cell],
         files: dict[str, bytes] | None = None,
         demonstrations: Collection[str] = (),
+        *,
+        by_method: bool = False,
     ) -> None:
         self.cells = cells
-        self.script = Script(dict(files or {}))
+        self.script = Script(dict(files or {}), by_method=by_method)
         self.script.add_cells(cells)
         self.statements = self.script.statements
         self.demonstrations = {

@@ -59,6 +59,7 @@ class Script:
     sources: dict[str, str] = field(default_factory=dict)
     python: dict[str, str] = field(default_factory=dict)  # the same, with their magics rewritten
     classes: set[str] = field(default_factory=set)
+    by_method: bool = False  # a method that is not Python does not take its class with it
     numbers: dict[str, int] = field(default_factory=dict)  # of the notebook's own cells, by place
 
     def add_cells(self, cells: list[Cell], prefix: str = "") -> None:
@@ -77,7 +78,7 @@ class Script:
 
     def _add(self, place: str, source: str, offset: int) -> None:
         read = _shared_split if len(source) < SHARED_CELL else split
-        self.python[place], statements, unparsed = read(source)
+        self.python[place], statements, unparsed = read(source, self.by_method)
         self.unparsed += [bad._replace(place=place, line=bad.line + offset) for bad in unparsed]
         for _, line, text, node in statements:
             if magic := magic_of(node):
@@ -107,7 +108,7 @@ class Script:
             self.unparsed.append(Unparsed(place, line, reason, magic.body))
 
 
-def split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
+def split(source: str, by_method: bool = False) -> tuple[str, list[Statement], list[Unparsed]]:
     """Return a cell as plain Python, and its statements, which have no place yet."""
     # Students put a comment or a form's title above a cell magic, which Colab allows.
     source = re.sub(r"\A(?:[ \t]*+(?:#.*)?\n)++(?=%%)", lambda m: "\n" * m[0].count("\n"), source)
@@ -115,7 +116,7 @@ def split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
         python, tree, unparsed = source, ast.parse(source), list[Unparsed]()
     except UNPARSABLE:
         python = to_python(source)
-        source, tree, unparsed = repaired(python)
+        source, tree, unparsed = repaired(python, by_method)
     lines = source.encode(errors="replace").split(b"\n")
     return python, [_statement(lines, node) for node in _flattened(tree.body)], unparsed
 
@@ -123,7 +124,7 @@ def split(source: str) -> tuple[str, list[Statement], list[Unparsed]]:
 _shared_split = lru_cache(maxsize=512)(split)  # most cells are the same across a class
 
 
-def repaired(source: str) -> tuple[str, ast.Module, list[Unparsed]]:
+def repaired(source: str, by_method: bool = False) -> tuple[str, ast.Module, list[Unparsed]]:
     """Parse a cell, blanking each statement that is not Python."""
     unparsed: list[Unparsed] = []
     for _ in range(MAX_REPAIRS):
@@ -134,6 +135,8 @@ def repaired(source: str) -> tuple[str, ast.Module, list[Unparsed]]:
             line = min(getattr(error, "lineno", None) or 1, len(lines))
             reason = getattr(error, "msg", "it is nested too deeply")
             start, end = _extent(lines, line - 1, reason)
+            if by_method and lines[start].startswith("class"):
+                start, end = _method_extent(lines, line - 1, reason, start, end)
             unparsed.append(Unparsed("", line, reason, "\n".join(lines[start:end])))
             source = "\n".join([*lines[:start], *[""] * (end - start), *lines[end:]])
     return "", ast.parse(""), unparsed
@@ -185,6 +188,18 @@ def _extent(lines: list[str], index: int, reason: str) -> tuple[int, int]:
     while start and lines[start - 1].startswith("@"):
         start -= 1
     return start, min((i for i in starts if i > index), default=len(lines))
+
+
+def _method_extent(
+    lines: list[str], index: int, reason: str, start: int, end: int
+) -> tuple[int, int]:
+    """Narrow a class's range to the method that holds the error, if one does."""
+    margins = (re.match(r"([ \t]+)(def |@)", text) for text in lines[start:end])
+    margin = next((found[1] for found in margins if found), "")
+    inner = [text.removeprefix(margin) if text.startswith(margin) else " " for text in lines[:end]]
+    first, last = _extent(inner, min(index, end - 1), reason)
+    is_method = margin and first > start and inner[first].startswith(("def ", "@"))
+    return (first, last) if is_method else (start, end)
 
 
 def _flattened(body: list[ast.stmt]) -> Iterator[ast.stmt]:

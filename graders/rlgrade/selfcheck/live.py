@@ -52,7 +52,9 @@ def _ids(questions: Iterable[object]) -> Iterator[str]:
         if isinstance(question, list | tuple):
             yield from _ids(question)
         else:
-            yield getattr(question, "__name__", None) or str(question)
+            name = getattr(question, "__name__", None) or str(question)
+            full = getattr(question, "__qualname__", name)
+            yield name if "<" in full else full
 
 
 def _warm(assignment: Assignment) -> Worker:

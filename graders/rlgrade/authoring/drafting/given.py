@@ -8,14 +8,9 @@ from importlib.metadata import packages_distributions
 from pathlib import Path
 
 from rlgrade.authoring.drafting.homework import Homework
-from rlgrade.authoring.drafting.kin import margin
-from rlgrade.authoring.drafting.sheet import Line, Sheet, parse
-from rlgrade.authoring.drafting.traces import SECRET, Secrets
+from rlgrade.authoring.drafting.sheet import parse
 from rlgrade.grading.assignment.settings import files_in
-from rlgrade.grading.assignment.versions import has_markers
-from rlgrade.notebook.folder.layout import text_of
 from rlgrade.notebook.limits import MB
-from rlgrade.notebook.members import FUNCTIONS, called
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.libraries import INSTALLED
 from rlgrade.submission import Cell
@@ -23,7 +18,6 @@ from rlgrade.submission import Cell
 LARGEST = 20 * MB  # of a data file, since each is laid beside every submission
 WRITES = re.compile(r"(?i)save|dump|^to_\w+|write|makedirs|mkdir|Monitor|Record")
 LINKED = re.compile(r"""\]\(([^)\s]+)|\bsrc=["']([^"']+)""")
-BLANK = "raise NotImplementedError()"
 CODE = (".py", ".ipynb", ".pyc")
 NEVER_REQUIRED = INSTALLED | {"gym", "pytest", "jdc"}
 
@@ -103,46 +97,11 @@ def beside_notebook(homework: Homework, folder: Path) -> dict[str, Path]:
 
 
 def read_given(homework: Homework, paths: dict[str, Path]) -> None:
-    """Keep what students may have, in the form in which they may have it."""
     for name, path in sorted(paths.items()):
-        if SECRET.search(name):
-            homework.notes.append(f"Students do not get {name}, whose name suggests a secret.")
-        elif path.stat().st_size > LARGEST:
-            homework.notes.append(
-                f"{name} is left out for its size. If it is needed, copy it to files/."
-            )
+        if path.stat().st_size > LARGEST:
+            homework.notes.append(f"{name} is left out for its size. If needed, copy it to files/.")
         else:
             homework.given[name] = path.read_bytes()
-
-
-def clean_given(homework: Homework) -> None:
-    """A module may be an earlier homework, with markers. Of its answers, those in use stay."""
-    texts = {n: text_of(data, n) for n, data in homework.given.items() if n.endswith(".py")}
-    secrets = Secrets(homework)
-    for name, text in texts.items():
-        sheet = Sheet(Cell("code", text, file=name), name)
-        functions = [d for d in sheet.definitions if isinstance(d.node, FUNCTIONS)]
-        marked = [d for d in functions if any(line.is_hidden for line in d.lines)]
-        others = [*(s.code() for s in homework.sheets), *(texts[n] for n in texts if n != name)]
-        words = set(re.findall(r"\w+", "\n".join(others))) if marked else set()
-        used = called(Notebook([Cell("code", sheet.code())]).statements, words)
-        unused = [d for d in marked if d.name.rpartition(".")[2] not in used]
-        secret = [d for d in functions if d in unused or secrets.is_answer(d)]
-        for function in secret:
-            code = [line for line in function.body if line.is_code]
-            start = len(function.heading) and sheet.lines.index(function.heading[-1])
-            sheet.drop(function.body if code else function.lines)
-            sheet.lines[start + 1 : start + 1] = [Line(margin(c.text) + BLANK) for c in code[:1]]
-        if secret:
-            names = ", ".join(dict.fromkeys(f"`{function.top.name}`" for function in secret))
-            homework.notes.append(f"The given {name} is without the solutions in {names}.")
-        if kept := [f"`{function.name}`" for function in marked if function not in secret]:
-            homework.notes.append(
-                f"Students get the marked {', '.join(kept)} of {name}, which the solution needs."
-            )
-        if secret or has_markers(text):
-            lines = (line.text for line in sheet.lines if line.role != "prompt")
-            homework.given[name] = "\n".join(lines).encode()
 
 
 def required(solved: Notebook, names: list[str]) -> list[str]:

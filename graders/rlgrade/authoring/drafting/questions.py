@@ -7,6 +7,7 @@ from difflib import get_close_matches
 
 from rlgrade.authoring.drafting.homework import Asked, Homework
 from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet, is_function, is_private
+from rlgrade.authoring.drafting.stubs import is_unsolved
 from rlgrade.authoring.importing.draft import Item
 from rlgrade.errors import UsageError
 from rlgrade.grading.written.labels import label
@@ -26,14 +27,21 @@ def named(homework: Homework, listed: str) -> list[Asked]:
         matching = [d for d in matching if _is_code(d)] or matching
         if not matching:
             raise UsageError(_unknown(homework, spelt))
-        last = {(d.sheet.cell.file, d.name): d for d in matching}
-        for file, name in last:
+        for file, name in _homes(matching):
             reason = "" if _is_code(homework.versions(name, file)[-1]) else NOT_CODE
             found[file, name] = Asked(name, name, file, reason=reason)
     for file, name in found:
         if "." in name and (file, root(name)) in found:
             raise UsageError(f"`{name}` is part of `{root(name)}`. Name one or the other.")
     return _told_apart(list(found.values()))
+
+
+def _homes(matching: list[Definition]) -> list[tuple[str, str]]:
+    """Of a name in several files, a stub or a mere copy is no question of its own."""
+    last = {d.sheet.cell.file: d for d in [d for d in matching if not is_unsolved(d)] or matching}
+    nearest = sorted(last.values(), key=lambda d: (d.sheet.place.count("/"), len(d.sheet.place)))
+    distinct = {ast.dump(d.node): d for d in reversed(nearest)}.values()
+    return [(file, d.name) for file, d in last.items() if d in distinct]
 
 
 def marked(homework: Homework) -> list[Asked]:

@@ -97,19 +97,26 @@ def hide_copies(homework: Homework) -> None:
                 notes.append(f"Students do not get `{function.name}`, which solves `{answer}`.")
     secrets = Secrets(homework)
     for sheet in homework.sheets:
-        if quoting := list(_quotations(sheet, secrets)):
+        if quoting := list(quotations(sheet, secrets)):
             notes.append(f"Students do not get the part of {sheet.place} that quotes a solution.")
         for line in quoting:
             line.role = "solution"
+    if alike := list(_alike(homework, secrets)):
+        notes.append(
+            f"Code that students get has most of the lines of {', '.join(alike)}. "
+            "To hide it, name it in --questions or mark it in the master."
+        )
+
+
+def _alike(homework: Homework, secrets: Secrets) -> Iterator[str]:
+    code = (sheet for sheet in homework.sheets if sheet.cell.kind == "code")
+    given = {sheet.place: _telling(sheet.lines, hidden=False) for sheet in code}
     for answer in secrets.answers:
         own = _telling(answer.body, hidden=True)
-        for sheet in (sheet for sheet in homework.sheets if sheet.cell.kind == "code"):
-            shared = own & _telling(sheet.lines, hidden=False)
-            if 3 * len(shared) >= 2 * len(own) and len("".join(shared)) > 2 * TELLING:
-                notes.append(
-                    f"Students get {sheet.place}, which has most of the lines of `{answer.name}`. "
-                    "To hide that code, name it in --questions or mark it in the master."
-                )
+        shared = {place: own & lines for place, lines in given.items()}
+        most = (place for place, lines in shared.items() if 3 * len(lines) >= 2 * len(own))
+        if places := [place for place in most if len("".join(shared[place])) > 2 * TELLING]:
+            yield f"`{answer.name}` ({', '.join(places)})"
 
 
 def _is_used(homework: Homework, function: Definition, *, hidden_too: bool = False) -> bool:
@@ -129,7 +136,7 @@ def _is_part_of(helper: Definition, user: Definition) -> bool:
     return isinstance(helper.node, FUNCTIONS) and bool(is_beside or is_all)
 
 
-def _quotations(sheet: Sheet, secrets: Secrets) -> Iterator[Line]:
+def quotations(sheet: Sheet, secrets: Secrets) -> Iterator[Line]:
     """Yield text, comments and bare strings. Of a block, one telling line takes all."""
     names = "|".join(re.escape(answer.name.rpartition(".")[2]) for answer in secrets.answers)
     for block in _blocks(sheet):

@@ -16,6 +16,7 @@ from rlgrade.grading.assignment.settings import GIVEN_FILES, files_in
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.submission import Cell
 
+ATTACHED = "Attached images are left out. Put them in files/, and link to them."
 UNSOLVED = re.compile("YOUR (CODE|ANSWER) HERE")
 
 
@@ -73,7 +74,7 @@ def read_notebook(path: Path, *, drafting: bool = False) -> Draft:
                 raise
             draft = Draft("", with_tags(cells, data))
     if any(cell.get("attachments") for cell in raw):
-        draft.notes.append("Attached images are left out. Put them in files/, and link to them.")
+        draft.notes.append(ATTACHED)
     return draft
 
 

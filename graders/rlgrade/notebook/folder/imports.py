@@ -24,7 +24,7 @@ class Target(NamedTuple):
 @lru_cache(maxsize=256)
 def parsed(source: str) -> ast.Module:
     with warnings.catch_warnings(action="ignore"):
-        return repaired(source)[1]
+        return repaired(source, by_method=True)[1]
 
 
 class Modules:

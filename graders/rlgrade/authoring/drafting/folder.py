@@ -1,0 +1,98 @@
+"""Read a solved folder of Python files."""
+
+import re
+from pathlib import Path
+
+from rlgrade.authoring.drafting.cleaning import withhold
+from rlgrade.authoring.drafting.given import Carrier, read_given
+from rlgrade.authoring.drafting.homework import Homework
+from rlgrade.authoring.drafting.sheet import Sheet
+from rlgrade.authoring.drafting.sources import ask, without_answers
+from rlgrade.errors import UsageError
+from rlgrade.notebook import limits
+from rlgrade.notebook.folder.imports import INIT, Modules
+from rlgrade.notebook.folder.layout import TESTS, text_of
+from rlgrade.notebook.intake.choice import listed as some_of
+from rlgrade.notebook.intake.files import in_folder
+from rlgrade.submission import Cell
+
+MAX_SCRIPTS = 12
+# Students should have these, even if no code names them.
+WORTH_HAVING = re.compile(r"(?i)(readme|requirements|licen[cs]e)[^/]*$|\.(toml|cfg|ya?ml)$")
+SOLVED = re.compile(r"(?i)(?<![a-z])(solutions?|solved)[/_-]|[_-](solutions?|solved)(?=\.py$)")
+
+
+def from_folder(path: Path, listed: str | None) -> Homework:
+    """One script stands for itself and what it needs."""
+    homework = Homework(path.resolve().stem, [])
+    base, paths = _files(path.resolve(), homework)
+    texts = _texts(paths, homework)
+    code = [name for name in texts if name.endswith(".py") and not TESTS.search(name)]
+    homework.sheets = [Sheet(Cell("code", texts[name], file=name), name) for name in code]
+    try:
+        ask(homework, listed)
+    except UsageError as error:
+        notebooks = some_of(str(paths[name]) for name in texts if name.endswith(".ipynb"))
+        hint = f" If the answers are in a notebook, give that: {notebooks}." if notebooks else ""
+        raise UsageError(f"{error}{hint}") from None
+    modules = {asked.file for asked in homework.asked}
+    modules |= {s.cell.file for s in homework.sheets if any(line.is_hidden for line in s.lines)}
+    homework.sheets = [sheet for sheet in homework.sheets if sheet.cell.file in modules]
+    carrier = Carrier(homework, base)
+    for name, text in texts.items():
+        carrier.follow(text, paths[name].parent, base)
+    rest = {n: p for n, p in paths.items() if n in texts or WORTH_HAVING.search(n)} | carrier.found
+    left_out = modules | carrier.written
+    read_given(homework, {name: path for name, path in rest.items() if name not in left_out})
+    withhold(homework, Modules(texts).reached(modules, packages=True))
+    homework.scripts = _scripts(homework, texts)
+    for name in [n for n in homework.given if n.endswith(".ipynb") and n not in homework.scripts]:
+        del homework.given[name]
+    return without_answers(homework)
+
+
+def _files(path: Path, homework: Homework) -> tuple[Path, dict[str, Path]]:
+    """A package keeps its own name, if its modules import each other through it."""
+    files = (
+        [Path(str(f.source)) for f in in_folder(path) if not f.fault] if path.is_dir() else [path]
+    )
+    if len(files) > limits.FILES:
+        raise UsageError(f"it holds over {limits.FILES:,} files. Give only the homework's folder.")
+    base = path if path.is_dir() else path.parent
+    own = re.compile(rf"(?m)^\s*(from\s+\.|(from|import)\s+{re.escape(base.name)}\b)".encode())
+    at_top = (file for file in files if file.suffix == ".py" and file.parent == base)
+    is_shadowed = (base / base.name).exists() or (base / f"{base.name}.py").exists()
+    if (
+        base.name.isidentifier()
+        and not is_shadowed
+        and any(own.search(f.read_bytes()) for f in at_top)
+    ):
+        homework.package, base = f"{base.name}/", base.parent
+    return base, {file.relative_to(base).as_posix(): file for file in files}
+
+
+def _texts(paths: dict[str, Path], homework: Homework) -> dict[str, str]:
+    """A file such as agent_solution.py takes the place of its twin, agent.py."""
+    texts = {
+        n: text_of(p.read_bytes(), n) for n, p in paths.items() if n.endswith((".py", ".ipynb"))
+    }
+    for name in list(texts):
+        twin = homework.package + SOLVED.sub("", name.removeprefix(homework.package))
+        if twin != name and twin in texts:
+            texts[twin], paths[twin] = texts.pop(name), paths.pop(name)
+            homework.notes.append(f"{name} is taken as the solved {twin}.")
+    return texts
+
+
+def _scripts(homework: Homework, texts: dict[str, str]) -> list[str]:
+    """Return the files that use the modules and that no other such file imports, tests first."""
+    own = set(homework.modules)
+    modules = Modules({n: text for n, text in texts.items() if n in own or n in homework.given})
+    users = [n for n in modules.sources if n not in own and own & {*modules.reached([n])}]
+    imported = {other for name in [*users, *own] for other in modules.needs(name)}
+    found = [name for name in users if name not in imported and not name.endswith(INIT)]
+    found = sorted(found, key=lambda name: not TESTS.search(name))[:MAX_SCRIPTS]
+    if tests := [name for name in found if TESTS.search(name)]:
+        homework.notes.append(f"Students get the tests: {some_of(tests)}.")
+        found[:0] = [name for name in modules.sources if name.endswith("conftest.py")]
+    return list(dict.fromkeys(found))
