@@ -6,7 +6,7 @@ import math
 import re
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -81,11 +81,15 @@ def _tensor_literal(tensor: Tensor) -> str:
     return f"torch.tensor({', '.join(parts)})"
 
 
-def stand_in(name: str) -> Callable[[F], F]:
-    """Offer a function, whose first argument is the notebook, in place of a failed answer."""
+def stand_in(name: str, *, forms: Sequence[str] = ()) -> Callable[[F], F]:
+    """Offer a function, whose first argument is the notebook, in place of a failed answer.
+
+    Where the task accepts several `forms`, such as "mean" and "sum", it is told which to take by
+    the keyword `form`: the one that the answer's rule saw, or else each in turn.
+    """
 
     def register(function: F) -> F:
-        vars(function)["stands_in_for"] = name
+        vars(function).update(stands_in_for=name, forms=list(forms))
         return function
 
     return register

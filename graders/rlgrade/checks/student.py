@@ -51,6 +51,7 @@ class Attempt:
     folder: Path = Path()  # the assignment's
     notes: list[str] = field(default_factory=list)
     mutation: Mismatch | None = None
+    form: str = ""  # which of several accepted forms the answer takes; see `stand_in`
     timeouts: list[Mismatch] = field(default_factory=list)
     consulted: set[str] = field(default_factory=set)  # every name that a check has asked for
     sent: set[str] = field(default_factory=set)  # the code in which they asked

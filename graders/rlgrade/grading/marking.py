@@ -6,6 +6,7 @@ with stand-ins. Each change of stand-ins takes a new kernel, so questions go in 
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from rlgrade.checks.mismatch import GENERIC
 from rlgrade.grading.blanks import handed_to_blanks
@@ -75,9 +76,17 @@ class Marking:
         broken = {id: names for id in ids if not self._is_right(id) and (names := self._broken(id))}
         replaced = sorted({name for names in broken.values() for name in names})
         again = any(id in self.own for id in broken)
-        if not self.stand_ins.withheld:
-            self.aided |= self.passes.judged(list(broken), replaced, again=again)
         self.replaced |= broken
+        if self.stand_ins.withheld:
+            return
+        seen = {
+            name: done.attempt.form for done in self.own.values() for name in done.attempt.names
+        }
+        for forms in product(*(self.stand_ins.forms(n, seen.get(n, "")) for n in replaced)):
+            self.passes.forms = dict(zip(replaced, forms, strict=True))
+            failing = [id for id in broken if not self._is_right(id)]
+            for id, done in self.passes.judged(failing, replaced, again=again).items():
+                self.aided[id] = max(self.aided.get(id, done), done, key=_earned)
 
     def _is_right(self, id: str) -> bool:
         return any(passes[id].clean for passes in (self.own, self.aided) if id in passes)
@@ -150,6 +159,10 @@ class Marking:
                 return Verdict(own, [], helpers)
             aided = replace(aided, outcomes=list(map(_better, own.outcomes, aided.outcomes)))
         return Verdict(aided, self.replaced[id], helpers)
+
+
+def _earned(done: Pass) -> float:
+    return sum(outcome.credit * outcome.check.weight for outcome in done.outcomes)
 
 
 def _as_good(own: Outcome, aided: Outcome) -> bool:

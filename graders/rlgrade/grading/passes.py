@@ -14,6 +14,7 @@ class Passes:
         self.suite, self.stand_ins, self.session = suite, stand_ins, session
         self.assignment, self.notebook = suite.assignment, session.notebook
         self.everything = set(range(len(self.notebook.statements)))
+        self.forms: dict[str, str] = {}  # that the stand-ins take
 
     def is_variable(self, id: str) -> bool:
         return bool(self._variables([id]))
@@ -95,7 +96,7 @@ class Passes:
         return done
 
     def _enter(self, ids: list[str], replaced: list[str]) -> None:
-        fitted = (self.stand_ins.fitted(name, self.notebook) for name in replaced)
+        fitted = (self.stand_ins.fitted(n, self.notebook, self.forms.get(n, "")) for n in replaced)
         self.session.use_stand_ins(tuple(fitted))
         self.session.variables = self._variables(ids)
 

@@ -43,7 +43,12 @@ class StandIns:
     def __contains__(self, name: str) -> bool:
         return name in self.offered or name in self.withheld or bool(self.solved.definitions(name))
 
-    def fitted(self, name: str, notebook: Notebook) -> Override:
+    def forms(self, name: str, seen: str) -> list[str]:
+        """Return the forms in which to try it: the student's own, if that is known."""
+        offered: list[str] = getattr(self.functions.get(name), "forms", [])
+        return [seen] if seen in offered else offered or [""]
+
+    def fitted(self, name: str, notebook: Notebook, form: str = "") -> Override:
         """Return the stand-in, made to suit the way in which this notebook calls it."""
         if "." in name:  # without its class, a method has nothing to stand in
             has_class = notebook.may_define(name) or root(name) not in self
@@ -56,6 +61,9 @@ class StandIns:
         renamed = {theirs: our for theirs, our in pairs if theirs not in ours}
         rng = ours.index("rng") if "rng" in ours else None
         plain = self._plain(name)
+        if form:
+            bound = f"lambda *args, **kwargs: ({plain.expression})(*args, form={form!r}, **kwargs)"
+            plain = Override(name, bound, plain.setup, plain.reads)
         if not renamed and rng is None:
             return plain
         setup = f"from rlgrade.runtime.inside.calls import adapted\n{plain.setup}"

@@ -73,8 +73,9 @@ class Loss(Rule):
         seen = self.calls.seen(student, claim.cases)
         reference, mistakes = self._filed(student, claim)
         if is_recording():
-            for mistake, case in product(mistakes, self._all_seen(student)):
+            for mistake, case in product(mistakes[: len(claim.mistakes)], self._all_seen(student)):
                 self._explains(mistake, [case], reference)
+            student.once((self, "recorded"), partial(self._record_shared, student))
         pairs = [self._pair(case, reference(*case.args), reference) for case in seen]
         if not (missed := self.proportion.misses(pairs)):
             return
@@ -143,17 +144,25 @@ class Loss(Rule):
     def _filed(
         self, student: Student, claim: Claim | None = None
     ) -> tuple[Callable[..., Gradients], list[Mistake]]:
-        mistakes = [*(claim.mistakes if claim else ()), *self.mistakes]
+        own = claim.mistakes if claim else ()
         if not current.get():
-            return self.reference, mistakes
-        return on_record(student, self.calls.callee, self.reference, mistakes)
+            return self.reference, [*own, *self.mistakes]
+        filed = partial(on_record, student, self.calls.callee, self.reference)
+        reference, shared = filed(self.mistakes)
+        return reference, [*filed(own)[1], *shared]
+
+    def _record_shared(self, student: Student) -> None:
+        reference, mistakes = self._filed(student)
+        for mistake, case in product(mistakes, self._all_seen(student)):
+            self._explains(mistake, [case], reference)
 
     def _pair(self, case: Seen, expected: Gradients, reference: Callable[..., Gradients]) -> Pair:
         def flat(gradients: Gradients) -> Any:
             parts = (np.broadcast_to(gradients.get(n, 0.0), s) for n, s in case.wanted.items())
             return np.concatenate([part.ravel() for part in parts])
 
-        if case.compared is None:
+        if case.compared is None or case.reference is not reference:
+            case.reference = reference
             case.wanted = {name: np.shape(part) for name, part in reference(*case.args).items()}
             case.compared = self.sign * flat(self.compared(case))
         return Pair(case.compared, flat(expected), case.sizes)

@@ -27,6 +27,7 @@ class Seen:
     text: str
     report: dict[str, Any]
     # Kept for the many mistakes that are tried: the reference's shapes, and the answer in a row.
+    reference: object = None
     wanted: dict[str, tuple[int, ...]] = field(default_factory=dict)
     compared: Floats | None = None
 
