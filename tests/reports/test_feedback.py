@@ -27,11 +27,11 @@ def test_the_mark_and_the_next_step_come_first(render):
     parts = [
         "1 / 6",
         "Fix next",
-        "Not checked",
         "cell 2, line 4",
         "argmax(q)",
         "np.zeros(3)",
         "Hint",
+        "Not checked",
     ]
     places = [shown.index(part) for part in parts]
     assert places == sorted(places)
@@ -60,9 +60,11 @@ def test_a_missing_answer_is_the_next_step_only_after_the_code():
     assert "Fix next" not in feedback_text(result(findings=[]))
 
 
-def test_the_next_step_is_one_sentence_and_lost_marks_lead_the_page():
+def test_the_next_step_is_the_whole_finding_and_lost_marks_lead_the_page():
     wordy = [finding(message="It is 0.5 too low. See state 3.")]
-    assert "Fix next, in choose: It is 0.5 too low.\n" in feedback_text(result(findings=wordy))
+    assert "Fix next, in choose: It is 0.5 too low. See state 3." in feedback_text(
+        result(findings=wordy)
+    )
     page = feedback_page(result(findings=[], text=""))
     assert page.index('id="q-why"') < page.index('id="q-choose"')
 

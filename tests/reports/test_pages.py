@@ -85,6 +85,21 @@ def test_search_and_sort_reach_rows_that_are_not_on_show(page, tmp_path):
         assert names.first.inner_text() == first
 
 
+def test_a_search_finds_a_mistake_by_its_words_and_outlasts_back(page, tmp_path):
+    cut = finding(code="truncation-masked", message="The target forgets the next state.")
+    stored(tmp_path, [result("ada"), result("bob", findings=[cut]), result("cy", findings=[cut])])
+    page.goto((tmp_path / "index.html").as_uri())
+    names = page.locator("#students tbody a")
+    for words in ("time limit", "forgets", "choose truncation masked"):
+        page.fill("#search", words)
+        assert names.all_inner_texts() == ["bob", "cy"]
+    page.get_by_role("button", name="Student").dblclick()
+    with page.expect_navigation():
+        names.first.click()
+    page.go_back()
+    assert names.all_inner_texts() == ["cy", "bob"]
+
+
 def test_pages_fit_a_phone_and_follow_dark_mode(page, tmp_path):
     findings = [finding(picture=picture, call="f(" + "1" * 300 + ")") for picture in PICTURES]
     store = stored(tmp_path, [result(findings=findings)])
@@ -93,12 +108,15 @@ def test_pages_fit_a_phone_and_follow_dark_mode(page, tmp_path):
     for path in (store.feedback_path("ada"), tmp_path / "index.html"):
         page.goto(path.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == 340
+        boxes = "[...document.querySelectorAll('pre, .scroll')]"
+        assert page.evaluate(f"{boxes}.every(box => box.scrollWidth <= box.clientWidth)")
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 31)"
 
 
 def test_a_fragment_styles_nothing_outside_itself(page):
     page.set_content(feedback_fragment(result()))
-    selectors = page.evaluate("[...document.styleSheets[0].cssRules].map(r => r.selectorText)")
+    rules = "[...document.styleSheets[0].cssRules].flatMap(r => r.style ? [r] : [...r.cssRules])"
+    selectors = page.evaluate(f"{rules}.map(r => r.selectorText)")
     assert len(selectors) > 20
     for selector in selectors:
         assert selector.startswith(".rlgrade")

@@ -34,6 +34,16 @@ def draw(picture: Picture) -> Layout | None:
             return _band(picture)
 
 
+def compared(pairs: list[tuple[float, float]]) -> list[tuple[str, float, float, float]]:
+    """Return each bar's label, value, start and width: an expected number, then the given one."""
+    x = _scale(_extent([0.0, *(value for pair in pairs for value in pair)]), 126, 356)
+    return [
+        (label, value, min(x(0), x(value)), max(abs(x(value) - x(0)), 1))
+        for pair in pairs
+        for label, value in zip(("expected", "given"), pair, strict=True)
+    ]
+
+
 def figure(value: float | None, digits: int = 3) -> str:
     number = _number(value)
     if 10**digits <= abs(number) < 1e6:

@@ -41,7 +41,7 @@ def class_page(run: ClassRun, results: Iterable[Result], late_policy: bool = Fal
 @cache
 def edition() -> bytes:
     """Identify this package's code and templates, so that an upgrade renews stored pages."""
-    paths = sorted([*TEMPLATES.parent.glob("*.py"), *TEMPLATES.iterdir()])
+    paths = sorted([*TEMPLATES.parent.glob("*.*"), *TEMPLATES.iterdir()])
     return sha256(b"".join(path.read_bytes() for path in paths if path.is_file())).digest()
 
 
@@ -70,7 +70,7 @@ def environment() -> "Environment":
         undefined=StrictUndefined,
         finalize=_shown,
     )
-    env.globals.update(wording=wording, draw=drawing.draw, asset=asset)
+    env.globals.update(wording=wording, draw=drawing.draw, compare=drawing.compared, asset=asset)
     env.filters.update(
         prose=prose,
         points=wording.points,

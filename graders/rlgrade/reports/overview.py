@@ -7,6 +7,7 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 from rlgrade.reports import wording
+from rlgrade.reports.lessons import NO_IDEA, Lessons, idea
 from rlgrade.results import Finding, QuestionInfo, QuestionResult, Result, scored
 from rlgrade.run import ClassRun
 
@@ -41,7 +42,7 @@ class Row(NamedTuple):
     score: str
     standing: str
     scores: list[tuple[str, bool]]  # per question, with whether it lost marks
-    codes: list[str]
+    mistakes: list["Mistake"]
 
 
 @dataclass
@@ -49,20 +50,31 @@ class Difficulty:
     question: QuestionInfo
     scores: list[float] = field(default_factory=list)
     passed: int = 0
+    waiting: int = 0  # while any do, the scores are mostly of those who wrote nothing
 
     @property
     def share(self) -> float | None:
         """The mean score, as a share of the question's points."""
         worth = self.question.points
-        return fmean(self.scores) / worth if self.scores and worth else None
+        return fmean(self.scores) / worth if self.scores and worth and not self.waiting else None
 
 
 @dataclass
 class Mistake:
     question: str
-    code: str
+    code: str  # see `wording.groups`
     example: Finding  # the first student's
+    number: int
     students: list[str] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return self.code.partition(":")[0]
+
+    @property
+    def words(self) -> str:
+        """All that a teacher may search for."""
+        return f"{self.question} {self.code} {idea(self.label)[0]} {self.example.message[:300]}"
 
 
 class Overview:
@@ -72,6 +84,7 @@ class Overview:
         self.scores: list[float] = []
         self.difficulty = {question.id: Difficulty(question) for question in run.questions}
         self._mistakes: dict[tuple[str, str], Mistake] = {}
+        self.lessons = Lessons()
         self._attention: dict[str, list[Entry]] = {group: [] for group in Concern}
         for result in results:
             if run.awaits(result):
@@ -94,9 +107,8 @@ class Overview:
     @property
     def mistakes(self) -> list[Mistake]:
         """Commonest first; among equals, those that name an idea which a lecture can address."""
-        vague = (wording.BLANK, "exception", "wrong-value", "timeout", "crash")
         found = self._mistakes.values()
-        return sorted(found, key=lambda m: (-len(m.students), m.code in vague))
+        return sorted(found, key=lambda m: (-len(m.students), m.label in NO_IDEA))
 
     @property
     def averages(self) -> dict[str, float]:
@@ -113,13 +125,13 @@ class Overview:
     def _add(self, result: Result) -> None:
         if result.score is not None and not result.excused:
             self.scores.append(result.score)
-        for question in result.questions:
-            self._add_question(result.student, question)
+        mistakes = [
+            m for question in result.questions for m in self._add_question(result, question)
+        ]
         scores = {
             q.id: (wording.earned(q.score, q.max_score), q.status in ("failed", "missing"))
             for q in result.questions
         }
-        codes = (code for question in result.questions for code in wording.groups(question))
         self.rows.append(
             Row(
                 student=result.student,
@@ -127,17 +139,22 @@ class Overview:
                 score=wording.earned(result.score, result.max_score),
                 standing=wording.standing(result),
                 scores=[scores.get(question, ("", False)) for question in self.difficulty],
-                codes=list(dict.fromkeys(codes)),
+                mistakes=mistakes,
             )
         )
 
-    def _add_question(self, student: str, question: QuestionResult) -> None:
-        if question.score is not None and question.id in self.difficulty:
-            self.difficulty[question.id].scores.append(question.score)
-            self.difficulty[question.id].passed += question.status == "passed"
+    def _add_question(self, result: Result, question: QuestionResult) -> list[Mistake]:
+        if difficulty := self.difficulty.get(question.id):
+            difficulty.scores += [] if question.score is None else [question.score]
+            difficulty.passed += question.status == "passed"
+            difficulty.waiting += question.status == "manual" and not result.excused
+        made = []
         for code, finding in wording.groups(question).items():
             key = question.id, code
-            self._mistakes.setdefault(key, Mistake(*key, finding)).students.append(student)
+            made.append(self._mistakes.setdefault(key, Mistake(*key, finding, len(self._mistakes))))
+            made[-1].students.append(result.student)
+            self.lessons.add(result, question.id, code, finding)
+        return made
 
 
 def _lowered(question: QuestionResult) -> bool:

@@ -25,13 +25,19 @@ def _feedback(result: Result) -> Iterator[Line]:
         yield caveat, "yellow"
     if step := wording.next_step(result):
         yield _labelled(f"Fix next, in {step.question.id}: ", step.message, hang=2), "bold"
-    for note in result.notes:
-        yield _labelled("Note: ", note), "yellow"
     if reason := wording.whole_reason(result):
         yield _labelled("Mark set by your instructor: ", reason, hang=2), ""
-        return
+    else:
+        yield from _questions(result.questions)
+    if result.notes:
+        yield "", ""
+    for note in result.notes:
+        yield _labelled("Note: ", note), ""
+
+
+def _questions(questions: list[QuestionResult]) -> Iterator[Line]:
     spaced = True
-    for question in result.questions:
+    for question in questions:
         details = list(_details(question))
         if spaced or details:
             yield "", ""

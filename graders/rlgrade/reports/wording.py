@@ -15,6 +15,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 _EMBEDDINGS = "\u202a\u202b\u202c\u2066\u2067\u2068\u2069"
 BLANK = "not-written"  # in place of `exception`, where the code is still the handout's
 _UNWRITTEN = re.compile(r"is not written yet|'ellipsis'")
+_RAISED = re.compile(r"raised (\w+(?:: [^\n]*?)?)(?:\.$|\. [A-Z]|\n|$)")
+_NUMBER = r"(?<![\w.])-?\d+(\.\d+)?"
+UNEXPLAINED = ("The result is not what", "This does not hold")
 
 
 class NextStep(NamedTuple):
@@ -59,6 +62,8 @@ def count(number: float, noun: str) -> str:
 def mark(scored: Result | QuestionResult) -> str:
     if scored.score is None:
         return "No mark yet"
+    if not scored.max_score:
+        return "No points" if isinstance(scored, QuestionResult) else "Nothing was checked"
     return f"{earned(scored.score, scored.max_score)} / {points(scored.max_score)}"
 
 
@@ -98,9 +103,7 @@ def next_step(result: Result) -> NextStep | None:
         if question.status not in ("failed", "missing"):
             continue
         if question.findings:
-            # Its first sentence names the mistake; the finding itself gives the rest.
-            message = re.split(r"(?<=\.) (?=[A-Z])", question.findings[0].message, maxsplit=1)[0]
-            return NextStep(question, message)
+            return NextStep(question, question.findings[0].message)
         if question.status == "missing":
             return NextStep(question, (question.notes or ["No answer was found."])[0])
         if question.comment and NOT_RUN not in question.basis:
@@ -109,13 +112,24 @@ def next_step(result: Result) -> NextStep | None:
 
 
 def groups(question: QuestionResult) -> dict[str, Finding]:
-    """Return a question's first finding of each code, with blanks apart from real errors."""
+    """Return a question's first finding of each kind, by a name that classmates' would share."""
     raised = [finding for finding in question.findings if finding.code == "exception"]
     blank = any(_UNWRITTEN.search(finding.message) for finding in raised)
     first: dict[str, Finding] = {}
     for finding in question.findings:
-        first.setdefault(BLANK if blank and finding.code == "exception" else finding.code, finding)
+        first.setdefault(BLANK if blank and finding in raised else _kind(finding), finding)
     return first
+
+
+def _kind(finding: Finding) -> str:
+    """Two codes say too little: exceptions differ by their text, and wrong values by ours."""
+    if finding.code == "exception" and (error := _RAISED.search(finding.message)):
+        detail = error[1]
+    elif finding.code == "wrong-value" and not finding.message.startswith(UNEXPLAINED):
+        detail = re.split(r"\.(?: |$)", finding.message, maxsplit=1)[0]
+    else:
+        return finding.code
+    return f"{finding.code}: {re.sub(_NUMBER, '#', ' '.join(detail.split()))[:80]}"
 
 
 def whole_reason(result: Result) -> str:

@@ -114,13 +114,13 @@ def test_a_changed_answer_asks_to_be_confirmed(client, store):
     assert "Since this was marked, the answer changed." in move(client, "Tam")[1]
 
 
-def test_blanks_are_a_group_apart_from_real_errors(client, store):
+def test_blanks_and_unlike_errors_are_groups_apart(client, store):
     messages = {"ada": "`choose` is not written yet.", "bob": "`choose` raised KeyError: 3."}
     for student, message in messages.items():
         store.save(result(student, findings=[finding(code="exception", message=message)]))
-    for code, student in (("not-written", "ada"), ("exception", "bob")):
+    for code, student in (("not-written", "ada"), ("exception: KeyError: #", "bob")):
         assert f"choose: {code}" in client.get("/?token=secret").text
-        page = client.get(f"/mistake/choose?token=secret&code={code}").text
+        page = client.get("/mistake/choose", query_string={"token": "secret", "code": code}).text
         assert re.findall(r'data-student="(\w+)"', page) == [handle(student)]
 
 
