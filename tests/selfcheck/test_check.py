@@ -60,10 +60,15 @@ def test_a_pass_says_what_was_not_checked(check):
         assert part in text
 
 
+def test_a_syntax_error_is_not_blamed_on_the_order_of_cells(check):
+    _, text = check("def scale(x:\n    return 2 * x", "scale(1)", RIGHT)
+    assert "out of order" not in text and "not valid Python" in text
+
+
 def test_a_key_cannot_be_found_by_trying(check):
     right, wrong = (check(f"guess = {n}", options=["--questions", "guess"]) for n in (4711, 1))
     assert right == wrong
-    assert "covers 0 of" in right[1]
+    assert "covers 0 of" in right[1] and "0 / 0" not in right[1]
 
 
 def test_a_failure_exits_with_1_and_writes_the_page(check, tmp_path):

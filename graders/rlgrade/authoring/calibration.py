@@ -2,7 +2,6 @@
 
 import ast
 import json
-import sys
 from collections import defaultdict
 from itertools import cycle, islice
 from pathlib import Path
@@ -10,8 +9,8 @@ from random import Random
 from tempfile import TemporaryDirectory
 
 import msgspec
-from tqdm import tqdm
 
+from rlgrade import progress
 from rlgrade.authoring.margins import fitted
 from rlgrade.authoring.specimens import Specimen, banked
 from rlgrade.checks.experiments.bands import BANDS, SAMPLES, Band, Sample
@@ -74,8 +73,7 @@ def write_bands(folder: Path, bands: dict[str, Band]) -> None:
 
 
 def _grade(title: str, job: Job, tasks: list[Task], workers: int) -> None:
-    done, pause = run_tasks(job, tasks, workers), 0.1 if sys.stderr.isatty() else 30
-    for _, result, _ in tqdm(done, title, len(tasks), leave=False, mininterval=pause):
+    for _, result, _ in progress.counted(run_tasks(job, tasks, workers), title, len(tasks)):
         failed = [question for question in result.questions if question.status != "passed"]
         if failed or result.status != "graded":
             reasons = [q.fault or f"{q.id}: {q.status}." for q in failed]

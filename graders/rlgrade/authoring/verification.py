@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import psutil
 from msgspec.structs import replace
-from tqdm import tqdm
 
+from rlgrade import progress
 from rlgrade.authoring.specimens import Specimen, banked, mutants
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Question
@@ -98,7 +98,7 @@ class Verification:
         found: dict[int, list[Verdict]] = {}
         spent = _cpu_seconds()
         done = run_tasks(job, tasks, workers)
-        for task, result, _ in tqdm(done, "Verifying", len(tasks), leave=False, disable=None):
+        for task, result, _ in progress.counted(done, "Verifying", len(tasks)):
             specimen, seed = runs[number := int(task.work.student)]
             if specimen not in self.costs and workers == 1:
                 before, spent = spent, _cpu_seconds()

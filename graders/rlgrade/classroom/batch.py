@@ -1,8 +1,7 @@
 """Grade a class into an output folder, running only what is new or has changed."""
 
 import secrets
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -126,22 +125,20 @@ class Batch:
         while self._ready:
             self._save(*self._ready.pop(), None)
 
-    def run(self, done: Iterator[Done], tick: Callable[[], None]) -> None:
-        with closing(done):  # type: ignore[type-var]
-            for finished in done:
-                result = finished.result
-                earlier = self.store.result(result.student)
-                kept = self._kept(earlier, strictly=False) if result.questions else {}
-                kept = {id: q for id, q in kept.items() if id not in finished.task.ids}
-                for question in result.questions:
-                    question.basis = {key: self.basis[key] for key in question.basis}
-                notes = result.notes + (earlier.notes if earlier and kept else [])
-                result = replace(
-                    result, digest=self.digests[result.student], notes=list(dict.fromkeys(notes))
-                )
-                questions = [*kept.values(), *result.questions]
-                self._save(earlier, self.job.priced(result, questions, self.ids), finished)
-                tick()
+    def run(self, done: Iterable[Done]) -> None:
+        for finished in done:
+            result = finished.result
+            earlier = self.store.result(result.student)
+            kept = self._kept(earlier, strictly=False) if result.questions else {}
+            kept = {id: q for id, q in kept.items() if id not in finished.task.ids}
+            for question in result.questions:
+                question.basis = {key: self.basis[key] for key in question.basis}
+            notes = result.notes + (earlier.notes if earlier and kept else [])
+            result = replace(
+                result, digest=self.digests[result.student], notes=list(dict.fromkeys(notes))
+            )
+            questions = [*kept.values(), *result.questions]
+            self._save(earlier, self.job.priced(result, questions, self.ids), finished)
 
     def _is_same_work(self, earlier: Result) -> bool:
         return earlier.digest == self.digests[earlier.student]

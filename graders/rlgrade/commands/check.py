@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing, suppress
 from pathlib import Path
 
+from rlgrade import progress
 from rlgrade.errors import UsageError
 from rlgrade.reports.terminal import print_feedback
 from rlgrade.selfcheck.checker import Checker, passed
@@ -37,7 +38,9 @@ def run(args: Namespace) -> int:
 
 
 def _check(checker: Checker, work: Work, page: Path | None) -> int:
-    result = checker.check(work)
+    with progress.status_line():
+        progress.say(f"Checking {work.submission.student}")
+        result = checker.check(work)
     print_feedback(result)
     if page:
         from rlgrade.reports.html import feedback_page

@@ -2,9 +2,10 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from pathlib import Path
 
+from rlgrade import progress
 from rlgrade.classroom.batch import Batch, Change, fresh_seed
 from rlgrade.classroom.discovery.finder import Found, gather
 from rlgrade.classroom.lms.roster import read_roster
@@ -183,17 +184,14 @@ def _notices(
 
 
 def _run_with_progress(batch: Batch, args: Namespace) -> None:
-    from tqdm import tqdm
-
     if args.scheduler:
         from rlgrade.grading.cluster import run_on_cluster
 
         done = run_on_cluster(batch.job, batch.tasks, args.scheduler)
     else:
         done = run_tasks(batch.job, batch.tasks, args.jobs)
-    bar = tqdm(total=len(batch.tasks), desc="Grading", unit=" notebooks", leave=False, disable=None)
-    with bar:
-        batch.run(done, bar.update)
+    with closing(done):  # type: ignore[type-var]
+        batch.run(progress.counted(done, "Grading", len(batch.tasks)))
 
 
 def _print_changes(changes: list[Change]) -> None:

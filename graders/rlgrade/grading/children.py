@@ -19,6 +19,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any
 
+from rlgrade import progress
 from rlgrade.errors import GraderError, UsageError
 
 TRIES = 3
@@ -28,6 +29,10 @@ Server = Callable[[Path, Any], AbstractContextManager[Callable[[Any], Any]]]
 
 class Died(Exception):
     pass
+
+
+class _Said(str):
+    """A word of progress, before the reply."""
 
 
 class Child:
@@ -54,7 +59,8 @@ class Child:
         try:
             with suppress(OSError):  # it may have left an error to read
                 _send(self.process.stdin, request)
-            reply = pickle.load(self.process.stdout)
+            while isinstance(reply := pickle.load(self.process.stdout), _Said):
+                progress.say(reply)
         except BaseException as error:
             self.close()
             if isinstance(error, EOFError | OSError | ValueError | pickle.UnpicklingError):
@@ -124,7 +130,8 @@ def serve() -> None:
     threading.Thread(target=_listen, args=(inbox, folder), daemon=True).start()
     server, setting = inbox.get()
     try:
-        with server(folder, setting) as answer:
+        relayed = progress.heard_by(lambda doing: _send(replies, _Said(doing)))
+        with server(folder, setting) as answer, relayed:
             while (request := inbox.get()) is not None:
                 _send(replies, answer(request))
     except (UsageError, GraderError) as error:

@@ -128,6 +128,7 @@ class Examiner:
             limits.statement_seconds,
             limits.submission_seconds,
             Limits(limits.memory_mb, limits.disk_mb, cpu_seconds=backstop),
+            job.patience,
         )
         by_method = "." in "".join(self.assignment.graded_names)
         files = self.given_files | files

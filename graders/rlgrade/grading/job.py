@@ -1,6 +1,7 @@
 """What a grading run is asked to do. Cheap to import, for reruns that grade nothing."""
 
 from collections.abc import Iterable
+from math import inf
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,7 @@ class Job(Struct, frozen=True):
     run_all: bool = False
     confinement: Confinement = "required"
     hidden: tuple[Path, ...] = ()  # the submissions and the results
+    patience: float = inf  # seconds for the other questions, once an answer has run out of time
 
     def priced(self, result: Result, questions: Iterable[QuestionResult], ids: list[str]) -> Result:
         """Return the result with these questions, at the assignment's present points."""

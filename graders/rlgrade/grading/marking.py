@@ -149,7 +149,8 @@ class Marking:
             heirs = set() if own.clean else self._blank_heirs(id)
             verdict = Verdict(own, [], helpers, sorted(n for n in heirs if n in self.stand_ins))
             if self.stand_ins.withheld and own.outcomes and not own.clean:
-                failed = (h for h in helpers - self.by_hand if not self._is_right(h))
+                cut = {other for other, done in self.own.items() if done.is_cut}
+                failed = (h for h in helpers - self.by_hand - cut if not self._is_right(h))
                 verdict.waits_for = sorted(h for h in failed if id not in self.helpers.get(h, ()))
             return verdict
         assert aided

@@ -38,6 +38,7 @@ class Pass:
     attempt: Attempt
     causes: list[Finding] = field(default_factory=list)  # statements that failed on the way
     reasons: dict[int, tuple[str, str]] = field(default_factory=dict)  # for each that it needed
+    is_cut: bool = False  # patience ran out, so it shows nothing
 
     @property
     def clean(self) -> bool:

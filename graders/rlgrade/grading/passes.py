@@ -1,12 +1,13 @@
 """Put questions through their checks: on as few statements as will do, and a loss on more."""
 
+from rlgrade import progress
 from rlgrade.checks.student import Attempt
 from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.grading.suite import Suite
 from rlgrade.notebook.intake.outline import is_installed
 from rlgrade.notebook.selection.needs import Depth
-from rlgrade.runtime.kernel.session import Session
+from rlgrade.runtime.kernel.session import OutOfPatience, Session
 
 
 class Passes:
@@ -87,13 +88,16 @@ class Passes:
         statements = session.needs(names, (), Depth.FULL).statements | doubts
         if session.variables:
             statements |= set(range(max(statements))) - self.notebook.demonstrations
-        if not session.run_broadly(statements, session.needs(names).statements):
+        try:
+            if not session.run_broadly(statements, session.needs(names).statements):
+                return {}
+        except OutOfPatience:
             return {}
         session.depth = Depth.FULL
         # Variables go first, since calling a function may change one.
         done = {id: self._pass(id) for id in sorted(ids, key=self.is_variable, reverse=True)}
         session.depth = Depth.LEAN
-        return done
+        return {id: again for id, again in done.items() if not again.is_cut}
 
     def _enter(self, ids: list[str], replaced: list[str]) -> None:
         fitted = (self.stand_ins.fitted(n, self.notebook, self.forms.get(n, "")) for n in replaced)
@@ -101,10 +105,16 @@ class Passes:
         self.session.variables = self._variables(ids)
 
     def _pass(self, id: str) -> Pass:
+        progress.say(f"Checking {id}")
         while True:
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
-            done = run_checks(self.suite, self.suite.checks[id], attempt)
+            try:
+                done = run_checks(self.suite, self.suite.checks[id], attempt)
+            except OutOfPatience:
+                return Pass([], attempt, is_cut=True)
+            if "timeout" in {*done.codes, *(cause.code for cause in done.causes)}:
+                self.session.lose_patience()
             for names, edited, notebook in attempt.asked:
                 done.reasons |= self.session.needs(names, edited, None, notebook).reasons
             if not done.clean:

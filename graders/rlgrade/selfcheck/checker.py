@@ -19,6 +19,8 @@ from rlgrade.selfcheck.work import Work
 from rlgrade.submission import Cell
 
 MAX_EARLY_USES = 3
+PATIENCE = 2.5  # seconds. An endless loop has cost 10 by then, and the student is waiting
+STOPPED = "The check stopped early, because some of your code does not finish. Fix that first."
 REINSTALL = (
     "If you have installed another assignment's kit since this one, install this one again: "
     "`pip install --force-reinstall --no-deps` with its .whl file."
@@ -31,7 +33,7 @@ class Checker:
         assignment.require_packages()
         self.advice = [REINSTALL] if (assignment.folder / MANIFEST).is_file() else []
         try:
-            self.grader = Grader(Job(assignment, 0, confinement="preferred"))
+            self.grader = Grader(Job(assignment, 0, confinement="preferred", patience=PATIENCE))
         except UsageError as error:
             raise UsageError(" ".join([str(error), *self.advice])) from None
         self.withheld = dict(read_manifest(assignment.folder).withheld)
@@ -49,12 +51,11 @@ class Checker:
             seed = KIT_SEED if self.suite.recording.exists else secrets.randbits(31)
         self.suite.recording.gaps.clear()
         result, waiting = self._graded(work, list(filter(self._share, work.ids)), seed)
-        ids = [question.id for question in result.questions]
         left = {q.id: why for q in result.questions if (why := self._left_open(q, waiting))}
         result = replace(result, questions=[q for q in result.questions if q.id not in left])
         questions = list(map(self._judged_part, result.questions))
-        notes = [*left.values(), *self._order(work, result), *self._coverage(ids, questions)]
-        notes += [*self._unanswered(work), *self._helpers(work), *result.notes]
+        notes = [*left.values(), *self._order(work, result), *self._unanswered(work)]
+        notes += [*self._helpers(work), *result.notes, *self._coverage(work.ids, questions)]
         if result.status == "grader-error":
             notes += [result.problem, *self.advice]
         elif not questions and result.status == "graded":
@@ -71,7 +72,11 @@ class Checker:
             return replace(result, status="graded"), {}
         result, waiting = self.grader.grade(work.submission, ids, seed), {}
         if result.status == "graded":
-            waiting = {id: v.waits_for for id, v in self.grader.examiner.verdicts.items()}
+            verdicts = self.grader.examiner.verdicts
+            waiting = {id: verdict.waits_for for id, verdict in verdicts.items()}
+            if cut := [id for id, verdict in verdicts.items() if verdict.best.is_cut]:
+                result.questions = [q for q in result.questions if q.id not in cut]
+                result.notes.insert(0, f"{STOPPED} Not checked yet: {', '.join(cut)}.")
         if more := sorted({h for helpers in waiting.values() for h in helpers}.difference(ids)):
             helpers, theirs = self._graded(work, more, seed)
             result.questions[:0] = [q for q in helpers.questions if q.id not in ids]
@@ -104,13 +109,11 @@ class Checker:
     def _coverage(self, ids: list[str], judged: list[QuestionResult]) -> list[str]:
         questions = self.assignment.questions
         left: dict[str, list[str]] = {}
-        for id, question in questions.items():
-            if question.written:
+        for id in ids:
+            if questions[id].written:
                 left.setdefault("Not checked, since your instructor marks them", []).append(id)
             elif not self._share(id):
                 left.setdefault("Not checked, since their checks are hidden", []).append(id)
-            elif id not in ids:
-                left.setdefault("Not checked this time", []).append(id)
             elif id in self.withheld:
                 hidden = count(self.withheld[id].count, "hidden check")
                 left.setdefault("Not checked until grading", []).append(f"{hidden} of {id}")
@@ -118,7 +121,7 @@ class Checker:
         total = sum(question.points for question in questions.values())
         summary = f"This covers {points(covered)} of the assignment's {points(total)} points."
         lists = [f"{reason}: {', '.join(listed)}." for reason, listed in left.items()]
-        return [" ".join([summary, *lists])] if left else []
+        return [" ".join([summary, *lists])] if round(total - covered, 3) else []
 
     def _unanswered(self, work: Work) -> list[str]:
         """Of a question that cannot be checked, it can still be told that nothing is there."""
@@ -142,6 +145,8 @@ class Checker:
         return [f"Hand in these files with the notebook: {', '.join(own)}."] if own else []
 
     def _order(self, work: Work, result: Result) -> list[str]:
+        if Notebook(work.submission.cells).script.unparsed:
+            return []  # that has its own note, and explains a missing name better
         cells = [] if work.live or self.assignment.settings.modules else work.submission.cells
         early = {use.name: use for use in order.early_uses(cells)}
         said = [
@@ -154,7 +159,8 @@ class Checker:
         return [" ".join([opening, *said, order.REMEDY])] if said else []
 
     def _better_as_run(self, work: Work, result: Result) -> list[str]:
-        lost = {q.id: q.score or 0.0 for q in result.questions if q.status in ("failed", "missing")}
+        ended = (q for q in result.questions if all(f.code != "timeout" for f in q.findings))
+        lost = {q.id: q.score or 0.0 for q in ended if q.status in ("failed", "missing")}
         code = [cell for cell in work.submission.cells if cell.kind == "code" and cell.source]
         if not lost or work.as_run in ([], code):
             return []

@@ -2,11 +2,13 @@
 
 import atexit
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from types import FrameType
 
+from rlgrade import progress
 from rlgrade.errors import GraderError, UsageError
 from rlgrade.grading.assignment.settings import Assignment, find
 from rlgrade.selfcheck import editing, history
@@ -43,7 +45,8 @@ def check(caller: FrameType, questions: Iterable[object], named: str | None) -> 
         assignment = find(str(named)) if named else recognise(live.cells, "", beside.sources)
         ids = assignment.chosen(",".join(_ids(questions)) or None)
         submission = Submission("self-check", live.cells, beside.files, notes=live.notes)
-        _show(_warm(assignment).check(Work(submission, ids, live.as_run, beside.named, live=True)))
+        work = Work(submission, ids, live.as_run, beside.named, live=True)
+        (_display if history.running_shell() else _print)(partial(_warm(assignment).check, work))
 
 
 def _ids(questions: Iterable[object]) -> Iterator[str]:
@@ -71,13 +74,24 @@ def close() -> None:
         _worker.close()
 
 
-def _show(shown: Shown) -> None:
-    if shown.html and history.running_shell():
-        from IPython.display import display
+def _display(check: Callable[[], Shown]) -> None:
+    """The result takes the place of the line that tells how far the check has come."""
+    from IPython.display import display
 
-        display({"text/plain": shown.text, "text/html": shown.html}, raw=True)
-    else:
-        print(shown.text, end="")
+    output = display({"text/plain": "Checking ..."}, raw=True, display_id=True)
+    shown = Shown("The check was stopped.")
+    try:
+        with progress.heard_by(lambda doing: output.update({"text/plain": doing}, raw=True)):
+            shown = check()
+    finally:
+        page = {"text/html": shown.html} if shown.html else {}
+        output.update({"text/plain": shown.text} | page, raw=True)
+
+
+def _print(check: Callable[[], Shown]) -> None:
+    with progress.status_line():
+        shown = check()
+    print(shown.text, end="")
 
 
 @contextmanager

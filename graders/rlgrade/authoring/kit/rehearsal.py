@@ -10,8 +10,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tqdm import tqdm
-
+from rlgrade import progress
 from rlgrade.errors import GraderError, UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
@@ -28,7 +27,7 @@ def record(
     """Return the recording for `kit`, made from its `full` copy. `home` holds their checks."""
     with TemporaryDirectory() as site:
         runs = full | {f"{home}/{RECORDING}": b""}, kit
-        for files in tqdm(runs, "Running the master", leave=False, disable=None):
+        for files in progress.counted(runs, "Running the master", len(runs)):
             write_files(Path(site), files)
             command = [sys.executable, "-BP", __file__, str(assignment.folder), f"{site}/{home}"]
             paths = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))

@@ -11,6 +11,7 @@ from jupyter_client.asynchronous.client import AsyncKernelClient
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
+from rlgrade import progress
 from rlgrade.errors import GraderError
 from rlgrade.runtime.confinement import Limits, overuse
 from rlgrade.runtime.inside import values
@@ -28,12 +29,14 @@ from rlgrade.runtime.inside.messages import (
     Reply,
     Request,
     Started,
+    Step,
     framed,
 )
 from rlgrade.runtime.kernel.clock import TICK, Clock
 from rlgrade.runtime.kernel.launchers import START_SECONDS, Launcher
 
 GRACE = 1.0  # for the kernel to interrupt itself, which shows where the code stood
+NOTICED = 3  # seconds, after which a statement is named while it runs
 NONSENSE = "it interfered with the grader's connection"
 
 R = TypeVar("R", Ready, Evaluated)
@@ -106,6 +109,7 @@ class Kernel:
         running: int | None = None
         loaded: Loaded | None = None
         start = since = self.clock.resume()
+        steps = {step.index: step for step in program.steps}
         try:
             while True:
                 earlier = running
@@ -132,6 +136,9 @@ class Kernel:
                 if loaded and (cell is None or cell.done()):
                     return loaded
                 since = since if running == earlier else self.clock.seconds
+                taken = int(self.clock.seconds - since)
+                if running is not None and taken >= NOTICED:
+                    progress.say(_still_running(steps[running], taken, statement_seconds))
                 grace = GRACE if running in interruptible else 0.0
                 self._police(since, min(statement_seconds, start + seconds - since), grace)
         except Lost as lost:
@@ -233,3 +240,10 @@ class Kernel:
                 self.loop.run_until_complete(asyncio.wait(tasks))
             self.context.destroy(linger=0)
             self.loop.close()
+
+
+def _still_running(step: Step, seconds: int, limit: float) -> str:
+    return (
+        f"Still running {step.place}, line {step.line}: {seconds} s of the {limit:.0f} allowed."
+        " If it should be quicker, stop this and look there for a loop that never ends."
+    )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
+from math import inf
+from time import monotonic
 from typing import Any
 
 from msgspec import Struct
@@ -24,11 +26,16 @@ ROOM_FOR_TORCH_MB = 1024
 OUT_OF_TIME = Fault("timeout", "", "the notebook as a whole had used up its time")
 
 
+class OutOfPatience(BaseException):
+    """Not an `Exception`, which a check might catch and take for the student's mistake."""
+
+
 class Budget(Struct, frozen=True):
     call_seconds: float
     statement_seconds: float
     submission_seconds: float
     limits: Limits
+    patience: float = inf  # for all that is left, once an answer has run out of time
 
 
 class Session:
@@ -48,6 +55,7 @@ class Session:
         self._left_out: dict[tuple[Override, ...], dict[int, Fault]] = {}
         self._spent = 0.0
         self._libraries: set[str] = set()
+        self._deadline = inf
 
     def expect(self, statements: Iterable[int]) -> None:
         """Say what may run, so that kernels start with the heavy libraries that it imports."""
@@ -224,7 +232,8 @@ class Session:
                 program = Program(scope.number, self.seed, steps, [*overrides], lockstep, counted)
                 program.gym_release = self.notebook.gym_release
                 seconds = max(self._seconds_left(), self.budget.call_seconds)
-                loaded = self._started().load(program, self.budget.statement_seconds, seconds)
+                with self._within_patience(seconds) as seconds:
+                    loaded = self._started().load(program, self.budget.statement_seconds, seconds)
             except Lost as loss:
                 self.close()
                 if loss.fault.code == "crash" and not lockstep:
@@ -258,13 +267,12 @@ class Session:
             number = scope().number
             if self._seconds_left() <= 0:
                 return [], OUT_OF_TIME
-            request = Evaluate(
-                number, seed, seconds or self.budget.call_seconds, setup, expressions
-            )
             if self.hiding and not all(re.fullmatch(r"nb\.\w+", text) for text in expressions):
                 self.knows_secrets = True
             try:
-                results, fault = self._started().evaluate(request)
+                with self._within_patience(seconds or self.budget.call_seconds) as limit:
+                    request = Evaluate(number, seed, limit, setup, expressions)
+                    results, fault = self._started().evaluate(request)
             except Lost as loss:
                 results, fault = [], loss.fault
             if fault:
@@ -286,6 +294,21 @@ class Session:
         except Lost as loss:
             self.close()
             return [], loss.fault
+
+    def lose_patience(self) -> None:
+        self._deadline = min(self._deadline, monotonic() + self.budget.patience)
+
+    @contextmanager
+    def _within_patience(self, seconds: float) -> Iterator[float]:
+        """Provide a time limit. Whatever ends after the deadline has had too little to count."""
+        if (left := self._deadline - monotonic()) <= 0:
+            raise OutOfPatience
+        try:
+            yield min(seconds, left)
+        finally:
+            if monotonic() >= self._deadline:
+                self.close()
+                raise OutOfPatience
 
     def require_room(self, fault: Fault | None = None) -> None:
         if self._kernel:

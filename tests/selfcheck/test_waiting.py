@@ -1,0 +1,77 @@
+"""What a student sees while the self-check works, and when their code never ends."""
+
+import pytest
+
+from authored import write
+from rlgrade import progress
+from rlgrade.grading.assignment.settings import load
+from rlgrade.runtime.kernel import kernel
+from rlgrade.selfcheck import checker
+from rlgrade.selfcheck.work import Work
+from rlgrade.submission import Cell, Submission
+
+SETTINGS = """\
+title = "Waiting"
+limits = { call_seconds = 0.2 }
+[questions]
+first = { points = 1 }
+second = { points = 1 }
+table = { points = 1 }
+"""
+CHECKS = """\
+from rlgrade.checks import question
+
+@question("first")
+def test_first(student):
+    assert student.first() == 1
+
+@question("second")
+def test_second(student):
+    assert student.second() == 2
+
+@question("table")
+def test_table(student):
+    assert student.value("table") == 3
+"""
+FIRST, SECOND = "def first(): return 1", "def second(): return 2"
+ENDLESS = "def first():\n    while True: pass"
+
+
+@pytest.fixture
+def check(tmp_path, warm_kernels, monkeypatch):
+    monkeypatch.setattr(checker, "PATIENCE", 1.0)
+    assignment = load(write(tmp_path, assignment_toml=SETTINGS, checks_py=CHECKS))
+
+    def run(*sources):
+        cells, said = [Cell("code", source) for source in sources], []
+        work = Work(Submission("ada", cells), list(assignment.questions), [])
+        with progress.heard_by(said.append):
+            return checker.Checker(assignment).check(work), said
+
+    return run
+
+
+def test_what_would_wait_for_an_endless_loop_is_left_for_later(check):
+    result, _ = check(ENDLESS, SECOND, "table = first() + 2")
+    assert [(q.id, q.status) for q in result.questions] == [
+        ("first", "failed"),
+        ("second", "passed"),
+    ]
+    assert result.notes[0].endswith("Not checked yet: table.")
+
+
+def test_progress_names_each_question_and_a_slow_statement(check, monkeypatch):
+    monkeypatch.setattr(kernel, "NOTICED", 0)
+    result, said = check(FIRST, SECOND, "import threading\ntable = threading.Event().wait(0.2) + 3")
+    assert result.score == 3
+    assert [line for line in said if line.startswith("Checking")] == [
+        f"Checking {id}" for id in ("first", "second", "table")
+    ]
+    assert any(line.startswith("Still running cell 3, line 2") for line in said)
+
+
+def test_a_log_gets_a_line_now_and_then(monkeypatch, capsys):
+    seconds = iter([0, 1, 6, 6, 7])
+    monkeypatch.setattr(progress, "monotonic", lambda: next(seconds))
+    assert list(progress.counted("abc", "Grading", 3)) == ["a", "b", "c"]
+    assert capsys.readouterr().err == "Grading: 2 of 3\n"
