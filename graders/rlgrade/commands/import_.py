@@ -1,7 +1,10 @@
 """`rlgrade import`."""
 
 import sys
+import time
 from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from rlgrade.authoring.folders import refuse_used, verify_command, write_folder
@@ -10,6 +13,7 @@ from rlgrade.authoring.importing.draft import Draft
 from rlgrade.errors import UsageError
 from rlgrade.reports.wording import count, visible
 
+QUIET_SECONDS = 2  # between steps, in a log
 OFFER = (
     "Its tests are kept. They run beside a student's code, which can read and forge them, and they "
     "name no mistake. To have checks drafted from the solution in their place, import it again "
@@ -25,6 +29,8 @@ def configure(parser: ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="a new folder for the assignment")
     about = "the functions, classes or Class.methods to grade (default: those with markers)"
     add("--questions", metavar="a,b", help=about)
+    about = "for a folder, a script with the arguments that it needs: 'train.py --seed 1'"
+    add("--run", metavar="COMMAND", dest="runs", action="append", default=[], help=about)
     add("--draft", action="store_true", help="draft checks in place of nbgrader's or Otter's tests")
 
 
@@ -32,6 +38,8 @@ def run(args: Namespace) -> int:
     path = args.solved
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give the solved notebook or folder.")
+    if args.runs and path.suffix == ".ipynb":
+        raise UsageError("--run is for a folder's scripts. A notebook is run from top to bottom.")
     refuse_used(args.out)
     with located(path):
         is_code, drafting = (
@@ -68,20 +76,28 @@ def _draft_checks(read: Draft | None, path: Path, args: Namespace) -> None:
     from rlgrade.authoring.drafting.writing import assignment_files
 
     listed = args.questions
-    homework = from_notebook(path, read, listed) if read else from_folder(path, listed)
+    homework = from_notebook(path, read, listed) if read else from_folder(path, listed, args.runs)
     if read and any(item.tests for item in read.items):
         homework.notes.append(f"The tests from {read.tool} are not kept as checks.")
-    draft_checks(homework, _say)
-    _say("")
+    with _progress() as say:
+        draft_checks(homework, say)
     print(visible("\n".join(account(homework))))
     write_folder(args.out, assignment_files(homework, final=True))
 
 
-def _say(step: str) -> None:
+@contextmanager
+def _progress() -> Iterator[Callable[[str], None]]:
     """On a terminal, each step takes the place of the last."""
-    if sys.stderr.isatty():
-        print(
-            f"\r\033[K{visible(step)[:76]}{'...' * bool(step)}", end="", file=sys.stderr, flush=True
-        )
-    elif step:
-        print(f"{visible(step)}...", file=sys.stderr, flush=True)
+    start = "\r\033[K" if sys.stderr.isatty() else ""
+    last = time.monotonic() - QUIET_SECONDS
+
+    def say(step: str) -> None:
+        nonlocal last
+        if start or time.monotonic() - last >= QUIET_SECONDS:
+            last, end = time.monotonic(), "..." if start else "...\n"
+            print(start + visible(step)[:76], end=end, file=sys.stderr, flush=True)
+
+    try:
+        yield say
+    finally:
+        print(start, end="", file=sys.stderr, flush=True)

@@ -1,6 +1,9 @@
 """Read a solved folder of Python files."""
 
 import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from rlgrade.authoring.drafting.cleaning import withhold
@@ -19,10 +22,12 @@ from rlgrade.submission import Cell
 MAX_SCRIPTS = 12
 # Students should have these, even if no code names them.
 WORTH_HAVING = re.compile(r"(?i)(readme|requirements|licen[cs]e)[^/]*$|\.(toml|cfg|ya?ml)$")
+NEEDS_ARGUMENTS = re.compile(r"""required *= *True|add_argument\(\s*["']\w|sys\.argv\[[1-9]\]""")
+COMMAND = re.compile(r"\bpython[\d.]* +(?:-u +)?([^`#|>&;\n]+)")
 SOLVED = re.compile(r"(?i)(?<![a-z])(solutions?|solved)[/_-]|[_-](solutions?|solved)(?=\.py$)")
 
 
-def from_folder(path: Path, listed: str | None) -> Homework:
+def from_folder(path: Path, listed: str | None, runs: Sequence[str] = ()) -> Homework:
     """One script stands for itself and what it needs."""
     homework = Homework(path.resolve().stem, [])
     base, paths = _files(path.resolve(), homework)
@@ -48,6 +53,7 @@ def from_folder(path: Path, listed: str | None) -> Homework:
     homework.scripts = _scripts(homework, texts)
     for name in [n for n in homework.given if n.endswith(".ipynb") and n not in homework.scripts]:
         del homework.given[name]
+    homework.commands = _commands(homework, texts, paths, runs)
     return without_answers(homework)
 
 
@@ -96,3 +102,39 @@ def _scripts(homework: Homework, texts: dict[str, str]) -> list[str]:
         homework.notes.append(f"Students get the tests: {some_of(tests)}.")
         found[:0] = [name for name in modules.sources if name.endswith("conftest.py")]
     return list(dict.fromkeys(found))
+
+
+def _commands(
+    homework: Homework, texts: dict[str, str], paths: dict[str, Path], runs: Sequence[str]
+) -> list[str]:
+    """A script that needs arguments is run as the teacher says, or as the folder's notes show."""
+    scripts = [*homework.modules, *homework.scripts]
+    chosen = dict(_spelt_out(runs, scripts))
+    if len(chosen) < len(runs):
+        raise UsageError(f"each --run must start with another of these files: {some_of(scripts)}.")
+    notes = (p.read_bytes() for n, p in paths.items() if n.endswith((".md", ".rst", ".sh")))
+    text = "\n".join([*(data.decode(errors="replace") for data in notes), *texts.values()])
+    shown = dict(_spelt_out(COMMAND.findall(re.sub(r"\\\r?\n", " ", text))[::-1], scripts))
+    for script in (s for s in scripts if s not in chosen and NEEDS_ARGUMENTS.search(texts[s])):
+        if script in shown:
+            chosen[script] = shown[script]
+            homework.notes.append(f"It was run as its notes show: {shown[script]}")
+        else:
+            example = shlex.quote(f"{script} ...")
+            homework.notes.append(f"If {script} needs arguments, give them as --run {example}.")
+    return list(chosen.values())
+
+
+def _spelt_out(commands: Iterable[str], scripts: list[str]) -> Iterator[tuple[str, str]]:
+    for command in commands:
+        with suppress(ValueError):
+            first, *rest = shlex.split(re.sub(r"^(python[\d.]* +)?(-m +)?", "", command.strip()))
+            name = (
+                first.removeprefix("./")
+                if first.endswith(".py")
+                else first.replace(".", "/") + ".py"
+            )
+            for script in (
+                s for s in scripts if f"/{s}".endswith(f"/{name}") or name.endswith(f"/{s}")
+            ):
+                yield from [(script, shlex.join([script, *rest]))] * bool(rest)

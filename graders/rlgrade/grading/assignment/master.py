@@ -49,7 +49,7 @@ class Master:
             cell = Cell("code", text_of((self.path / name).read_bytes(), name), file=name)
             made = versions(cell, partial(self.mistake, [cell], 1))
             solved[name], blank[name], marked[name] = made[0].source, made[1].source, made[2]
-        self.layout = Layout(blank, list(assignment.settings.scripts), assignment.given_files())
+        self.layout = _layout(assignment, blank, assignment.given_files())
         self.modules = solved
         self.solved, self.blank = (
             self.layout.cells(own, with_tests=True) for own in (solved, blank)
@@ -77,7 +77,11 @@ def layout_of(assignment: Assignment) -> Layout | None:
         return Master(assignment).layout
     given = assignment.given_files()
     blank = {name: text_of(given.pop(name, b""), name) for name in modules}
-    return Layout(blank, list(assignment.settings.scripts), given)
+    return _layout(assignment, blank, given)
+
+
+def _layout(assignment: Assignment, blank: dict[str, str], given: dict[str, bytes]) -> Layout:
+    return Layout(blank, list(assignment.settings.scripts), given, assignment.settings.commands)
 
 
 def read_work(assignment: Assignment, entry: Entry) -> Submission:

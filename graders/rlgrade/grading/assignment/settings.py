@@ -77,6 +77,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     requires: tuple[str, ...] = ()  # packages, as pip takes them: "torch>=2.2"
     modules: tuple[Module, ...] = ()  # the files that students edit, if the homework is a folder
     scripts: tuple[str, ...] = ()  # given files that use those, and that nothing imports
+    commands: tuple[str, ...] = ()  # how those that need arguments are run: "train.py --seed 1"
     limits: Limits = Limits()
     # Judge a caller again with correct helpers, so that a mistake costs once. "remote" ones run in
     # the solution's own kernel, so that their code never reaches a student's.

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,14 +25,18 @@ class Layout:
     blank: dict[str, str]  # the modules that students edit, as they are handed out
     scripts: list[str]  # given files that nothing imports, and that use those modules
     given: dict[str, bytes]
+    commands: Sequence[str] = ()  # each is a file's path, and the arguments that it needs
 
     def cells(self, own: Mapping[str, str], *, with_tests: bool = False) -> list[Cell]:
         """Return a cell for each module. `own` has the edited ones, and any helpers."""
         namespace = self._namespace(own, self.handout.owners)
-        cells = [Cell("code", rewritten(namespace, path), file=path) for path in namespace.joined]
+        lines, cells = {words[0]: words for words in map(shlex.split, self.commands) if words}, []
+        for path in namespace.joined:
+            cell = Cell("code", rewritten(namespace, path), file=path)
+            cells += [_argv(lines[path]), cell, _argv([""])] if path in lines else [cell]
         if roots := sorted(namespace.modules.roots - {""}):
-            lines = (f"_sys.path.insert(1, {root!r})" for root in roots)
-            cells.insert(0, Cell("code", "\n".join(["import sys as _sys", *lines])))
+            added = (f"_sys.path.insert(1, {root!r})" for root in roots)
+            cells.insert(0, Cell("code", "\n".join(["import sys as _sys", *added])))
         if with_tests and (tests := [f"_run_test({name})" for name in _tests(namespace)]):
             cells.append(Cell("code", "\n".join([RUN_TEST, *tests])))
         return cells
@@ -65,6 +70,10 @@ def text_of(data: bytes, name: str) -> str:
             "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "latin-1", "replace"
         )
     return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").replace("\0", "\ufffd")
+
+
+def _argv(words: list[str]) -> Cell:
+    return Cell("code", f"import sys as _sys\n_sys.argv = {words!r}")
 
 
 def _tests(namespace: Namespace) -> list[str]:

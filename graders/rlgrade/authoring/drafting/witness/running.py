@@ -75,9 +75,8 @@ class Run:
             if index in self._lost or len(self._lost) > MAX_LOST:
                 continue
             if item.place != place and self.may_call[index]:
-                self.say(
-                    f"Running the solution: {(place := item.place)} of {len(self.notebook.cells)}"
-                )
+                among = f" of {len(self.notebook.cells)}" * item.place.startswith("cell ")
+                self.say(f"Running the solution: {(place := item.place)}{among}")
             waiting = unseen & self.may_call[index]
             seconds = WAITING if waiting else SHOWING if self.may_call[index] else IDLE
             seconds *= PATIENCE if waiting & patient_for else 1
@@ -85,7 +84,8 @@ class Run:
                 f"report.run({index}, {item.place!r}, {item.line}, {item.source!r}, {seconds})"
             )
             if fault := self._try(request, STATEMENT_SECONDS)[1]:
-                self.faults[index] = fault
+                if fault.kind != "SystemExit" or fault.text not in ("", "0", "None", "False"):
+                    self.faults[index] = fault  # whereas a script may well end with `sys.exit()`
                 if self._is_lost():
                     self._lost[index] = fault
                     raise Lost
