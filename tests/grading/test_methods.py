@@ -13,6 +13,7 @@ from rlgrade.submission import code_of
 
 SETTINGS = """
 title = "Methods"
+helpers = ["Table.row"]
 [questions]
 "Agent.best" = { points = 1 }
 "Agent.target" = { points = 1 }
@@ -73,6 +74,7 @@ def lab(tmp_path_factory):
         ({"def best": "def bets"}, {"Agent.best": "missing"}),
         ({BEST: "<YOUR CODE>"}, {"Agent.best": "missing"}),
         ({"reward + ": "reward - "}, {"Agent.target": "wrong-value"}),
+        ({"[1, 4]": "[]"}, {}),
         ({"GAMMA * x": "x"}, {}),
         ({"def shrink": "def shrunk"}, {"shrink": "missing"}),
         ({"class Agent": "class Agnet"}, {"Agent.best": "missing", "Agent.target": "missing"}),

@@ -6,7 +6,7 @@ with stand-ins. Each change of stand-ins takes a new kernel, so questions go in 
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import chain, product
 
 from rlgrade.checks.mismatch import GENERIC
 from rlgrade.grading.blanks import handed_to_blanks
@@ -16,6 +16,7 @@ from rlgrade.grading.stand_ins import StandIns
 from rlgrade.notebook.members import called, root
 
 STOPPED = {"timeout", "crash"}
+UNGRADED = ""  # in the place of an id, for the helpers that are no question
 
 
 @dataclass
@@ -37,6 +38,9 @@ class Marking:
         self.helpers: dict[str, set[str]] = {}
         # Nothing shows whether these are right, so a caller that fails is also tried without them.
         self.by_hand = {id for id, asked in self.assignment.questions.items() if asked.written}
+        self.by_hand.add(UNGRADED)
+        self.names = {id: self.assignment.names(id) for id in self.assignment.questions}
+        self.names[UNGRADED] = list(self.assignment.settings.helpers)
 
     def run(self, ids: list[str], *, run_all: bool) -> dict[str, Verdict]:
         self.passes.prepare(ids, everything=run_all)
@@ -95,7 +99,7 @@ class Marking:
         names = set(self.assignment.names(id))
         names |= self.own[id].attempt.consulted if id in self.own else set()
         needs = self.notebook.needs(names, self._doubted(id))
-        methods = [n for n in self.assignment.graded_names if "." in n and root(n) in needs.names]
+        methods = [n for n in chain(*self.names.values()) if "." in n and root(n) in needs.names]
         if not methods:
             return needs.names
         code = [*(self.own[id].attempt.sent if id in self.own else ()), *self.assignment.names(id)]
@@ -124,9 +128,9 @@ class Marking:
         own = self.assignment.names(id)
         used = self._uses(id) - set(own) - self._blank_heirs(id)
         found = {
-            other: [n for n in self.assignment.names(other) if n in used and n in self.stand_ins]
-            for other, checks in self.passes.suite.checks.items()
-            if checks or other in self.by_hand
+            other: [name for name in names if name in used and name in self.stand_ins]
+            for other, names in self.names.items()
+            if other in self.by_hand or self.passes.suite.checks[other]
         }
         found = {other: names for other, names in found.items() if names}
         self.helpers.setdefault(id, set()).update(found)
@@ -145,6 +149,7 @@ class Marking:
 
     def _verdict(self, id: str) -> Verdict:
         own, aided, helpers = self.own.get(id), self.aided.get(id), self.helpers.get(id, set())
+        helpers = helpers - {UNGRADED}
         if own and not (aided and aided.outcomes):
             heirs = set() if own.clean else self._blank_heirs(id)
             verdict = Verdict(own, [], helpers, sorted(n for n in heirs if n in self.stand_ins))

@@ -98,8 +98,9 @@ def _scripts(homework: Homework, texts: dict[str, str]) -> list[str]:
     imported = {other for name in [*users, *own] for other in modules.needs(name)}
     found = [name for name in users if name not in imported and not name.endswith(INIT)]
     found = sorted(found, key=lambda name: not TESTS.search(name))[:MAX_SCRIPTS]
-    if tests := [name for name in found if TESTS.search(name)]:
+    if tests := [name for name in homework.given if TESTS.search(name)]:
         homework.notes.append(f"Students get the tests: {some_of(tests)}.")
+    if any(map(TESTS.search, found)):
         found[:0] = [name for name in modules.sources if name.endswith("conftest.py")]
     return list(dict.fromkeys(found))
 

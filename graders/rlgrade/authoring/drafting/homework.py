@@ -33,6 +33,7 @@ class Homework:
     given: dict[str, bytes] = field(default_factory=dict)
     scripts: list[str] = field(default_factory=list)  # given files that show a folder's calls
     commands: list[str] = field(default_factory=list)  # for those that need arguments
+    helpers: list[str] = field(default_factory=list)  # marked, but no questions
     package: str = ""  # the folder's own name and a slash, if its files' paths start with that
     requires: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -73,11 +73,8 @@ def _note_other_gaps(homework: Homework) -> None:
     named = [asked.written_as for asked in homework.asked]
     code = (d for d in homework.definitions if d.heading and not d.members and d.is_marked)
     hidden = [d.name for d in code if any(line.is_hidden for line in d.body)]
-    others = [
-        f"`{name}`"
-        for name in dict.fromkeys(hidden)
-        if name not in named and root(name) not in named
-    ]
+    homework.helpers = [n for n in dict.fromkeys(hidden) if n not in named and root(n) not in named]
+    others = [f"`{name}`" for name in homework.helpers]
     others += [sheet.place for sheet in homework.sheets if questions.loose_code(sheet)]
     if others:
         homework.notes.append(

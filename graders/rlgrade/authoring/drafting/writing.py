@@ -58,7 +58,7 @@ def _place(homework: Homework, asked: Asked) -> tuple[Sheet, Line] | None:
 
 def _settings(homework: Homework, final: bool) -> Iterator[str]:
     yield f"title = {quoted(homework.title)}"
-    for key in ("requires", "modules", "scripts", "commands"):
+    for key in ("requires", "modules", "scripts", "commands", "helpers"):
         if value := getattr(homework, key):
             yield f"{key} = {quoted(value)}"
     yield 'stand_ins = "remote"\n'

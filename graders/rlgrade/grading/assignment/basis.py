@@ -33,7 +33,7 @@ def digests(assignment: Assignment, options: object, apart: Iterable[Path] = ())
         "options": _digest(options, assignment.settings.limits, assignment.settings.stand_ins),
         "files": _digest(*chain(*other_files(assignment, apart).items())),
         "master": _digest(master and master.is_file() and master.read_bytes()),
-        "names": _digest([assignment.names(id) for id in automatic]),
+        "names": _digest([assignment.names(id) for id in automatic], *assignment.settings.helpers),
     }
     shapes = [_Shape(node, path.name) for path in assignment.check_files for node in _parsed(path)]
     for id, question in assignment.questions.items():

@@ -78,6 +78,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     modules: tuple[Module, ...] = ()  # the files that students edit, if the homework is a folder
     scripts: tuple[str, ...] = ()  # given files that use those, and that nothing imports
     commands: tuple[str, ...] = ()  # how those that need arguments are run: "train.py --seed 1"
+    helpers: tuple[Name, ...] = ()  # students write these too, but their mistakes cost nothing
     limits: Limits = Limits()
     # Judge a caller again with correct helpers, so that a mistake costs once. "remote" ones run in
     # the solution's own kernel, so that their code never reaches a student's.
