@@ -184,10 +184,12 @@ def pytorch(args) -> None:
 
 def torch_self_check(args) -> None:
     (folder := next(folders)).mkdir()
-    (solved := folder / "dqn.ipynb").write_text(to_ipynb(Bank(find("dqn")).master.solved), "utf-8")
+    (solved := folder / "dqn.ipynb").write_text(to_ipynb(Bank(find("dqn")).master.cells), "utf-8")
     cost = timed([[RLGRADE, "check", solved, "--assignment", "dqn", "--questions", "dqn_loss"]])
     print(f"\nChecking dqn_loss in a terminal: CPU {cost.cpu:.2f} s, wall {cost.wall:.2f} s")
     times = subprocess.check_output([sys.executable, "-c", LIVE_CHECKS, solved], text=True)
+    if times.lower().count("passed") < 3:
+        sys.exit(f"The solution did not pass its self-check:\n{times}")
     print("In a notebook, three times over, wall seconds:", times.splitlines()[-1])
 
 
