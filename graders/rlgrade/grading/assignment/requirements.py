@@ -1,34 +1,39 @@
-"""The packages that an assignment declares: are they here, and what installs them."""
+"""The packages that an assignment declares: are they here, and what installs them.
+
+Every command loads this, so the libraries that read versions are imported only on use.
+"""
 
 import re
 import shlex
 import sys
 from collections.abc import Collection, Iterable
-from importlib.metadata import PackageNotFoundError, version
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from rlgrade.errors import UsageError
-
-if TYPE_CHECKING:
-    from packaging.requirements import Requirement
 
 CPU_BUILD = ("--torch-backend", "cpu")  # uv's. pip takes gigabytes of GPU libraries on Linux.
 
 
-def parsed(text: str) -> "Requirement":
-    """Raise ValueError unless it is a line that pip would understand."""
-    from packaging.requirements import Requirement  # most assignments need not pay for this
+def is_valid(text: str) -> bool:
+    if text.isascii() and text.isalnum():
+        return True
+    from packaging.requirements import InvalidRequirement, Requirement
 
-    return Requirement(text)
+    try:
+        return bool(Requirement(text))
+    except InvalidRequirement:
+        return False
 
 
 def names(requires: Iterable[str]) -> list[str]:
-    return [re.sub(r"[-_.]+", "-", parsed(text).name).lower() for text in requires]
+    written = (re.split(r"[^\w.-]", text.strip())[0] for text in requires)
+    return [re.sub(r"[-_.]+", "-", name).lower() for name in written]
 
 
 def installed(name: str) -> str | None:
     """Return a package's version, without importing it."""
+    from importlib.metadata import PackageNotFoundError, version
+
     try:
         return version(name)
     except PackageNotFoundError:
@@ -39,7 +44,9 @@ def unmet(requires: Iterable[str]) -> dict[str, str]:
     """Return each requirement that this Python does not meet, with what it has instead."""
     found = {}
     for text in requires:
-        wanted = parsed(text)
+        from packaging.requirements import Requirement
+
+        wanted = Requirement(text)
         if wanted.marker and not wanted.marker.evaluate():
             continue
         if (present := installed(wanted.name)) is None:

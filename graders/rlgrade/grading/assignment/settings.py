@@ -185,11 +185,9 @@ def load(folder: Path) -> Assignment:
 def _settings(path: Path) -> Settings:
     settings = read_toml(path, Settings)
     for text in settings.requires:
-        try:
-            requirements.parsed(text)
-        except ValueError:
+        if not requirements.is_valid(text):
             problem = f'{text!r} is not a requirement. Write one such as "torch" or "torch>=2.2".'
-            raise mistake(path, ("requires",), problem) from None
+            raise mistake(path, ("requires",), problem)
     if "torch" not in requirements.names(settings.requires):
         return settings
     chosen = parse_toml(path).get("limits", {})
