@@ -159,6 +159,10 @@ def _mistakes(normalise: bool) -> list[Mistake]:
     ]
 
 
+def _is_cut_off(gradients: Gradients, *case: Any) -> bool:
+    return not np.all(gradients.get("log_probs", 0))
+
+
 def _case(ratios: Floats, advantages: Floats, clip: float, random: Random) -> Args:
     larger = -random.uniform(0.1, 1.5, len(ratios)).round(2)  # so that both are probabilities
     moves = np.log(ratios).round(3)
@@ -210,17 +214,19 @@ class PPO(PolicyLoss):
         weight = "Even where the policy has not moved, a step's gradient is not its advantage."
         ratio = "It is right where the policy has not moved, but not where it has moved a little."
         clip = "It is right while every ratio is near 1, but not where the bounds matter."
+        early = "Some steps get no gradient, although their ratios lie between the bounds."
+        cut_off = Mistake(CLIP, early, fits=_is_cut_off)
         extremes = _beyond(Random(0), 12, 0.9), _beyond(Random(1), 12, 0.02)
         claims = {
             "unmoved": Claim(
                 "At first, it pushes each action in proportion to its advantage.",
                 drawn(partial(_within, 0), [3, 3, 2, 6]),
-                mistakes=[Mistake("wrong-value", weight, fits=anything)],
+                mistakes=[cut_off, Mistake("wrong-value", weight, fits=anything)],
             ),
             "ratio": Claim(
                 "Each step is weighed by the ratio of its probabilities.",
                 drawn(partial(_within, 0.9), [3, 3, 5, 9]),
-                mistakes=[Mistake(RATIO, ratio, fits=anything)],
+                mistakes=[cut_off, Mistake(RATIO, ratio, fits=anything)],
             ),
             "clipping": Claim(
                 "A step stops pushing once its ratio has moved far enough in its own direction.",
