@@ -117,7 +117,7 @@ def test_verdict(folder, id, edit, verdict):
         (DoubleQLearning, "alpha, gamma, Q", {}, "makes its own tables"),
         (MonteCarloControl, "gamma, lam", {}, "may take only"),
         (MonteCarloControl, "gamma", {"visit": "last"}, "`visit` must be"),
-        (SarsaLambda, "alpha, gamma, lam", {"sizes": "fixed"}, "any size"),
+        (SarsaLambda, "alpha, gamma, lam", {"initial": 1.0}, "starts from zeros"),
     ],
 )
 def test_a_setting_that_cannot_be_judged_is_refused(rule, arguments, settings, complaint):

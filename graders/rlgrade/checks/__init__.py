@@ -24,8 +24,10 @@ from rlgrade.checks.tabular.learners.trials import Trial
 from rlgrade.checks.tabular.tables import Target, check_learned
 from rlgrade.checks.typed import check_choice, check_number, check_within, typed_number
 from rlgrade.runtime.inside.tensors import Tensor
-from rlgrade.runtime.probes.adapters import as_arrays, play
+from rlgrade.runtime.probes.adapters import as_arrays, play, play_glued
+from rlgrade.runtime.probes.layout import Layout
 from rlgrade.runtime.probes.playback import Playback
+from rlgrade.runtime.probes.staging import Sketch, dense, made, only_read, rediscounted, setting
 
 __all__ = [
     "RNG",
@@ -40,11 +42,13 @@ __all__ = [
     "Driven",
     "EpsilonGreedy",
     "Function",
+    "Layout",
     "Learner",
     "Mismatch",
     "Mistake",
     "Playback",
     "Rule",
+    "Sketch",
     "Student",
     "Target",
     "Tensor",
@@ -60,10 +64,16 @@ __all__ = [
     "check_number",
     "check_within",
     "close",
+    "dense",
     "holds",
+    "made",
+    "only_read",
     "play",
+    "play_glued",
     "question",
+    "rediscounted",
     "remembered",
+    "setting",
     "stand_in",
     "typed_number",
     "whatever_the_constants",

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import pytest
 
+from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.student import Student
 
 
@@ -31,6 +33,14 @@ class Rule(ABC):
     def criteria(self) -> dict[str, Criterion]:
         """Return what can be judged, by the names that `checks` takes."""
 
+    def glance(self, student: Student) -> None:
+        """Raise a Mismatch, soon and perhaps without naming it, if this is not the algorithm."""
+        next(iter(self.criteria().values())).check(student)
+
+    def allowing(self, *messages: str) -> "Rule":
+        """Return the rule, with no cost for the mistakes whose findings start in these words."""
+        return _Allowing(self, messages)
+
     def checks(self, id: str, **weights: float) -> Callable[..., None]:
         """Return a test with a case for each criterion. Give it a name that starts with `test_`."""
         criteria = self.criteria()
@@ -47,3 +57,30 @@ class Rule(ABC):
             check(student)
 
         return test
+
+
+class _Allowing(Rule):
+    def __init__(self, rule: Rule, messages: tuple[str, ...]) -> None:
+        self.rule, self.messages = rule, messages
+
+    def criteria(self) -> dict[str, Criterion]:
+        return {
+            name: criterion._replace(check=partial(self._check, criterion.check))
+            for name, criterion in self.rule.criteria().items()
+        }
+
+    def glance(self, student: Student) -> None:
+        self.rule.glance(student)
+
+    def _check(self, check: Callable[[Student], None], student: Student) -> None:
+        try:
+            check(student)
+        except Mismatch as mismatch:
+            if not self._is_allowed(mismatch):
+                raise
+        except ExceptionGroup as group:
+            if rest := group.split(self._is_allowed)[1]:
+                raise rest from None
+
+    def _is_allowed(self, error: Exception) -> bool:
+        return isinstance(error, Mismatch) and error.finding.message.startswith(self.messages)

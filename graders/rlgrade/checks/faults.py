@@ -50,6 +50,8 @@ def described(fault: Fault, *, quiet: bool) -> str:
 
 
 def from_fault(fault: Fault, session: Session, subject: str) -> Mismatch:
+    if fault.kind == "ArgumentChanged":
+        return Mismatch("mutates-argument", f"{subject} changed a value that it should only read.")
     code: str = fault.code
     happened = described(fault, quiet=session.has_stand_ins)
     message = f"{subject} {happened}."

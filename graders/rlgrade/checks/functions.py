@@ -101,6 +101,11 @@ class Function(Rule):
         if claim.flagged is not None:
             with_numpy_flags(student, claim.flagged, fitted)
 
+    def glance(self, student: Student) -> None:
+        claim = next(iter(self.claims.values()))
+        cases = [claim.telling] if claim.telling else claim.cases.examples[:12]
+        self._agree(student, Cases(examples=cases), [])
+
     def observed(self, result: Any, args: Args) -> tuple[Any, Args]:
         """See `agrees`."""
         return result, args

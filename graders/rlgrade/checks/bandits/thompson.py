@@ -1,6 +1,6 @@
 """Thompson sampling: the best of one draw from each arm's Beta posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -43,6 +43,11 @@ class ThompsonSampling(Picker):
             "sampling": Criterion("The choice comes from random draws.", 1, self.check_sampling),
             "posterior": Criterion(title.format(*self.prior), 2, self.check_posterior),
         }
+
+    def glance(self, student: Student) -> None:
+        quick = replace(self)
+        quick.is_variant = True
+        quick.check_posterior(student)
 
     def check_sampling(self, student: Student) -> None:
         # One arm has the best mean, but wins the draw at most 6 times in 10.

@@ -1,7 +1,7 @@
 """Upper confidence bounds: the mean plus kappa * sqrt(ln t / count)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -37,6 +37,9 @@ class UCB(Picker):
         if self.untried == "padded":
             del criteria["untried"]
         return criteria
+
+    def glance(self, student: Student) -> None:
+        self.check_ranking(student, replace(self._ranking, slips=()), kappa=self.kappa)
 
     def check_untried(self, student: Student) -> None:
         pulled = self.pulled(student, self._starts, 1, kappa=self.kappa)

@@ -52,6 +52,10 @@ EXPLORING = [
 ]
 
 
+def sized(row: Args, actions: int | None) -> tuple[float, ...]:
+    return (*row, *[min(row) - 1] * (actions or 0))[:actions]
+
+
 @dataclass(eq=False)
 class EpsilonGreedy(Rule):
     """`args(row, epsilon)` gives the callee's arguments."""
@@ -62,6 +66,7 @@ class EpsilonGreedy(Rule):
     ties: Literal["random", "first", "any"] = "random"
     explores: Literal["all", "others"] = "all"
     actions: int | None = None  # for code that takes their number from the course's world
+    close_values: Literal["distinct", "tied"] = "distinct"  # "tied" allows a tolerance
 
     def __post_init__(self) -> None:
         is_callee = isinstance(self.callee, str | FunctionType)
@@ -74,6 +79,7 @@ class EpsilonGreedy(Rule):
         self._row_at = is_row.index(True)
         require_one_of("ties", self.ties, "random", "first", "any")
         require_one_of("explores", self.explores, "all", "others")
+        require_one_of("close_values", self.close_values, "distinct", "tied")
         is_size = self.actions is None or is_within(self.actions, 2, kind=int)
         require("actions", self.actions, is_size, "2 or more")
 
@@ -133,7 +139,9 @@ class EpsilonGreedy(Rule):
         choices.judge_as_the_whole_task(draw)
 
     def _sized(self, row: Args) -> tuple[float, ...]:
-        return (*row, *[min(row) - 1] * (self.actions or 0))[: self.actions]
+        if self.close_values == "tied":
+            row = [round(value, 3) for value in row]
+        return sized(row, self.actions)
 
     def _sampler(
         self, student: Student, plan: list[tuple[Situation, int]]
@@ -162,16 +170,17 @@ class EpsilonGreedy(Rule):
 class RandomArgmax(Rule):
     """`args(row)` gives the callee's arguments."""
 
-    def __init__(self, callee: Callee, args: Callable[[Floats], Args] = lambda q: (q, RNG)) -> None:
+    def __init__(
+        self, callee: Callee, args: Callable[[Floats], Args] = lambda q: (q, RNG), **settings: Any
+    ) -> None:
         require("args", args, callable(args), "a function of the row")
-        self._choice = EpsilonGreedy(callee, lambda row, _: args(row))
+        self._choice = EpsilonGreedy(callee, lambda row, _: args(row), **settings)
 
     def criteria(self) -> dict[str, Criterion]:
         choice = self._choice
-        return {
-            "greedy": Criterion("The index is that of a largest entry.", 1, choice.check_greedy),
-            "ties": Criterion("Tied entries are equally likely.", 1.5, choice.check_ties),
-        }
+        ties = Criterion("Tied entries are equally likely.", 1.5, choice.check_ties)
+        greedy = Criterion("The index is that of a largest entry.", 1, choice.check_greedy)
+        return {"greedy": greedy} | ({"ties": ties} if choice.ties == "random" else {})
 
 
 def _ignores_size(results: list[Any], sizes: list[int]) -> bool:

@@ -6,8 +6,10 @@ from rlgrade.checks.tabular.learners.loops.double_q import DoubleQLearning
 from rlgrade.checks.tabular.learners.loops.monte_carlo import MonteCarloControl
 from rlgrade.checks.tabular.learners.loops.n_step import NStepSarsa
 from rlgrade.checks.tabular.learners.loops.traces import SarsaLambda
+from rlgrade.checks.tabular.lookahead import ActionValues
 from rlgrade.checks.tabular.monte_carlo import MonteCarlo
 from rlgrade.checks.tabular.n_step_td import TD0, NStepTD
+from rlgrade.checks.tabular.on_policy_updates import ExpectedSarsaUpdate, SarsaUpdate
 from rlgrade.checks.tabular.outcomes import (
     absorbing,
     random_tables,
@@ -30,11 +32,13 @@ from rlgrade.checks.tabular.updates import BonusUpdate, DoubleQUpdate, QUpdate
 __all__ = [
     "TABLES",
     "TD0",
+    "ActionValues",
     "BonusUpdate",
     "DoubleQLearning",
     "DoubleQUpdate",
     "DynaQ",
     "DynaQPlus",
+    "ExpectedSarsaUpdate",
     "ImportanceSampling",
     "LinearSchedule",
     "LogReplay",
@@ -48,6 +52,7 @@ __all__ = [
     "QUpdate",
     "Returns",
     "SarsaLambda",
+    "SarsaUpdate",
     "SuccessRate",
     "TDLambda",
     "TDTarget",

@@ -10,6 +10,7 @@ from rlgrade.checks.properties import Cases, Mistake
 from rlgrade.checks.settings import require_one_of
 from rlgrade.checks.student import Student
 from rlgrade.checks.tabular.outcomes import Table, rewritten, table, table_mistakes
+from rlgrade.checks.tabular.sizes import Shape, keep_to
 from rlgrade.checks.tabular.targets import wrong_discounts
 from rlreference.mdp import Outcome
 
@@ -23,11 +24,12 @@ class Planner(Function):
 
     result = ""  # in words, where a shape alone would not say it
 
-    def __init__(self, *args: Any, terminal: str, **options: Any) -> None:
+    def __init__(self, *args: Any, terminal: str, shape: Shape, **options: Any) -> None:
         require_one_of("terminal", terminal, "masked", "zero")
         super().__init__(*args, **options)
         if terminal == "zero":
             del self.claims["endings"]
+        keep_to(shape, self)
         self._first = first = next(iter(self.claims.values()))
         examples = [*first.cases.examples, *self.claims.get("endings", first).cases.examples]
         self._widest = Claim("", Cases(examples=examples), mistakes=first.mistakes)

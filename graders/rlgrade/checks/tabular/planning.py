@@ -22,6 +22,7 @@ from rlgrade.checks.tabular.outcomes import (
     table,
     table_mistakes,
 )
+from rlgrade.checks.tabular.sizes import Shape, keep_to
 from rlgrade.checks.tabular.targets import QUARTERS, wrong_discounts
 from rlgrade.recording import is_recording
 from rlreference.mdp import MDP
@@ -70,6 +71,7 @@ class ValueIteration(Function):
         accuracy: float = 1e-6,
         gamma: float | None = None,
         P: Any = None,
+        shape: Shape = None,
     ) -> None:
         require_one_of("values", values, "Q", "V")
         require_one_of("terminal", terminal, "masked", "zero")
@@ -94,6 +96,7 @@ class ValueIteration(Function):
             ),
             slow=Claim(accurate, slow, mistakes=[self.unfinished]),
         )
+        keep_to(shape, self)
 
     def check(self, student: Student, claim: Claim) -> None:
         if self.course and is_recording():  # only a wrong answer needs this table

@@ -29,6 +29,7 @@ from rlgrade.checks.tabular.planner import (
     paying,
 )
 from rlgrade.checks.tabular.planning import is_unfinished
+from rlgrade.checks.tabular.sizes import Shape
 from rlgrade.checks.tabular.targets import QUARTERS
 from rlreference.mdp import MDP
 from rlreference.planning import evaluate_policy, value_iteration
@@ -94,6 +95,7 @@ class PolicyEvaluation(Planner):
         policies: str = "any",
         terminal: str = "masked",
         accuracy: float = 1e-6,
+        shape: Shape = None,
     ) -> None:
         require_one_of("policies", policies, "any", "deterministic")
         require("accuracy", accuracy, is_within(accuracy, 1e-9), "a number, 1e-9 or more")
@@ -110,6 +112,7 @@ class PolicyEvaluation(Planner):
             remembered(_values),
             _MISTAKES,
             terminal=terminal,
+            shape=shape,
             accuracy=1.001 * accuracy,
             finite=Claim("It gives the values where no state recurs.", unmasked(_FINITE)),
             tables=Claim("It gives the values in any table.", unmasked(_ANY)),

@@ -18,6 +18,7 @@ from rlgrade.checks.tabular.outcomes import (
     table,
 )
 from rlgrade.checks.tabular.planner import Planner, misreadings, paying
+from rlgrade.checks.tabular.sizes import Shape
 from rlgrade.checks.tabular.targets import QUARTERS
 from rlreference.mdp import MDP
 from rlreference.planning import improve_policy, policy_iteration
@@ -46,7 +47,7 @@ def _case(P: Table, gamma: float, seed: int = 0) -> Args:
 # Each state weighs a sure reward against a value of 1, so together they show the discount.
 OFFERS = (0.1, 0.4, 0.6, 0.85, 0.92, 0.97, 0.985, 0.995, 1.1)
 _LADDER = table(*([*paying(offer), 0] for offer in OFFERS))
-_ANY = Cases(
+VALUED_TABLES = Cases(
     st.builds(_case, random_tables(QUARTERS), st.sampled_from([0.5, 0.9, 0.1]), st.integers(0, 9)),
     examples=[
         _case(table(paying(1.0, 2.0)), 0.5),
@@ -60,7 +61,7 @@ _ANY = Cases(
     ],
     count=6,
 )
-_ENDINGS = Cases(
+ENDINGS = Cases(
     examples=[
         (table([*paying(1.0), 0]), np.array([4.0]), 0.5),
         (table([0, *paying(0.0)]), np.array([-4.0]), 0.5),
@@ -78,18 +79,19 @@ class PolicyImprovement(Planner):
 
     result = A_POLICY
 
-    def __init__(self, callee: Callee, *, terminal: str = "masked") -> None:
-        tables, choices = (adapted(cases, needing_no_mask) for cases in (_ANY, _CHOICES))
-        flagged = _ENDINGS.examples[0]
+    def __init__(self, callee: Callee, *, terminal: str = "masked", shape: Shape = None) -> None:
+        tables, choices = (adapted(cases, needing_no_mask) for cases in (VALUED_TABLES, _CHOICES))
+        flagged = ENDINGS.examples[0]
         super().__init__(
             callee,
             _best,
             _SYMPTOMS,
             terminal=terminal,
+            shape=shape,
             same=is_among,
             tables=Claim("The policy is greedy for `V`.", tables, 2, mistakes=_MISTAKES),
             endings=Claim(
-                "Nothing follows an ending.", _ENDINGS, mistakes=_MISTAKES, flagged=flagged
+                "Nothing follows an ending.", ENDINGS, mistakes=_MISTAKES, flagged=flagged
             ),
             choices=Claim("It is so for tied, close and negative values too.", choices),
         )

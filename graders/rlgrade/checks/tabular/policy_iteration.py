@@ -31,6 +31,7 @@ from rlgrade.checks.tabular.policy_improvement import (
     is_among,
     is_distribution,
 )
+from rlgrade.checks.tabular.sizes import Shape
 from rlgrade.checks.tabular.targets import QUARTERS
 from rlreference.mdp import MDP
 from rlreference.planning import action_values, evaluate_policy, improve_policy, policy_iteration
@@ -108,7 +109,14 @@ class PolicyIteration(Planner):
     result = f"the pair of a policy ({A_POLICY}) and its values"
     partly = False  # an early stop leaves some policy's values, as many a mistake does on one table
 
-    def __init__(self, callee: Callee, *, terminal: str = "masked", accuracy: float = 1e-5) -> None:
+    def __init__(
+        self,
+        callee: Callee,
+        *,
+        terminal: str = "masked",
+        accuracy: float = 1e-5,
+        shape: Shape = None,
+    ) -> None:
         require("accuracy", accuracy, is_within(accuracy, 1e-9), "a number, 1e-9 or more")
         fine = Cases(examples=[(_corridor(5, 100 * accuracy, 2.0), 0.9), *_SLOW.examples])
         tables, slow, ties = (adapted(cases, needing_no_mask) for cases in (_ANY, fine, _TIES))
@@ -118,6 +126,7 @@ class PolicyIteration(Planner):
             _optimal,
             _symptoms(1.001 * accuracy),
             terminal=terminal,
+            shape=shape,
             same=partial(_is_same, 1.001 * accuracy),
             tables=Claim("The policy and its values are optimal.", tables, 2, mistakes=known),
             endings=Claim("Nothing follows an ending.", _ENDINGS, mistakes=known, flagged=flagged),

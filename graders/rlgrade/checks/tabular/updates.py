@@ -13,7 +13,7 @@ from rlgrade.checks.functions import Claim, Function, adapted
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats, as_array, close
 from rlgrade.checks.properties import Args, Cases, Mistake, holds
-from rlgrade.checks.settings import require_one_of
+from rlgrade.checks.settings import is_within, require, require_one_of
 from rlgrade.checks.student import Callee, Driven, Student, arguments
 from rlgrade.checks.tabular import targets
 from rlgrade.checks.tabular.targets import DISCOUNTS, QUARTERS, RATES, Slip, Step, slipping
@@ -38,6 +38,12 @@ def _updates(draw: st.DrawFn, terminated: bool) -> Args:
     return Q, move, draw(RATES), draw(st.sampled_from([1.0, 0.1, 0.0])), draw(DISCOUNTS)
 
 
+def _widened(table: Floats, actions: int) -> Floats:
+    """Drop the last columns, or repeat them all with slightly lower values."""
+    repeats, columns = np.divmod(np.arange(actions), table.shape[1])
+    return table[:, columns] - repeats / (4 * actions)
+
+
 def tables_after(update: Callable[..., Any], tables: int, *args: Any) -> Any:
     update(*args)
     return args[:tables]
@@ -56,26 +62,36 @@ class QUpdate(Function):
     target = "The target is the reward and the discounted best next value."
     ending = "The target of a terminated step has no next value."
 
-    def __init__(self, callee: Callee, *, terminal: str = "masked") -> None:
-        require_one_of("terminal", terminal, "masked", "zero")
+    def __init__(
+        self, callee: Callee, *, terminal: str = "masked", actions: int | None = None
+    ) -> None:
+        """With `terminal="always"`, it is called only for the step that ends an episode."""
+        require_one_of("terminal", terminal, "masked", "zero", "always")
+        require("actions", actions, actions is None or is_within(actions, 2, kind=int), "2 or more")
 
         def case(Q: Floats, move: Args, *settings: float) -> Args:
+            if actions:
+                Q, move = _widened(Q, actions), (move[0], move[1] % actions, *move[2:])
             if move[4] and terminal == "zero":
                 Q = Q * (np.arange(len(Q)) != move[3])[:, None]
             return self.arranged(Q, move, *settings)
 
         def cases(terminated: bool) -> Cases:
+            terminated = terminated or terminal == "always"
             examples = [(VALUES, (*move, terminated), 0.75, 2.0, 0.5) for move in MOVES]
             return adapted(Cases(_updates(terminated), examples, count=12), case)
 
-        endings, self.update = cases(True), callee
+        endings, self.update, self.actions = cases(True), callee, actions
+        known = [*self.own_mistakes(), *slipping(self.entry, targets.UPDATE_SLIPS)]
         super().__init__(
             Driven(entry_after, callee, len(self.tables)),
             self.entry,
-            [*self.own_mistakes(), *slipping(self.entry, targets.UPDATE_SLIPS)],
+            sorted(known, key=lambda mistake: mistake.code == "on-policy-target"),
             target=Claim(self.target, cases(False), 3),
             endings=Claim(self.ending, endings, flagged=endings.examples[0]),
         )
+        if terminal == "always":
+            self.claims = {"target": replace(self.claims["endings"], weight=4)}
 
     def arranged(self, Q: Floats, move: Args, alpha: float, beta: float, gamma: float) -> Args:
         return Q, *move, alpha, gamma
@@ -85,17 +101,24 @@ class QUpdate(Function):
         return Step(Q[s, a], reward, Q[s_next], *rest).result(slip)
 
     def own_mistakes(self) -> list[Mistake]:
-        return []
+        message = "The target uses the value of one next action, which need not be the best."
+        return [Mistake("on-policy-target", message, fits=self._is_sampled)]
+
+    def _is_sampled(self, actual: Any, Q: Floats, s: int, a: int, *rest: Any) -> bool:
+        reward, s_next, *settings = rest[:5]
+        steps = (Step(Q[s, a], reward, [value], *settings) for value in Q[s_next])
+        return any(close(actual, step.result(None)) for step in steps)
 
     def criteria(self) -> dict[str, Criterion]:
         return {"changes": Criterion(self.changes, 1, self.check_changes), **super().criteria()}
 
     def check(self, student: Student, claim: Claim) -> None:
-        if claim is self.claims["endings"]:
+        if claim is self.claims.get("endings"):
             # Only ordinary steps tell a lost ending from a table that does not change anyway.
-            ordinary = [*map(arguments, self.claims["target"].cases.examples)]
-            entries, _ = student.try_each(self.callee, ordinary)
-            if not any(close(e, VALUES[move[:2]]) for e, move in zip(entries, MOVES, strict=False)):
+            ordinary, at = self.claims["target"].cases.examples, len(self.tables)
+            entries, _ = student.try_each(self.callee, [*map(arguments, ordinary)])
+            before = (case[0][case[at], case[at + 1]] for case in ordinary)
+            if not any(map(close, entries, before)):
                 claim = replace(claim, mistakes=slipping(self.entry, [targets.LOST_ENDING]))
         super().check(student, claim)
 
@@ -128,7 +151,8 @@ class DoubleQUpdate(QUpdate):
     target = "Q1 picks the next action, and Q2 values it."
 
     def arranged(self, Q: Floats, move: Args, alpha: float, beta: float, gamma: float) -> Args:
-        second = SECOND[: len(Q), : Q.shape[1]] * Q.any(axis=1, keepdims=True)  # zero where Q is
+        is_live = Q.any(axis=1, keepdims=True)
+        second = _widened(SECOND[: len(Q)], Q.shape[1]) * is_live
         return Q, second + 0.0, *move, alpha, gamma
 
     def entry(self, *args: Any, slip: Slip | None = None, future: Any = None) -> float:
@@ -154,7 +178,7 @@ class DoubleQUpdate(QUpdate):
 
     def check(self, student: Student, claim: Claim) -> None:
         super().check(student, claim)
-        if claim is self.claims["target"]:
+        if claim is self.claims["target"] and self.actions in (None, 3):
             holds(student, self.callee, _TIED, self._judge_tie)
 
     def _judge_tie(self, actual: Any, Q1: Floats, Q2: Floats, *rest: Any) -> None:
@@ -190,7 +214,14 @@ class BonusUpdate(QUpdate):
     ending = "A terminated step gets its bonus, but no next value."
 
     def arranged(self, Q: Floats, move: Args, alpha: float, beta: float, gamma: float) -> Args:
-        return Q, VISITS[: len(Q), : Q.shape[1]], *move, alpha, beta, gamma
+        return (
+            Q,
+            VISITS[: len(Q), np.arange(Q.shape[1]) % VISITS.shape[1]],
+            *move,
+            alpha,
+            beta,
+            gamma,
+        )
 
     def entry(self, *args: Any, slip: Slip | None = None, bonus: Any = None) -> float:
         Q, visits, s, a, reward, s_next, terminated, alpha, beta, gamma = args

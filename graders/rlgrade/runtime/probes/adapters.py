@@ -30,6 +30,24 @@ def play(
             state, done = next_state, terminated or truncated
 
 
+def play_glued(
+    env: Any,
+    episodes: int,
+    start: Callable[[int], int],
+    step: Callable[[float, int], int],
+    end: Callable[[float], Any],
+) -> None:
+    """Drive an agent as RL-Glue does: `start(state)`, `step(reward, state)` and `end(reward)`."""
+    for _ in range(episodes):
+        action, done = start(env.reset()[0]), False
+        while not done:
+            state, reward, terminated, truncated, _ = env.step(action)
+            action, done = (
+                end(reward) if terminated else step(reward, state),
+                terminated or truncated,
+            )
+
+
 def as_arrays(step: Any, reward_axes: int = 2) -> tuple[Any, Any]:
     """Return `P[s, a, s_next]` and `R[s, a]` or `R[s, a, s_next]`, for a learner that samples them.
 

@@ -57,6 +57,16 @@ class Playback:
         ahead = self._ahead()
         return int(ahead[0][1]) if ahead else 0
 
+    def episode(self) -> list[tuple[Any, int, float]]:
+        """Play the next episode, and return its steps as (state, action, reward)."""
+        self.reset()
+        steps = [
+            (self._label(state), action, reward) for state, action, reward, *_ in self._ahead()
+        ]
+        for _, action, _ in steps:
+            self.step(action)
+        return steps
+
     def table(self, values: Any) -> Any:
         """Read a dictionary of values, of rows or of pairs. What it lacks is 0."""
         if not isinstance(values, Mapping):

@@ -1,6 +1,8 @@
 """Run a learner in a probe, and report what it did."""
 
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -13,6 +15,7 @@ from rlgrade.runtime.seeding import reseed
 
 WATCHED_YIELDS = 2
 WATCHED_SEEDS = 20
+DRAWING = "plot", "xlabel", "ylabel", "title", "legend", "grid", "xlim", "ylim", "show"
 REPORTS = {"table", "visits", "returns", "yields"}
 
 _running: list[Probe] = []
@@ -46,7 +49,9 @@ def record(
     _running.append(env)
     try:
         if not env.output and "stopped" not in env.events:
-            env.output = _reported(train(nb, **{name: offered[name] for name in taken}), run, env)
+            with _unplotted():
+                result = train(nb, **{name: offered[name] for name in taken})
+            env.output = _reported(result, run, env)
     except Stop:
         pass  # the events say so
     finally:
@@ -55,6 +60,18 @@ def record(
     seen = {"log": np.array(env.log, int), "actions": world.actions}
     seen |= {"seeds": env.seeds[:WATCHED_SEEDS], "luck": env.luck}
     return seen | dict.fromkeys(env.events, True) | env.output
+
+
+@contextmanager
+def _unplotted() -> Iterator[None]:
+    """A learner may end by drawing its curve, which takes far longer than a probe's episodes."""
+    pyplot = getattr(sys.modules.get("matplotlib.pyplot"), "__dict__", {})
+    drawing = {name: pyplot[name] for name in DRAWING if name in pyplot}
+    pyplot.update(dict.fromkeys(drawing, lambda *_, **__: [None]))
+    try:
+        yield
+    finally:
+        pyplot.update(drawing)
 
 
 def _reported(result: Any, run: dict[str, Any], env: Probe) -> dict[str, Any]:

@@ -146,6 +146,30 @@ def _returns(run: Run, gamma: float) -> list[float]:
     return [sum(gamma**move.time * move.reward for move in moves) for moves in run.episodes]
 
 
+def check_reported_lengths(runs: list[Run]) -> None:
+    """Courses count an episode's steps, or give the index of its last."""
+    for run in runs:
+        steps, actual = np.array(list(map(len, run.episodes))), run.output.get("lengths")
+        if not (close(actual, steps) or close(actual, steps - 1)):
+            message, call = "The lengths are not the episodes' own.", run.repeat('["lengths"]')
+            raise Mismatch("wrong-return", message, call=call, expected=steps, actual=actual)
+
+
+def check_policy(runs: list[Run]) -> None:
+    """Where the learner has been, a likeliest action is a best one by its own table."""
+    for run in runs:
+        shape = run.trial.world.states, run.trial.world.actions
+        policy = as_array(run.output.get("policy"), shape, "The policy")
+        values = np.reshape(run.table, (shape[0], -1, shape[1])).sum(axis=1)
+        for state in sorted({move.state for move in run.moves}):
+            row, chances = values[state], policy[state]
+            preferred = row[chances >= chances.max()]
+            if np.isfinite(row).all() and not all(near(row.max(), value) for value in preferred):
+                message = f"In state {state}, the policy prefers an action that is not a best one."
+                call = run.repeat(f'["policy"][{state}]')
+                raise Mismatch("not-greedy", message, call=call, actual=chances)
+
+
 def check_yields(runs: list[Run]) -> None:
     """A generator's caller reads the tables between episodes, so they must be up to date."""
     for run in runs:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import count, islice
 from typing import ClassVar
 
@@ -14,9 +14,10 @@ from rlgrade.checks.flags import REFUSED
 from rlgrade.checks.mismatch import Mismatch, raise_all
 from rlgrade.checks.student import Student
 from rlgrade.checks.tabular.learners import behaviour, episodes, on_policy
-from rlgrade.checks.tabular.learners.diagnosis import Diagnosis, OneStep, diagnose
+from rlgrade.checks.tabular.learners.diagnosis import Diagnosis, OneStep, diagnose, explanation
 from rlgrade.checks.tabular.learners.memory import HABITS, Memory
 from rlgrade.checks.tabular.learners.plans import Planner
+from rlgrade.checks.tabular.learners.replay import UpdateRule
 from rlgrade.checks.tabular.learners.runner import Outcome, Runner
 from rlgrade.checks.tabular.learners.slips import right_updates, slips
 from rlgrade.checks.tabular.learners.task import Task
@@ -64,9 +65,21 @@ class Learner(Task, Rule):
             "endings": Criterion(endings, 2, self.check_endings),
             "visits": Criterion("Each step is counted.", counts, self.check_visits),
             "returns": Criterion(returns, 0, self.check_returns),
+            "lengths": Criterion("It reports each episode's length.", 0, self.check_lengths),
+            "policy": Criterion("Its policy prefers a best action.", 0, self.check_policy),
             "exploration": Criterion("It is epsilon-greedy.", 2, self.check_exploration),
             "ties": Criterion(ties, int(self.ties != "any"), self.check_ties),
         }
+
+    def glance(self, student: Student) -> None:
+        runs = self._runner.run(student, "usual")
+        episodes.check_loop(runs, self.course)
+        if not any(all(explanation(run, rule) is not None for run in runs) for rule in self._right):
+            raise Mismatch("wrong-value", "The table does not follow the update rule.")
+
+    @cached_property
+    def _right(self) -> list[UpdateRule]:
+        return right_updates(self)
 
     def check_learning(self, student: Student) -> None:
         """All but the choice of actions, as one criterion for a variant of an earlier question."""
@@ -112,6 +125,12 @@ class Learner(Task, Rule):
         episodes.check_returns(runs, self.course, discounted=discounted)
         if not self.diagnosis(student):
             episodes.check_yields(runs)
+
+    def check_lengths(self, student: Student) -> None:
+        episodes.check_reported_lengths(self._finished(student))
+
+    def check_policy(self, student: Student) -> None:
+        episodes.check_policy(self._finished(student))
 
     def check_ties(self, student: Student) -> None:
         def first_index_tests(choices: Choices) -> list[Test]:
@@ -192,7 +211,7 @@ class Learner(Task, Rule):
 
     def _diagnose(self, student: Student, runs: list[Run]) -> Diagnosis:
         more = partial(self._more, student)
-        return diagnose(runs, right_updates(self), partial(slips, self), more, OneStep())
+        return diagnose(runs, self._right, partial(slips, self), more, OneStep())
 
     def _more(self, student: Student, plan: str) -> list[Run]:
         return [run for run in self._runner.attempt(student, plan)[0] if run.finished]

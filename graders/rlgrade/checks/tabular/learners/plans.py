@@ -220,8 +220,12 @@ class Planner:
         """Return a world that keeps every promise of the task's conventions."""
         task, course = self.task, self.course
         used = states if "Q" in self.varies else FEW_STATES  # zeros show nothing until revisited
-        used, is_fixed = min(used, states), task.sizes == "fixed"
-        states, actions = self.size if is_fixed else (states, actions)
+        used, limit = min(used, states), min(limit, task.longest or limit)
+        if task.sizes == "fixed":
+            needs_all = rest.get("line") or rest.get("sink")  # see `Runner`, if they are too many
+            states, actions = max(states * bool(needs_all), course.states), course.actions
+            rows = rest.get("rewards", ())
+            rest["rewards"] = tuple((row * actions)[:actions] for row in rows)
         start, goal = (course.start, course.goal) if states == course.states else (2, 1)
         if task.has_env:
             rest |= {"used": used if used < states else 0, "gym": task.api == "gym"}

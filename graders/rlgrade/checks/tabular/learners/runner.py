@@ -141,7 +141,7 @@ def _planned(
     fit: Callable[[int], int],
 ) -> list[Trial]:
     trials: list[Trial] = getattr(planner(task, np.random.default_rng(seed), fit, myopic), plan)()
-    return trials
+    return [t for t in trials if task.sizes == "any" or t.world.states == task.course.states]
 
 
 @lru_cache(maxsize=4096)

@@ -97,6 +97,7 @@ class Task:
     step: str | None = None  # the notebook's `step(rng, s, a)`, where there is no `env`
     by_default: Adapter | None = None  # as `train`, but leaving defaults to the student
     initial: float = 0.0
+    longest: int | None = None  # steps in an episode, for code that may cut episodes itself
     api: Literal["gymnasium", "gym"] = "gymnasium"
     sizes: Literal["any", "fixed"] = "any"
     terminal: Literal["masked", "zero"] = "masked"
@@ -135,6 +136,8 @@ class Task:
         require("course", self.course, isinstance(self.course, Course), "a Course")
         require("step", self.step, self.step is None or is_name(self.step), "a function's name")
         require("initial", self.initial, is_within(self.initial, -1e9, 1e9), "a number")
+        is_long = self.longest is None or is_within(self.longest, 10, kind=Integral)
+        require("longest", self.longest, is_long, "10 or more")
         given = {} if self.given is None or callable(self.given) else self.given
         are_names = isinstance(given, dict) and all(map(is_name, given.values()))
         require("given", given, are_names, "a function, or a dictionary of the notebook's names")

@@ -43,7 +43,7 @@ class Loop(Learner):
     method: Literal["sarsa"] = field(default="sarsa", init=False)
 
     planner: ClassVar[type[Planner]] = LoopPlanner
-    needs: ClassVar[tuple[str, ...]] = ("env", "alpha", "gamma", "epsilon")
+    needs: ClassVar[tuple[str, ...]] = ("env", "alpha", "gamma")
     stale_hint: ClassVar[str] = "Which table does the choice read, and when is it updated?"
 
     def __post_init__(self) -> None:
@@ -52,8 +52,8 @@ class Loop(Learner):
             raise TypeError(f"train must take `{min(missing)}`, or `given` must name it")
         if refused := self.varies & {"Q", "visits", "initial"}:
             raise TypeError(f"{self.title} makes its own tables, so train cannot take {refused}")
-        if self.initial or self.sizes == "fixed":
-            raise TypeError(f"{self.title} starts from zeros, in a world of any size")
+        if self.initial:
+            raise TypeError(f"{self.title} starts from zeros")
 
     @abstractmethod
     def update(self) -> UpdateRule:
@@ -89,7 +89,7 @@ class Loop(Learner):
             super().check_exploration(student)
         except (Mismatch, ExceptionGroup):
             runs = self._more(student, "greedy")
-            if runs and not self.diagnosis(student):
+            if runs and "epsilon" in self.varies and not self.diagnosis(student):
                 self._name_wrong_values(runs)
                 self._name_blindness(self._more(student, "blind"))
             raise

@@ -50,7 +50,7 @@ class MonteCarloControl(Loop):
     visit: Literal["first", "every"] = "first"
 
     title = "Monte Carlo control"
-    needs = "env", "gamma", "epsilon"
+    needs = "env", "gamma"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -32,7 +32,7 @@ class NStepSarsa(Loop):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.shows_draws = self.time_limit == "cut"
+        self.shows_draws = self.time_limit == "cut" and self.sizes == "any"
 
     def delay(self, run: Run) -> float:
         return float(run.trial.extra["n"] - 1)

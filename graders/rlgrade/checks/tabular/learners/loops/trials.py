@@ -20,7 +20,8 @@ class LoopPlanner(Planner):
         few = 3 + (self.task.terminal == "zero")  # of which the last is kept for filling a budget
         sizes = [(few, 2), (few + 1, 2), (few, 3)] * self.repeats
         worlds = [self._world(*size, self.limit, ending=0.15) for size in sizes]
-        trials = [self._trial(replace(world, used=world.states - 1), 3, 0.75) for world in worlds]
+        worlds = [replace(world, used=(world.used or world.states) - 1) for world in worlds]
+        trials = [self._trial(world, 3, 0.75) for world in worlds]
         gammas = chain([1.0, 0.0], cycle([0.5, 0.75]))
         longer = [replace(trial, gamma=gamma) for trial, gamma in zip(trials, gammas, strict=False)]
         # Gymnasium's cliff and taxi pay integers, which an array made from them would keep to.

@@ -1,0 +1,100 @@
+"""The ways to give an entry's roles to a solution's slots, the likeliest first."""
+
+import re
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
+from itertools import permutations
+
+from rlgrade.authoring.drafting.recognition.entries import Cast, Entry, Fit, Role
+from rlgrade.authoring.drafting.recognition.scene import Scene, is_number
+from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, same
+from rlgrade.runtime.recipes.cases import RESULT
+
+BEAM = 200
+SURE, DOUBT = 6, 3  # past the first few, no casting is tried that its names speak clearly against
+# Such a name is of a schedule's or a report's setting, whatever else it holds.
+QUALIFIED = r"decay|anneal|(^|_)(min|max|start|end|final|init\w*)(_eps|$)|every|seed"
+
+Scored = tuple[float, dict[str, Cast]]
+
+
+def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
+    """Return those that read one of the `wanted` outputs."""
+    found: list[tuple[float, Fit]] = []
+    for methods in _methods(entry, scene):
+        readings = [
+            (score, read)
+            for score, read in _castings(entry.gives, scene.outputs, scene, {})
+            if not read or any(cast.slot.overlaps(s) for cast in read.values() for s in wanted)
+        ]
+        for score, cast in _castings(entry.roles, scene.inputs, scene, methods) if readings else ():
+            cast = cast | _twins(entry, scene, cast)
+            found += [
+                (score + more, Fit(entry, scene, cast, read, methods)) for more, read in readings
+            ]
+    best = nlargest(BEAM, found, key=lambda pair: pair[0])
+    return [fit for i, (score, fit) in enumerate(best) if i < SURE or score > best[0][0] - DOUBT]
+
+
+def _methods(entry: Entry, scene: Scene) -> Iterator[dict[str, str]]:
+    if bool(entry.methods) != (scene.seen.kind == "class"):
+        return
+    calls = scene.seen.cases[scene.model].then
+    called = dict.fromkeys(call.method for call in calls if call.method != "__setattr__")
+    for chosen in permutations(called, len(entry.methods)):
+        yield dict(zip(entry.methods, chosen, strict=True))
+
+
+def _castings(
+    roles: Sequence[Role], slots: list[Slot], scene: Scene, methods: dict[str, str]
+) -> list[Scored]:
+    beam: list[Scored] = [(0, {})]
+    for role in roles:
+        options = [
+            (_promise(role, roles, slot) - order / 10, Cast(slot, form))
+            for slot in slots
+            if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
+            for order, form in enumerate(role.forms(slot, scene))
+        ]
+        key = f"{role.within} {role.name}".strip()
+        grown = [
+            (score + more + _in_order(cast, option, slots), cast | {key: option})
+            for score, cast in beam
+            for more, option in options
+            if not any(option.slot.overlaps(other.slot) for other in cast.values())
+        ]
+        beam = nlargest(BEAM, grown + beam * role.is_optional, key=lambda pair: pair[0])
+    return beam
+
+
+def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:
+    if role.within:
+        return bool(slot.path[0] == methods[role.within])
+    return slot.path[0] not in methods.values()
+
+
+def _promise(role: Role, roles: Sequence[Role], slot: Slot) -> float:
+    nearness = {RESULT: 0.5, CALL: 0.3, GLOBALS: 0.1}.get(slot.path[0], 0) - len(slot.path) / 50
+    if role.suits(slot.name) and (role.suits("decay") or not re.search(QUALIFIED, slot.name, re.I)):
+        return 3 + nearness
+    is_other = re.search(QUALIFIED, slot.name, re.I) or any(r.suits(slot.name) for r in roles)
+    return (-1 if is_other else 1) + nearness
+
+
+def _in_order(cast: dict[str, Cast], option: Cast, slots: list[Slot]) -> float:
+    """Arguments tend to come in the textbook's order."""
+    last = next(reversed(cast.values()), None)
+    return 0.05 if last and slots.index(last.slot) < slots.index(option.slot) else 0
+
+
+def _twins(entry: Entry, scene: Scene, cast: dict[str, Cast]) -> dict[str, Cast]:
+    """An answer may read an attribute where the solution reads an argument of the same value."""
+    used = [each.slot for each in cast.values()]
+    return {
+        f"{role.name} {slot.path}": Cast(slot, cast[role.name].expression)
+        for role in entry.roles
+        if role.name in ("gamma", "alpha", "epsilon") and role.name in cast
+        for slot in scene.inputs
+        if slot not in used and is_number(slot.value) and _promise(role, [], slot) > 2
+        if same(slot.values, cast[role.name].slot.values)
+    }

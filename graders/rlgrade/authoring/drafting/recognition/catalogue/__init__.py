@@ -1,0 +1,19 @@
+"""Each rule that can be recognised, with its roles. The more specific come first."""
+
+from rlgrade.authoring.drafting.recognition.catalogue import (
+    agents,
+    choices,
+    learners,
+    planners,
+    prediction,
+    updates,
+)
+
+ENTRIES = [
+    *learners.ENTRIES,
+    *agents.ENTRIES,
+    *planners.ENTRIES,
+    *updates.ENTRIES,
+    *prediction.ENTRIES,
+    *choices.ENTRIES,
+]

@@ -1,0 +1,191 @@
+"""Ways to pick an action or an arm."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES, always
+from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option
+from rlgrade.authoring.drafting.recognition.roles import (
+    CHOSEN,
+    EPSILON,
+    LEGAL,
+    RNG,
+    STATE,
+    is_function,
+    is_vector,
+    row,
+    table,
+    vector,
+    when,
+)
+from rlgrade.authoring.drafting.recognition.scene import is_count, is_number
+from rlgrade.checks import Student
+
+_ROW = [row("q", r"^q|val|row|estim|mean")]
+# The rows around it tempt code that reads the wrong state, or the whole table.
+_TABLE = [table("q").given_as("[-q, 9 - q, q]"), STATE.given_as("2"), LEGAL]
+_CLOSURE = when(is_function, "policy", "$^", "{}")
+
+
+def _size(fit: Fit) -> int | None:
+    """Return the number of actions, unless the notebook itself uses several."""
+    slot = next(cast.slot for cast in fit.cast.values())
+    if not is_vector(slot.value):
+        return fit.scene.table and fit.scene.table.shape[1]
+    size = len(vector(slot.value))
+    is_told = any(is_count(other.value) and other.value == size for other in fit.free)
+    return (
+        size if is_told or {len(vector(v)) for v in slot.values if is_vector(v)} == {size} else None
+    )
+
+
+def _drawing(fit: Fit, _: Student) -> list[Fit]:
+    return [fit.having(actions=_size(fit), close_values="'tied'")]
+
+
+def _listing(fit: Fit, _: Student) -> list[Fit]:
+    fit = fit.having(actions=_size(fit))
+    return [fit if "epsilon" in fit.cast else fit.having(explores=False)]
+
+
+def _in_each_form(entry: Entry) -> Iterator[Entry]:
+    for values in _TABLE, _ROW:
+        yield replace(entry, roles=[*values, *entry.roles])
+
+
+def _arms(fit: Fit) -> int:
+    return len(vector(next(iter(fit.cast.values())).slot.value))
+
+
+def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
+    roots = [c**0.5 for c in fit.scene.constants if 0 < c < 10]
+    kappas = [1.0] if "kappa" in fit.cast else [2**0.5, 1.0, *fit.scene.constants, *roots, 0.5**0.5]
+    for kappa, log_of, untried in product(
+        dict.fromkeys(k for k in kappas if 0 < k < 10), ("t", "t + 1"), ("in order", "padded")
+    ):
+        yield fit.having(arms=_arms(fit), kappa=kappa, log_of=repr(log_of), untried=repr(untried))
+
+
+def _untried(fit: Fit) -> list[Convention]:
+    options = [
+        Option("'first'", "An arm that has never been pulled comes first."),
+        Option("'in order'", "Each arm is pulled once before any is pulled twice."),
+    ]
+    return [Convention("untried", ("untried",), options)] * (
+        "padded" not in fit.settings["untried"]
+    )
+
+
+_COUNT = row("count", r"^n|count|pull|tri")
+_MEANS = row("means", r"^q|mean|est|val|win|rew|sum", "means", "wins")
+_TIME = when(is_count, "t", r"^t$|step|time|total|round", "t", "t + 1")
+_KAPPAS = "kappa", "kappa / 2**0.5", "kappa * 2**0.5", "kappa**2", "kappa**2 / 2"
+_SHARES = when(lambda v: is_vector(v) and abs(vector(v).sum() - 1) < 1e-4, "values", "prob", "{}")
+_CHANCES = Entry(
+    "EpsilonGreedyChances",
+    "the chances of an epsilon-greedy policy",
+    "prob|policy",
+    "q, epsilon",
+    [EPSILON.optional],
+    [_SHARES],
+    "return {values}",
+    variants=_listing,
+    conventions=always(TIES),
+)
+_BANDIT = "wins, count, means, t, kappa, epsilon, rng"
+ENTRIES = [
+    Entry(
+        "UCB",
+        "an upper confidence bound",
+        "ucb|upper|confid",
+        _BANDIT,
+        [
+            _MEANS,
+            _COUNT,
+            _TIME.optional,
+            when(is_number, "kappa", r"^c$|kappa|coef|conf|explor", *_KAPPAS).optional,
+            RNG.optional,
+        ],
+        [CHOSEN],
+        "return {action}",
+        variants=_bounds,
+        conventions=_untried,
+        spare=("untried",),
+        picks_arguments=True,
+        given=("kappa",),
+    ),
+    Entry(
+        "ThompsonSampling",
+        "Thompson sampling",
+        "thomp|^ts$|poster",
+        _BANDIT,
+        [
+            row("wins", r"^_?a$|alpha|win|succ", "wins", "wins + 1"),
+            row("count", r"^_?b$|beta|fail|loss|^n", "count", "count - wins", "count - wins + 1"),
+            RNG.optional,
+        ],
+        [CHOSEN],
+        "return {action}",
+        variants=lambda fit, _: [fit.having(arms=_arms(fit))],
+        draws=True,
+        picks_arguments=True,
+    ),
+    *_in_each_form(
+        Entry(
+            "EpsilonGreedy",
+            "an epsilon-greedy choice",
+            "eps|greedy|action|act$|choose|policy",
+            "q, epsilon, rng",
+            [EPSILON, RNG.optional],
+            [CHOSEN],
+            "return {action}",
+            variants=_drawing,
+            conventions=always(EXPLORES, TIES),
+            draws=True,
+        )
+    ),
+    *_in_each_form(
+        Entry(
+            "RandomArgmax",
+            "a greedy choice",
+            "argmax|best",
+            "q, rng",
+            [RNG.optional],
+            [CHOSEN],
+            "return {action}",
+            variants=_drawing,
+            conventions=always(TIES),
+        )
+    ),
+    *_in_each_form(_CHANCES),
+    replace(
+        _CHANCES,
+        roles=[_TABLE[0], EPSILON.optional],
+        gives=[_CLOSURE],
+        ending="return {policy}(layout.state(2))",
+    ),
+    Entry(
+        "Softmax",
+        "softmax",
+        "softmax|boltz",
+        "q, temperature",
+        [
+            *_ROW,
+            when(is_number, "temperature", "temp|tau|beta|^t$", "temperature", "1 / temperature"),
+        ],
+        [_SHARES],
+        "return {values}",
+        spare=("extremes",),
+    ),
+    Entry(
+        "Softmax",
+        "softmax",
+        "softmax|boltz",
+        "q, temperature",
+        [row("q", r"^q|val|pref|logit", "q / temperature")],
+        [_SHARES],
+        "return {values}",
+        spare=("extremes",),
+    ),
+]

@@ -1,0 +1,216 @@
+"""Returns, and estimates of a policy's values from episodes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL, visits
+from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
+from rlgrade.authoring.drafting.recognition.roles import (
+    ALPHA,
+    GAMMA,
+    LAMBDA,
+    VECTOR,
+    is_function,
+    is_vector,
+    when,
+)
+from rlgrade.authoring.drafting.recognition.scene import Scene, as_table, is_count, is_number
+from rlgrade.authoring.drafting.recognition.slots import Slot, is_made
+from rlgrade.checks import Student
+from rlgrade.checks.numbers import numeric
+from rlgrade.checks.source import literal
+from rlgrade.runtime.recipes.cases import RESULT
+from rlgrade.runtime.recipes.model import Recipe, plain
+
+# What a step may hold, by its length.
+_STEPS = {
+    2: ["s, r"],
+    3: ["s, a, r", "s, r, s_next"],
+    4: ["s, a, r, s_next", "s, r, s_next, done"],
+    5: ["s, a, r, s_next, done"],
+}
+FIRST_ONLY = "It counts only the first visit."
+
+
+def _steps(value: Recipe, name: str) -> list[str]:
+    if not (isinstance(value, list) and value and isinstance(step := value[0], tuple)):
+        return []
+    forms = _STEPS.get(len(step), []) if all(np.isscalar(part) for part in step) else []
+    whole = _STEPS[5][0]
+    return [name if form == whole else f"[({form}) for {whole} in {name}]" for form in forms]
+
+
+def _episodes(slot: Slot, _: Scene) -> list[str]:
+    forms = _steps(slot.value[0], "steps") if isinstance(slot.value, list) and slot.value else []
+    return ["episodes" if form == "steps" else f"[{form} for steps in episodes]" for form in forms]
+
+
+def _is_values(value: Recipe) -> bool:
+    found = plain(value)
+    is_by_state = isinstance(found, dict) and found and all(map(is_number, found.values()))
+    return bool(is_by_state or is_vector(value) or as_table(value))
+
+
+def _kinds(fit: Fit) -> list[Fit]:
+    """Return the fit for state values or for action values. Pairs may be either."""
+    table = as_table(fit.read["values"].slot.value)
+    kinds = "V" if not table else "QV" if table.form == "pairs" or table.grid else "Q"
+    return [fit.having(values=repr(kind)) for kind in kinds]
+
+
+def _label(fit: Fit) -> str:
+    """Return the argument that gives `Playback` states of the course's kind."""
+    values = plain(fit.read["values"].slot.value)
+    state = next(iter(values)) if isinstance(values, dict) else 0
+    if not isinstance(state, tuple):
+        return ""
+    return f", label=lambda s: (s, {', '.join(map(literal, state[1:]))})"
+
+
+def _played(fit: Fit) -> list[Fit]:
+    apis = ["gymnasium", "gym"][:: 1 if fit.scene.mentions("gymnasium") else -1]
+    fit = fit.having(longest=50)
+    return [fit.adding(blanks={"world": f"api={api!r}{_label(fit)}"}) for api in apis]
+
+
+def _averages(fit: Fit, _: Student) -> Iterator[Fit]:
+    for kind in _kinds(fit):
+        for each in _played(kind) if fit.entry.steps else [kind]:
+            yield from visits(each.having(time_limit="'none'"), "visits", FIRST_ONLY)
+
+
+def _bootstrapped(fit: Fit) -> Sequence[Convention]:
+    cut = "An episode that a time limit has cut bootstraps where it stopped."
+    limits = [Option("'cut'", cut), Option("'none'")]
+    return [TERMINAL, Convention("time_limit", ("limits",), limits)]
+
+
+def _traces(fit: Fit, _: Student) -> list[Fit]:
+    kinds = "accumulating", "replacing"
+    return [fit.having(traces=repr(k)).adding(says=(f"Traces are {k}.",)) for k in kinds]
+
+
+def _ratios(fit: Fit, _: Student) -> Iterator[Fit]:
+    for kind in _kinds(fit):
+        for average in "weighted", "ordinary":
+            says = f"Importance sampling is {average}."
+            each = kind.having(average=repr(average)).adding(says=(says,))
+            yield from reversed(visits(each, "visits", FIRST_ONLY))
+
+
+def _is_policy(value: Recipe) -> bool:
+    return (
+        (found := numeric(value)) is not None and found.ndim == 2 and np.allclose(found.sum(1), 1)
+    )
+
+
+_EPISODES = Role("episodes", _episodes, "episodes|data|traj")
+_VALUES = when(_is_values, "values", r"^[vq]|val", "{}")
+_SIZES = [
+    when(is_count, "states", "state|^n_?s", "shape[0]").optional,
+    when(is_count, "actions", "action|^n_?a", "shape[-1]").optional,
+    when(lambda v: isinstance(v, tuple) and all(map(is_count, v)), "shape", "shape").optional,
+]
+_PLAYING = [
+    when(lambda value: is_made(value, "world"), "env", "env"),
+    when(is_count, "count", "epis|^n", "len(episodes)"),
+    when(is_function, "policy", "pol|^pi|gener", "env.policy", "lambda _: env.episode()").optional,
+    GAMMA,
+]
+_TD0 = Entry(
+    "TD0",
+    "TD(0)",
+    "td_?(0|zero)|td$",
+    "V, episode, alpha, gamma",
+    [
+        when(is_vector, "V", r"^v|val"),
+        Role("episode", lambda slot, _: _steps(slot.value, "episode"), "epis|traj"),
+        ALPHA,
+        GAMMA,
+    ],
+    [VECTOR],
+    "V[:] = {values}",
+    conventions=_bootstrapped,
+)
+ENTRIES = [
+    Entry(
+        "Returns",
+        "discounted returns",
+        "return|reward|cum",
+        "rewards, gamma",
+        [when(is_vector, "rewards", "^r"), GAMMA],
+        [Role("values", lambda s, _: ["{}"] * (s.path[0] == RESULT and is_vector(s.value)))],
+        "return {values}",
+        variants=lambda fit, _: [
+            fit.having(rewards="'list'" if isinstance(fit.value("rewards"), list) else "'array'")
+        ],
+        spare=("integers",),
+    ),
+    Entry(
+        "ImportanceSampling",
+        "off-policy Monte Carlo",
+        "off|import",
+        "episodes, target, behaviour, gamma",
+        [
+            _EPISODES,
+            when(_is_policy, "target", "targ|pi"),
+            when(_is_policy, "behaviour", "^b|mu"),
+            GAMMA,
+        ],
+        [_VALUES],
+        "return {values}",
+        variants=_ratios,
+    ),
+    Entry(
+        "MonteCarlo",
+        "Monte Carlo prediction",
+        "mc|monte",
+        "episodes, shape, gamma",
+        [_EPISODES, *_SIZES, GAMMA],
+        [_VALUES],
+        "return Playback(episodes, shape).table({values})",
+        variants=_averages,
+    ),
+    Entry(
+        "MonteCarlo",
+        "Monte Carlo prediction",
+        "pred|eval",
+        "episodes, shape, gamma",
+        _PLAYING,
+        [_VALUES],
+        "return env.report({values})",
+        opening="env = Playback(episodes, shape, $world)",
+        variants=_averages,
+        steps=True,
+    ),
+    replace(
+        _TD0,
+        rule="NStepTD",
+        title="n-step TD",
+        hint="n_?step",
+        takes="V, episode, n, alpha, gamma",
+        roles=[*_TD0.roles, when(is_count, "n", "^n$|step")],
+    ),
+    replace(
+        _TD0,
+        rule="TDLambda",
+        title="TD(λ)",
+        hint="lam|trace",
+        takes="V, episode, lam, alpha, gamma",
+        roles=[*_TD0.roles, LAMBDA],
+        variants=_traces,
+    ),
+    _TD0,
+    replace(
+        _TD0,
+        takes="V, episodes, alpha, gamma",
+        roles=[*_PLAYING, ALPHA],
+        gives=[_VALUES],
+        opening="env = Playback(episodes, V.shape, $world)",
+        ending="V[:] = env.table({values})",
+        variants=lambda fit, _: _played(fit.having(initial="'zero'", episodes=5000)),
+        steps=True,
+    ),
+]

@@ -1,0 +1,88 @@
+"""The course's own values as short source, for the slots that have no role."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from rlgrade.authoring.drafting.recognition.scene import is_count
+from rlgrade.authoring.drafting.recognition.slots import is_made, is_name, parts
+from rlgrade.checks.source import literal
+from rlgrade.runtime.recipes.model import Made, Recipe
+
+LONGEST = 400  # characters in one value
+DIGITS = 3
+
+
+class Unwritable(Exception):
+    """An adapter of a few lines cannot make this value."""
+
+
+def constant(value: Recipe) -> str:
+    if isinstance(value, Made):
+        return _made(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf" and value.size:
+        if (value == value.flat[0]).all():
+            return f"np.full({value.shape}, {literal(value.flat[0])})"
+        text = literal(value.round(DIGITS))
+        if value.dtype == np.float32:
+            text = f"np.float32({literal(value.astype(float).round(DIGITS).tolist())})"
+    else:
+        try:
+            text = literal(value)
+        except TypeError:
+            raise Unwritable from None
+    if len(text) > LONGEST:
+        raise Unwritable
+    return text
+
+
+def _made(value: Made) -> str:
+    if value.kind == "named" and is_name(value.name):
+        return f"nb.{value.name}"
+    if value.kind == "rng":
+        kinds = {"RandomState": "np.random", "Random": "Random()"}
+        return kinds.get(value.name.rpartition(":")[2], "np.random.default_rng()")
+    if value.kind == "space" and is_count(size := value.parts.get("n")):
+        return f"Discrete({size})"
+    if value.kind == "space" and isinstance(spaces := value.parts.get("spaces"), tuple):
+        return f"Tuple([{', '.join(map(constant, spaces))}])"
+    if value.kind in ("object", "world"):
+        return container(value, lambda key: constant(parts(value)[key]))
+    if value.kind == "reduced" and "device" in value.name:
+        return "'cpu'"
+    raise Unwritable
+
+
+def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any] = ()) -> str:
+    """Return source that makes an object, a dictionary or a tuple, given that of each part."""
+    if isinstance(value, tuple):
+        return f"({', '.join(map(write, parts(value)))},)".replace(",)", ")" if value[1:] else ",)")
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {write(key)}" for key in value) + "}"
+    if not is_made(value, "object", "world", "namedtuple"):
+        raise Unwritable
+    is_own, attributes = is_name(value.name), []
+    for key, part in parts(value).items():
+        if key in needed or is_own or value.kind != "world" or _is_size(key, part):
+            try:
+                attributes.append(f"{key}={write(key)}")
+            except Unwritable:  # if the solution needs it, that shows when it is tried
+                attributes += [f"{key}={blank}" for blank in _blank(part)]
+    if not is_own:
+        return f"Sketch({', '.join(attributes)})"
+    maker = f"nb.{value.name}(" if value.kind == "namedtuple" else f"made(nb.{value.name}, "
+    return f"{maker}{', '.join(attributes)}".rstrip(", ") + ")"
+
+
+def _is_size(key: str, value: Recipe) -> bool:
+    """Whether an answer may well read this attribute of a library's world."""
+    is_size = key == "shape" or (is_count(value) and key.lower().startswith(("n", "max")))
+    return not key.startswith("_") and (is_size or is_made(value, "space"))
+
+
+def _blank(value: Recipe) -> list[str]:
+    """A long memory is written as it was before anything happened."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iuf":
+        return [f"np.zeros({value.shape})"]
+    return [repr(type(value)())] if isinstance(value, dict | list | set) else []

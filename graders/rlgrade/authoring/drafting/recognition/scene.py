@@ -1,0 +1,180 @@
+"""All that the search knows of one graded name: its slots, and the course's sizes."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rlgrade.authoring.drafting.recognition.slots import (
+    Slot,
+    inputs,
+    is_made,
+    outputs,
+    parts,
+    tuples_in,
+)
+from rlgrade.authoring.drafting.witness import Witnessed
+from rlgrade.checks.numbers import numeric
+from rlgrade.notebook.notebook import Notebook
+from rlgrade.runtime.recipes.model import Recipe, plain
+from rlgrade.runtime.recipes.packing import pack
+
+NAMED_STATES = 10  # that an adapter lists, where states are not numbers
+
+
+class Table(NamedTuple):
+    """The arguments of a `Layout`."""
+
+    states: int | list[Any]
+    actions: int | list[Any]
+    form: str = "array"
+    grid: tuple[int, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        states, actions = (each if isinstance(each, int) else len(each) for each in self[:2])
+        return states, actions
+
+    @property
+    def is_numbered(self) -> bool:
+        return isinstance(self.states, int) and isinstance(self.actions, int) and not self.grid
+
+
+def is_number(value: Recipe) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and type(value) is not bool
+
+
+def is_count(value: Recipe) -> bool:
+    return is_number(value) and isinstance(value, int | np.integer) and bool(value >= 0)
+
+
+def _names(keys: Any, most: int | None = None) -> int | list[Any]:
+    found = list(dict.fromkeys(keys))
+    return max(found, default=-1) + 1 if all(map(is_count, found)) else found[:most]
+
+
+def as_table(value: Recipe) -> Table | None:
+    """Describe what may be a table of action values."""
+    if isinstance(value, np.ndarray | list):
+        array = numeric(value)
+        if array is None or not 2 <= array.ndim <= 4 or array.shape[-1] < 2:
+            return None
+        *grid, actions = array.shape
+        form = "lists" if isinstance(value, list) else "array"
+        return Table(int(np.prod(grid)), actions, form, tuple(grid) if grid[1:] else ())
+    if not (isinstance(value, dict) or is_made(value, "defaultdict")):
+        return None
+    items = plain(value)
+    rows = [*items.values(), *([] if isinstance(value, dict) else [plain(value.parts["default"])])]
+    states = _names(items, NAMED_STATES)
+    if rows and all(isinstance(row, dict) and all(map(is_number, row.values())) for row in rows):
+        return Table(states, _names(chain(*rows)), "dicts")
+    if rows and all(map(is_number, rows)):
+        if not all(isinstance(key, tuple) and len(key) == 2 for key in items):
+            return None
+        states = _names((key[0] for key in items), NAMED_STATES)
+        return Table(states, _names(key[1] for key in items), "pairs")
+    array = None if any(isinstance(row, tuple) for row in rows) else numeric(rows)
+    return Table(states, array.shape[1], "rows") if array is not None and array.ndim == 2 else None
+
+
+def outcomes_shape(value: Recipe) -> tuple[int, int] | None:
+    """Return the sizes of a table `P[s][a] = [(probability, s_next, reward, terminated), ...]`."""
+    try:
+        is_table = isinstance(value, dict | list) and len(value[0][0][0]) == 4
+        return (len(value), len(value[0])) if is_table and is_number(value[0][0][0][0]) else None
+    except (LookupError, TypeError):
+        return None
+
+
+def _is_dense(value: Recipe) -> bool:
+    """Whether it holds the chance of each next state, by state and action or the other way."""
+    is_cube = isinstance(value, np.ndarray) and value.ndim == 3 and value.dtype.kind == "f"
+    return is_cube and value.shape[2] in value.shape[:2] and np.allclose(value.sum(axis=2), 1)
+
+
+def space_size(world: Recipe, name: str) -> int | None:
+    found = parts(world)
+    space = found.get(name) or found.get(f"_{name}")
+    size = space.parts.get("n") if is_made(space, "space") else None
+    return int(size) if is_count(size) else None
+
+
+@dataclass(eq=False)
+class Scene:
+    seen: Witnessed
+    model: int  # the case that adapters are modelled on
+    notebook: Notebook
+
+    @cached_property
+    def inputs(self) -> list[Slot]:
+        return inputs(self.seen, self.model)
+
+    @cached_property
+    def outputs(self) -> list[Slot]:
+        found = outputs(self.seen, self.model, self.inputs)
+        return [slot for slot in found if not any(map(slot.overlaps, self.worlds))]
+
+    @cached_property
+    def worlds(self) -> list[Slot]:
+        return [slot for slot in self.inputs if is_made(slot.value, "world")]
+
+    @cached_property
+    def table(self) -> Table | None:
+        """The course's states and actions, and how it keeps their values."""
+        slots = [s for s in self.outputs + self.inputs if not any(map(s.overlaps, self.worlds))]
+        tables = [table for slot in slots if (table := as_table(slot.value))]
+        tables.sort(key=lambda table: bool(table.grid))  # or a stack of tables would pass for one
+        shapes = [shape for slot in self.inputs if (shape := outcomes_shape(slot.value))]
+        dense = [s.value for s in self.inputs if _is_dense(s.value)]
+        if dense:
+            first, second, states = dense[0].shape
+            return Table(states, second if first == states else first)
+        spaces = [
+            (space_size(world.value, "observation_space"), space_size(world.value, "action_space"))
+            for world in self.worlds
+        ]
+        states, actions = next(chain(shapes, spaces), (None, None))
+        table = tables[0] if tables else Table(0, 0)
+        if table.form not in ("array", "lists") or not tables:  # a dictionary may lack entries
+            if isinstance(table.states, int):
+                table = table._replace(states=states or NAMED_STATES)
+            if isinstance(table.actions, int):
+                table = table._replace(actions=actions or table.actions)
+        return table if table.shape[1] > 1 else None
+
+    @cached_property
+    def constants(self) -> list[float]:
+        """The numbers typed in the solution's functions: guesses, for behaviour to test."""
+        found: list[float] = []
+        for index in sorted(self.notebook.needs([self.seen.name]).statements, reverse=True):
+            tree = ast.parse(self.notebook.statements[index].source)
+            bodies = [n.body for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)]
+            nodes = [node for body in bodies for line in body for node in ast.walk(line)]
+            found += [n.value for n in nodes if isinstance(n, ast.Constant) and is_number(n.value)]  # type: ignore[misc]
+        return list(dict.fromkeys(found))
+
+    def is_in_world(self, slot: Slot) -> bool:
+        return any(
+            slot.overlaps(world) and len(slot.path) > len(world.path) for world in self.worlds
+        )
+
+    def mentions(self, *words: str) -> bool:
+        text = " ".join(cell.source for cell in self.notebook.cells).lower()
+        return any(word in text for word in words)
+
+
+def scenes(seen: Witnessed, notebook: Notebook) -> Iterator[Scene]:
+    """Yield the fullest call, and then one with other switches, such as `greedy=False`."""
+    ranks = [(tuples_in(case), -len(pack(case))) for case in seen.cases]
+    fullest = sorted(range(len(ranks)), key=ranks.__getitem__)
+    by_switches: dict[tuple[bool, ...], int] = {}
+    for index in fullest:
+        arguments = seen.cases[index].call.arguments.values()
+        by_switches.setdefault(tuple(each for each in arguments if type(each) is bool), index)
+    for index in list(by_switches.values())[:2]:
+        yield Scene(seen, index, notebook)

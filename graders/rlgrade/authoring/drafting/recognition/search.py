@@ -1,0 +1,154 @@
+"""Search the catalogue for the rules that a solution follows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from rlgrade.authoring.drafting.proposal import Proposal
+from rlgrade.authoring.drafting.recognition import writing
+from rlgrade.authoring.drafting.recognition.casting import fits
+from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
+from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
+from rlgrade.authoring.drafting.recognition.scene import Scene, scenes
+from rlgrade.authoring.drafting.recognition.settling import settled, started
+from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts, same
+from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
+from rlgrade.authoring.drafting.witness import Solution, Witnessed
+from rlgrade.runtime.recipes.cases import RESULT
+
+# The search is bounded by counts, not by time, so that every machine drafts the same checks.
+GLANCES = 4, 12, 60  # at each entry: first a few at all of them, and then more
+SETTLINGS = 3  # for each entry
+TIMEOUTS = 3
+NEAR_MISSES = 3
+
+
+def recognise(solution: Solution, seen: Witnessed) -> Proposal | None:
+    """Return checks by the library's rules, if the solution follows any."""
+    bench = Bench(solution, seen.name)
+    for scene in scenes(seen, solution.notebook):
+        search, found = _Search(bench, scene), list[Fit]()
+        while (wanted := _unjudged(scene, found)) or not found:
+            if not (fit := search.find(wanted, found)):
+                break
+            found.append(fit)
+        if found:
+            return _proposal(found, wanted)
+    return None
+
+
+@dataclass
+class _Search:
+    bench: Bench
+    scene: Scene
+    timeouts: int = 0
+
+    def find(self, wanted: list[Slot], found: list[Fit]) -> Fit | None:
+        steps = any(outcome.env_steps for outcome in self.scene.seen.outcomes)
+        entries = [e for e in ENTRIES if e.steps == (steps and not e.methods)]
+        if not any(each.drew for o in self.scene.seen.outcomes for each in [o, *o.then]):
+            entries = [entry for entry in entries if not entry.draws]
+        entries.sort(key=lambda entry: not re.search(entry.hint, self.scene.seen.name, re.I))
+        if any(fit.entry.steps or fit.entry.methods for fit in found):
+            return None
+        near: list[Fit] = []
+        queues = [self._glances(entry, wanted, near) for entry in entries]
+        # A fit that had to drop a criterion stands only if no other meets them all.
+        lesser: list[Fit] = []
+        settlings = dict.fromkeys(queues, SETTLINGS)
+        for count in GLANCES[: 2 if found else None]:
+            if lesser and count == GLANCES[-1]:
+                break
+            for queue in queues:
+                for _, promising in zip(range(count), queue, strict=False):
+                    if promising and settlings[queue]:
+                        settlings[queue] -= 1
+                        if (fit := settled(self.bench, promising)) and _is_flawless(fit, promising):
+                            return fit
+                        lesser += filter(None, [fit])
+        if lesser:
+            return min(lesser, key=lambda fit: len(fit.unjudged) + len(fit.allowed))
+        if found or self.timeouts >= TIMEOUTS:
+            return None
+        return next(filter(None, (settled(self.bench, fit) for fit in near[:NEAR_MISSES])), None)
+
+    def _glances(self, entry: Entry, wanted: list[Slot], near: list[Fit]) -> Iterator[Fit | None]:
+        """Yield each fit that looks right, and None for each other. Keep the first near miss."""
+        has_missed = False
+        for cast in fits(entry, self.scene, wanted):
+            with self.bench.student() as student:
+                variants = list(entry.variants(cast, student))
+            for fit in map(started, variants):
+                if self.timeouts >= TIMEOUTS:
+                    return
+                with suppress(Unsuitable):
+                    failure = self.bench.glance(fit)
+                    code = failure and failure.finding.code
+                    self.timeouts += code == "timeout"
+                    if code == "wrong-value" and not has_missed:
+                        near.append(fit)
+                        has_missed = True
+                    yield None if failure else fit
+
+
+def _is_flawless(fit: Fit, unsettled: Fit) -> bool:
+    return not fit.unjudged and fit.allowed == unsettled.allowed
+
+
+def _unjudged(scene: Scene, found: list[Fit]) -> list[Slot]:
+    """Return the outputs that no fit reads. A function need not change what it also returns."""
+    read = [cast.slot for fit in found for cast in fit.read.values()]
+    read += [slot for fit in found for slot in scene.inputs if _is_handed_over(fit, slot)]
+    read += [s for s in scene.inputs if is_made(s.value, "world", "rng", "space", "optimizer")]
+    return [
+        slot
+        for slot in scene.outputs
+        if not parts(slot.value) and not any(map(slot.overlaps, read))
+        if scene.seen.kind == "method" or not any(same(slot.value, s.value) for s in read)
+    ]
+
+
+def _is_handed_over(fit: Fit, slot: Slot) -> bool:
+    """Whether the rule looks at the slot by itself."""
+    return any(role in fit.cast and fit.cast[role].slot is slot for role in fit.entry.watches)
+
+
+def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
+    source = "\n\n".join(
+        writing.checks(fit, f"_{number}" if number > 1 else "")
+        for number, fit in enumerate(found, start=1)
+    )
+    first = found[0]
+    unjudged = [text for fit in found for text in fit.unjudged + fit.remarks]
+    unjudged += [f"{_spoken(slot)} is not judged." for slot in left]
+    switches = [
+        slot
+        for slot in first.free
+        if slot.path[:-1] == (CALL,) and slot.varies and isinstance(slot.value, bool | str)
+    ]
+    unjudged += [f"It is judged only with `{slot.name}={slot.value!r}`." for slot in switches]
+    says = [text for fit in found for text in (fit.entry.says, *fit.says) if text]
+    if names := [
+        c.slot.path[1] for f in found for c in f.cast.values() if c.slot.path[0] == GLOBALS
+    ]:
+        listed = ", ".join(f"`{name}`" for name in dict.fromkeys(names))
+        says.append(f"The checks give other values to {listed}, so use the name, not its value.")
+    return Proposal(
+        source,
+        imports(source),
+        " and ".join(dict.fromkeys(fit.entry.title for fit in found)),
+        conventions=list(dict.fromkeys(says)),
+        warnings=list(
+            {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
+        ),
+        unjudged=unjudged,
+        partial=bool(left or switches) and not first.entry.steps,
+    )
+
+
+def _spoken(slot: Slot) -> str:
+    keys = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in slot.path[1:])
+    if slot.path[0] == RESULT:
+        return f"`result{''.join(keys)}`"
+    return f"Its change to `{''.join(keys)[1:]}`"

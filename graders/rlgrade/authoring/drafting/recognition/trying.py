@@ -1,0 +1,103 @@
+"""Put a solution through the rule that a fit describes."""
+
+import linecache
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import count
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.recognition import writing
+from rlgrade.authoring.drafting.recognition.entries import Fit
+from rlgrade.authoring.drafting.recognition.literals import Unwritable
+from rlgrade.authoring.drafting.witness import Solution
+from rlgrade.checks import Mismatch, Rule, Student
+
+PACKAGES = "", ".tabular", ".chance", ".bandits", ".linear", ".deep"
+FOREIGN = {"Discrete": "gymnasium.spaces", "Tuple": "gymnasium.spaces", "Random": "random"}
+GLANCE_SECONDS, TRIAL_SECONDS = 0.7, 4.0  # a miscast solution may never stop
+
+_numbers = count()
+
+
+class Unsuitable(Exception):
+    """The rule refuses these settings, or no adapter can be written."""
+
+
+def imports(source: str) -> list[str]:
+    """Return the lines that import what the source calls."""
+    homes = dict(FOREIGN)
+    for package in reversed(PACKAGES):
+        module = import_module(f"rlgrade.checks{package}")
+        homes |= dict.fromkeys(module.__all__, module.__name__)
+    used = sorted(homes.keys() & re.findall(r"(?<![\w.])(\w+)\(", source))
+    return ["import numpy as np"] * ("np." in source) + [
+        f"from {homes[name]} import {name}" for name in used
+    ]
+
+
+def loaded(fit: Fit) -> tuple[Callable[..., Any], Rule]:
+    """Return the adapter and the rule. The source is all ours, but for names and plain values."""
+    try:
+        source = f"{writing.adapter(fit, 'adapter')}\nrule = {writing.rule(fit, 'adapter')}\n"
+    except Unwritable:
+        raise Unsuitable from None
+    source, place = "\n".join([*imports(source), source]), f"<draft {next(_numbers)}>"
+    # An adapter travels to the kernel as source, which `inspect` looks for here.
+    linecache.cache[place] = len(source), None, source.splitlines(keepends=True), place
+    namespace: dict[str, Any] = {"__name__": place}
+    try:
+        exec(compile(source, place, "exec"), namespace)
+    except (TypeError, ValueError) as refusal:
+        raise Unsuitable(refusal) from None
+    return namespace["adapter"], namespace["rule"]
+
+
+class Bench:
+    def __init__(self, solution: Solution, name: str) -> None:
+        self.solution, self.name = solution, name
+
+    @contextmanager
+    def student(self, seconds: float = TRIAL_SECONDS, seed: int = 0) -> Iterator[Student]:
+        session = self.solution.session
+        before = session.budget, session.seed
+        session.budget, session.seed = replace(session.budget, call_seconds=seconds), seed
+        try:
+            with np.errstate(all="ignore"):
+                yield self.solution.student(self.name)
+        finally:
+            session.budget, session.seed = before
+
+    def glance(self, fit: Fit) -> Mismatch | None:
+        _, rule = loaded(fit)
+        with self.student(GLANCE_SECONDS) as student:
+            return next(iter(_failures(rule.glance, student)), None)
+
+    def failures(
+        self, fit: Fit, only: Iterable[str] | None = None, seed: int = 0
+    ) -> dict[str, list[Mismatch]]:
+        """Return what is wrong, by criterion."""
+        _, rule = loaded(fit)
+        found = {}
+        with self.student(seed=seed) as student:
+            for name, criterion in rule.criteria().items():
+                if name in only if only is not None else fit.weights.get(name, criterion.weight):
+                    student.attempt.check = name
+                    found[name] = _failures(criterion.check, student)
+                    if student.attempt.timeouts:
+                        break
+            found["arguments"] = list(filter(None, [student.attempt.mutation]))
+        return {name: mismatches for name, mismatches in found.items() if mismatches}
+
+
+def _failures(check: Callable[[Student], None], student: Student) -> list[Mismatch]:
+    found: list[Any] = []
+    try:
+        check(student)
+    except* Mismatch as group:
+        found = list(group.exceptions)
+    return found

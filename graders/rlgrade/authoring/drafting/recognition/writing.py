@@ -1,0 +1,242 @@
+"""Write a fit as lines of `checks.py`: an adapter, and the rule with its settings."""
+
+import ast
+import re
+from collections.abc import Iterable
+from string import Template
+
+import numpy as np
+
+from rlgrade.authoring.drafting.proposal import plain
+from rlgrade.authoring.drafting.recognition.entries import Fit
+from rlgrade.authoring.drafting.recognition.literals import Unwritable, constant, container
+from rlgrade.authoring.drafting.recognition.scene import as_table
+from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts
+from rlgrade.checks.source import literal
+from rlgrade.runtime.recipes.cases import RESULT
+from rlgrade.runtime.recipes.model import Path, Recipe
+
+WIDTH = 100
+RESERVED = {"nb", "np", "layout", "agent", "result", "each", "made", "setting"}
+
+
+def adapter(fit: Fit, name: str) -> str:
+    body = Template("\n".join(_Adapter(fit).lines())).safe_substitute(fit.blanks)
+    if "layout" in (names := _names(body)):
+        body = f"layout = {_layout(fit)}\n{body}"
+    takes = fit.entry.takes.split(", ")
+    if fit.entry.picks_arguments:
+        takes = [each for each in takes if each in names]
+    lines = [f"def {name}({', '.join(['nb', *takes])}):", *_indented(body.split("\n"))]
+    return "\n".join(map(wrapped, lines))
+
+
+def rule(fit: Fit, name: str) -> str:
+    settings = dict(fit.settings)
+    if given := _given(fit):
+        settings["given"] = literal(given)
+    text = f"{fit.entry.rule}({', '.join([name, *map('='.join, settings.items())])})"
+    return f"{text}.allowing({', '.join(map(repr, fit.allowed))})" if fit.allowed else text
+
+
+def checks(fit: Fit, suffix: str) -> str:
+    id = fit.scene.seen.name
+    name = f"call_{plain(id)}{suffix}"
+    arguments = [repr(id), *(f"{key}={weight}" for key, weight in fit.weights.items())]
+    test = f"test_{plain(id)}{suffix}_rule = {rule(fit, name)}.checks({', '.join(arguments)})"
+    lines = [adapter(fit, name), "", "", wrapped(test)]
+    return re.sub(r"'([^'\"\\\n]*)'", r'"\1"', "\n".join(lines)) + "\n"
+
+
+def _given(fit: Fit) -> dict[str, str]:
+    """Return the globals that the rule edits, so that what is derived from them follows."""
+    return {
+        role: slot.name
+        for role, (slot, expression) in fit.cast.items()
+        if role in fit.entry.given and expression == role
+        if slot.path[:-1] == (GLOBALS,) and not slot.is_changed
+    }
+
+
+def _layout(fit: Fit) -> str:
+    if not (table := fit.scene.table):
+        raise Unwritable
+    if table.grid:
+        return f"Layout(actions={literal(table.actions)}, form={table.form!r}, grid={table.grid})"
+    return f"Layout({', '.join(map(literal, table[: 2 + (table.form != 'array')]))})"
+
+
+class _Adapter:
+    def __init__(self, fit: Fit) -> None:
+        self.fit, self.entry, self.seen = fit, fit.entry, fit.scene.seen
+        self.case = self.seen.cases[fit.scene.model]
+        self.slots = {slot.path: slot for slot in fit.scene.inputs}
+        edited = {(GLOBALS, name) for name in _given(fit).values()}
+        self.cast = {s.path: form for s, form in fit.cast.values() if s.path not in edited}
+        self.guarded = [] if self.entry.steps else list(filter(self._is_only_read, self.cast))
+        self.variables: dict[Path, str] = {}
+
+    def lines(self) -> list[str]:
+        entry, lines = self.entry, [*self.entry.opening.splitlines(), *self.fit.opening]
+        needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
+        needed += [path for path in self.cast if len(path) > 2]
+        roots = [(CALL, "self")] * (self.seen.kind == "method")
+        for root in dict.fromkeys(roots + [path[:2] for path in needed if path[0] == CALL]):
+            lines += self._variable(root)
+        changed = [path for path, slot in self.slots.items() if slot.is_changed]
+        roots = [p[:2] for p in [*self.cast, *changed] if p[0] == GLOBALS and self._is_set(p[:2])]
+        values = [f"{root[1]}={self._value(root)}" for root in dict.fromkeys(roots)]
+        contexts = [f"setting(nb, {', '.join(values)})"] if values else []
+        if self.guarded:
+            contexts.append(f"only_read({', '.join(map(self._place, self.guarded))})")
+        body = [*self._calls(), *entry.ending.format_map(self._readings()).splitlines()]
+        is_short = len(body) == 2 and len(self.fit.read) == 1 and not entry.each
+        if is_short and body[0].startswith("result = ") and body[1].count("result") == 1:
+            body = [body[1].replace("result", body[0].removeprefix("result = "))]
+        elif not any("result" in line for line in body[1:]):
+            body[0] = body[0].removeprefix("result = ")
+        return lines + ([f"with {', '.join(contexts)}:", *_indented(body)] if contexts else body)
+
+    def _is_set(self, root: Path) -> bool:
+        """The course's own world is left as it is, unless it has a role."""
+        has_role = any(path[:2] == root for path in self.cast)
+        return has_role or not is_made(self.slots[root].value, "world", "rng", "space")
+
+    def _is_only_read(self, path: Path) -> bool:
+        slot = self.slots[path]
+        is_data = isinstance(slot.value, np.ndarray | list) or as_table(slot.value) is not None
+        is_plain = "each" not in self.cast[path] and not self.entry.call.startswith("def")
+        return is_data and is_plain and not slot.is_changed and not self.entry.methods
+
+    def _variable(self, root: Path) -> list[str]:
+        value, name = self._value(root), root[1]
+        if value.isidentifier():
+            self.variables[root] = value
+            return []
+        ours = re.findall(r"\w+", f"{self.entry.takes} {self.entry.opening} {self.entry.each}")
+        is_taken = name in RESERVED or name in ours
+        self.variables[root] = "agent" if name == "self" else f"their_{name}" if is_taken else name
+        return [f"{self.variables[root]} = {value}"]
+
+    def _calls(self) -> list[str]:
+        name = self.seen.name
+        target = f"agent.{name.split('.')[-1]}" if self.seen.kind == "method" else f"nb.{name}"
+        call = f"{target}({self._arguments()})"
+        if not self.entry.methods:
+            each = self.entry.each
+            return self.entry.call.format(f"[{call} {each}]" if each else call).splitlines()
+        lines, first = [f"agent = {call}"], self.case.then[0].method
+        if first not in self.fit.methods.values() and first != "__setattr__":
+            lines.append(self._method(first))  # such as `agent_init`, which finishes making it
+        for ours, theirs in self.fit.methods.items():
+            lines += [
+                f"def {ours}({self.entry.methods[ours]}):",
+                f"    return {self._method(theirs)}",
+            ]
+        return lines
+
+    def _method(self, name: str) -> str:
+        call = next(call for call in self.case.then if call.method == name)
+        if not name.isidentifier():
+            raise Unwritable
+        values = [
+            self._value((name, key))
+            if index < call.positional
+            else f"{key}={self._value((name, key))}"
+            for index, key in enumerate(call.arguments)
+        ]
+        return f"agent.{name}({', '.join(values)})"
+
+    def _arguments(self) -> str:
+        found, has_gap = [], False
+        for parameter in self.seen.parameters:
+            root = CALL, parameter.name
+            if root == (CALL, "self"):
+                continue
+            is_passed = parameter.name in self.case.call.arguments
+            if not is_passed and not any(path[:2] == root for path in self.cast):
+                has_gap = True
+                continue
+            value = self.variables.get(root) or self._value(root)
+            is_named = has_gap or parameter.keyword_only
+            found.append(f"{parameter.name}={value}" if is_named else value)
+        return ", ".join(found)
+
+    def _value(self, path: Path) -> str:
+        if path not in self.slots:
+            raise Unwritable
+        slot = self.slots[path]
+        if path in self.cast:
+            return self.cast[path]
+        is_object = is_made(slot.value, "object", "world")
+        if not is_object and not any(other[: len(path)] == path for other in self.cast):
+            return constant(_fresh(slot))
+        cast = [other[len(path)] for other in self.cast if other[:-1][: len(path)] == path]
+        return container(slot.value, lambda key: self._value((*path, key)), cast)
+
+    def _place(self, path: Path) -> str:
+        """Return the expression that reads a slot after the call."""
+        known = {slot.path: slot.value for slot in self.fit.scene.outputs + self.fit.scene.inputs}
+        if path[0] == RESULT:
+            text, start = (
+                "agent" if self.entry.methods else "each" if self.entry.each else "result",
+                1,
+            )
+        else:
+            text, start = f"nb.{path[1]}" if path[0] == GLOBALS else self.variables[path[:2]], 2
+        for end in range(start, len(path)):
+            is_indexed = isinstance(known[path[:end]], dict | tuple)
+            text += f"[{path[end]!r}]" if is_indexed else f".{path[end]}"
+        return text
+
+    def _readings(self) -> dict[str, str]:
+        found = {}
+        for role, (slot, form) in self.fit.read.items():
+            found[role] = form.format(self._place(slot.path))
+            if self.entry.each and slot.path[0] == RESULT:
+                found[role] = (
+                    "result" if found[role] == "each" else f"[{found[role]} for each in result]"
+                )
+        reports = (f"{role!r}: {text}" for role, text in found.items())
+        return found | {"all": "{" + ", ".join(reports) + "}"}
+
+
+def _fresh(slot: Slot) -> Recipe:
+    """A counter or a falling epsilon starts as it did in the notebook's first call."""
+    is_scalar = not parts(slot.value) and isinstance(slot.value, float)
+    return slot.values[0] if slot.is_changed and is_scalar else slot.value
+
+
+def _names(source: str) -> set[str]:
+    function = "def f():\n" + "\n".join(_indented(source.split("\n")))
+    return {node.id for node in ast.walk(ast.parse(function)) if isinstance(node, ast.Name)}
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
+
+
+def wrapped(line: str) -> str:
+    """Break a long line inside its widest brackets."""
+    if len(line) <= WIDTH:
+        return line
+    masked = re.sub(r"'[^']*'|\"[^\"]*\"", lambda text: "_" * len(text[0]), line)
+    masked = re.sub(r"^( *)[)\]}]", r"\1_", masked)  # which closes an earlier line's
+    depths = np.cumsum([(c in "([{") - (c in ")]}") for c in masked])
+    spans = [m.span() for m in re.finditer(r"1+", "".join(str(min(d, 1)) for d in depths))]
+    if not spans:
+        return line
+    start, end = max(spans, key=lambda span: span[1] - span[0])
+    commas = [i for i in range(start, end) if masked[i] == "," and depths[i] == 1]
+    pieces = [
+        line[a + 1 : b + 1].strip()
+        for a, b in zip([start, *commas], [*commas, end - 1], strict=True)
+    ]
+    indent = " " * (len(line) - len(line.lstrip()))
+    rows = [f"{indent}    {pieces[0]}"]
+    for piece in pieces[1:]:
+        if len(rows[-1]) + len(piece) < WIDTH:
+            rows[-1] += f" {piece}"
+        else:
+            rows.append(f"{indent}    {piece}")
+    return "\n".join([line[: start + 1], *map(wrapped, rows), wrapped(indent + line[end:])])

@@ -1,0 +1,84 @@
+"""Help for adapters: objects and globals that hold a check's values."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+
+class ArgumentChanged(Exception):
+    """The grader reports this as `mutates-argument`."""
+
+
+class Sketch:
+    """An object with nothing but these attributes. As a world, it has no wrappers."""
+
+    def __init__(self, **attributes: Any) -> None:
+        vars(self).update({"unwrapped": self, "env": self} | attributes)
+
+
+def made(kind: type[Any], /, **attributes: Any) -> Any:
+    """Return an instance with these attributes, without running its constructor."""
+    instance = object.__new__(kind)
+    for name, value in attributes.items():
+        object.__setattr__(instance, name, value)
+    return instance
+
+
+@contextmanager
+def setting(nb: Any, /, **values: Any) -> Iterator[None]:
+    """Give some of the notebook's globals these values for a while."""
+    names = vars(nb)
+    before = {name: names[name] for name in values if name in names}
+    names.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            names.pop(name, None)
+        names.update(before)
+
+
+@contextmanager
+def only_read(*values: Any) -> Iterator[None]:
+    """Require that these tables or rows are left as they were."""
+    before = list(map(contents, values))
+    yield
+    if before != list(map(contents, values)):
+        raise ArgumentChanged
+
+
+def contents(value: Any) -> Any:
+    """Return what tells whether a value has changed."""
+    if isinstance(value, dict):  # merely reading a default dictionary adds zeros to it
+        found = {key: contents(item) for key, item in value.items()}
+        return {key: item for key, item in found.items() if item}
+    if isinstance(value, np.ndarray):
+        return bool(value.any()) and value.tobytes()
+    return list(map(contents, value)) if isinstance(value, list | tuple) else value
+
+
+def dense(P: Any) -> tuple[Any, Any]:
+    """Return a table's chances and mean rewards as arrays, by state, action and next state."""
+    chances, paid = np.zeros((2, len(P), len(P[0]), len(P)))
+    for state, action in np.ndindex(chances.shape[:2]):
+        for chance, reached, reward, _ in P[state][action]:
+            chances[state, action, reached] += chance
+            paid[state, action, reached] += chance * reward
+    return chances, paid / np.where(chances, chances, 1)
+
+
+def rediscounted(P: Any, share: float) -> Any:
+    """Return a table in which only this share of each outcome goes on, as a discount has it.
+
+    The rest ends the episode in the last state, which must be worth nothing.
+    """
+
+    def split(chance: float, reached: int, reward: float, ends: bool) -> list[Any]:
+        if ends:
+            return [(chance, reached, reward, ends)]
+        lost = chance * (1 - share), len(P) - 1, reward, True
+        return [(chance * share, reached, reward, False), lost]
+
+    return {s: {a: [o for row in P[s][a] for o in split(*row)] for a in P[s]} for s in P}
