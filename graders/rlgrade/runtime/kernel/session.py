@@ -119,6 +119,8 @@ class Session:
         while True:  # a run may show that more is needed
             needs = self.needs(names, edited.union(supplied))
             statements = needs.statements.union(also)
+            if supplied:  # the notebook may derive others from them
+                statements |= self.needs(names, edited, Depth.LEAN).statements
             # Lean calls take the oldest scope, so that they leave a later, broad run untouched.
             for scope in self._scopes[:: -1 if for_variables or self.depth else 1]:
                 if not scope.covers(statements, overrides, counted=counted):

@@ -142,10 +142,12 @@ class Builder:
         return iter(self(recipe.parts["items"]))
 
     def _namedtuple(self, recipe: Made) -> Any:
-        kind, fields = self._class(recipe, None), tuple(recipe.parts)
-        if getattr(kind, "_fields", None) != fields:
-            kind = _tuple_class(fields)
+        kind = self._tuple_class(recipe, tuple(recipe.parts))
         return kind._make(map(self, recipe.parts.values()))
+
+    def _tuple_class(self, recipe: Made, fields: tuple[str, ...]) -> Any:
+        kind = self._class(recipe, None)
+        return kind if getattr(kind, "_fields", None) == fields else _tuple_class(fields)
 
     def _object(self, recipe: Made) -> Any:
         is_local = "<locals>" in recipe.name
@@ -222,7 +224,9 @@ class Builder:
         return getattr(self(recipe.parts["self"]), recipe.name)
 
     def _named(self, recipe: Made) -> Any:
-        if ":" not in recipe.name:
+        if fields := recipe.facts.get("fields"):
+            return self._tuple_class(recipe, fields)
+        if ":" not in recipe.name and "<locals>" not in recipe.name:
             return look_up(self.nb, recipe.name)
         try:
             return look_up(self.nb, recipe.name)

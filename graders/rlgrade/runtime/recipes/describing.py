@@ -17,8 +17,10 @@ from gymnasium import Space
 from rlgrade.runtime.recipes.model import Kind, Made, Recipe
 
 ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, range])
-MAX_SIZE = 16 << 20  # about the bytes of one description
-NODE = 40  # what a Python object counts for. It is slow to copy, more than it is large
+# A description's size stands for the work of copying it: an object counts for NODE, and an array
+# for its bytes over BULK.
+MAX_SIZE = 6 << 20
+NODE, BULK = 40, 4
 HEAP_TYPE = 1 << 9  # a flag of classes that were written in Python
 
 
@@ -81,7 +83,7 @@ class Describer:
 
     def other(self, value: Any) -> Recipe:
         if isinstance(value, np.ndarray):
-            self.charge(value.nbytes)
+            self.charge(value.nbytes // BULK)
             if not value.dtype.hasobject:
                 return np.array(value)
             items = self.items(value.ravel())
@@ -119,6 +121,8 @@ class Describer:
             return Made("method", value.__name__, {"self": self(owner)})
         if isinstance(value, FunctionType):
             return self.function(value)
+        if isinstance(value, type) and hasattr(value, "_fields"):  # often made inside a function
+            return Made("named", name_of(value), facts={"fields": tuple(value._fields)})
         return Made("named", name_of(value))
 
     def function(self, value: FunctionType) -> Recipe:
@@ -135,7 +139,7 @@ class Describer:
             "parameter": isinstance(value, self.torch.nn.Parameter),
             "leaf": value.is_leaf,
         }
-        self.charge(array.nbytes)
+        self.charge(array.nbytes // BULK)
         return Made("tensor", "", {"data": array.copy()}, facts)
 
     def container(self, value: Any) -> Made:

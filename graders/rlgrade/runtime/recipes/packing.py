@@ -2,6 +2,7 @@
 
 import base64
 import lzma
+import math
 import zlib
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ from rlgrade.runtime.recipes.model import Made, Recipe
 MAX_BYTES = 64 << 20
 MAX_NODES = 5_000_000  # counting an alias in full, as code that walks a tree would
 LIST, TUPLE, DICT, SET, FROZEN, ARRAY, SCALAR, MADE, RECORD, ALIAS, BIG, COMPLEX, RANGE = range(13)
+FLOAT64, INT64 = 13, 14
+COMMON = {np.float64, np.int64}
 ATOMS = {type(None), bool, float, str, bytes}
 RECORDS: tuple[type[msgspec.Struct], ...] = (Call, Case, Outcome)
 
@@ -33,8 +36,10 @@ def pack(recipe: Recipe) -> bytes:
             return node if abs(node) < 2**63 else [BIG, hex(node)]
         if kind is tuple or kind is frozenset:
             return [TUPLE if kind is tuple else FROZEN, *map(flat, node)]
+        if kind in COMMON:
+            return [FLOAT64 if kind is np.float64 else INT64, node.item()]
         if isinstance(node, np.generic):
-            return [SCALAR, flat(dtype_to_descr(node.dtype)), node.tobytes()]
+            return [SCALAR, described(node.dtype), node.tobytes()]
         if kind is complex:
             return [COMPLEX, node.real, node.imag]
         if kind is range:
@@ -47,13 +52,16 @@ def pack(recipe: Recipe) -> bytes:
         if kind is dict:
             return [DICT, *pairs(node)]
         if kind is np.ndarray and not node.dtype.hasobject:
-            kept.append(descr := dtype_to_descr(node.dtype))
-            return [ARRAY, flat(descr), node.shape, node.tobytes()]
+            return [ARRAY, described(node.dtype), node.shape, node.tobytes()]
         if kind is Made:
             return [MADE, node.kind, node.name, pairs(node.parts), pairs(node.facts)]
         if kind in RECORDS:
             return [RECORD, RECORDS.index(kind), *pairs(asdict(node))]
         raise TypeError(f"a {kind.__name__} is not a recipe")
+
+    def described(dtype: np.dtype[Any]) -> Any:
+        kept.append(descr := dtype_to_descr(dtype) if dtype.names else dtype.str)
+        return flat(descr)
 
     def pairs(items: dict[Any, Any]) -> list[Any]:
         return [flat(side) for pair in items.items() for side in pair]
@@ -87,6 +95,8 @@ class _Unpacker:
             raise ValueError("the value is too large")
         if tag in (TUPLE, FROZEN):
             return (tuple if tag == TUPLE else frozenset)(map(self.node, body))
+        if tag in (FLOAT64, INT64):
+            return np.float64(float(body[0])) if tag == FLOAT64 else np.int64(int(body[0]))
         if tag == ALIAS:
             return self.shared[body[0]]
         if tag == SCALAR:
@@ -129,7 +139,7 @@ class _Unpacker:
 
     def _array(self, descr: Any, shape: list[int], data: bytes) -> Any:
         dtype = descr_to_dtype(self.node(descr))
-        if dtype.hasobject or np.prod([max(side, 1) for side in shape], dtype=float) > MAX_BYTES:
+        if dtype.hasobject or math.prod(side or 1 for side in map(int, shape)) > MAX_BYTES:
             raise ValueError("not a plain array")
         self.count += len(data) // 256
         if not dtype.itemsize:

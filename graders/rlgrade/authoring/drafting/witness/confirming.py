@@ -25,8 +25,8 @@ UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
 def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismatch | None:
     """Add the cases that work to `found`. Return why the first of the others did not."""
     failure, seen, spent = None, set[bytes](), 0.0
-    for sample in samples:
-        if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 2):
+    for sample in sorted(samples, key=_seconds_a_round):
+        if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
         for case, budgets in _versions(sample):
             if (packed := pack(case)) in seen:
@@ -41,7 +41,17 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
                 found.budgets |= budgets
                 break
             failure = failure or outcome.failure
+            if is_late:
+                found.too_slow.append(case)
+                found.budgets |= budgets
+                break
     return failure
+
+
+def _seconds_a_round(sample: Sample) -> float:
+    """All that can be made quick count alike, and so keep their order."""
+    rounds = sample.loops[-1][1] if sample.loops else 1
+    return max(sample.seconds / max(rounds, 1), QUICK)
 
 
 def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
@@ -69,9 +79,11 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
     path = budgets[0]
     planned = at(case, path)
     done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
-    fitting = max(round(done * QUICK / sample.seconds), 3)
+    fitting = max(round(done * QUICK / sample.seconds), 2)
     # A line of progress every `n // 10` or `n // 100` rounds needs that many.
-    counts = dict.fromkeys(min(max(count, fitting), 1000, planned) for count in (3, 10, 100))
+    counts = dict.fromkeys(
+        min(max(count, fitting), 1000, planned) for count in (3 if done > 3 else 2, 10, 100)
+    )
     versions = [(replaced(case, {path: count}), {path}) for count in counts]
     return versions + [(replaced(case, dict.fromkeys(budgets, 10)), set(budgets))] * (
         len(budgets) > 1

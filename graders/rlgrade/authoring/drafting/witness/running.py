@@ -1,6 +1,7 @@
 """Take the solved notebook through its kernel, a statement at a time, and fetch what was seen."""
 
 import ast
+import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ WAITING, SHOWING, IDLE = 0.8, 0.25, 0.15
 PATIENCE = 5  # times as long, on a second run, for names that training calls only late
 STATEMENT_SECONDS = 20  # for one that has no loop to cut
 MAX_LOST = 5
+PLOTTING = re.compile(r"(plt|pyplot|sns)\.\w+\(")
 
 
 class Lost(Exception):
@@ -71,8 +73,14 @@ class Run:
         self._ask(f"report.start(nb, {msgspec.json.encode(self.plan).decode()!r})")
         unseen: set[str] = set()
         place = ""
+        defining = [index for name in self.plan.names for index in self.notebook.setters(name)]
+        defining += [index + 1 for name in self.plan.names for index in self.notebook.binders(name)]
+        last = max([*defining, *(i for i, names in enumerate(self.may_call) if names)], default=0)
         for index, item in enumerate(self.notebook.statements):
-            if index in self._lost or len(self._lost) > MAX_LOST:
+            if index > last and not unseen:
+                break
+            is_idle = not self.may_call[index] and PLOTTING.match(item.source)
+            if is_idle or index in self._lost or len(self._lost) > MAX_LOST:
                 continue
             if item.place != place and self.may_call[index]:
                 among = f" of {len(self.notebook.cells)}" * item.place.startswith("cell ")

@@ -27,7 +27,7 @@ def witness(
     run = Run(solution, plan_for(solution, names), say)
     unseen = run.run()
     reachable = frozenset(unseen & set().union(*run.may_call))
-    if reachable and run.was_cut and not any(_blame(run, name) for name in reachable):
+    if reachable and run.was_cut:
         unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
     _require_a_run(run, accounts)

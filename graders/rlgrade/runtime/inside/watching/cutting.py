@@ -6,12 +6,13 @@ A loop ends between two rounds, so the code after it still gets the table or age
 import ast
 import time
 from collections.abc import Iterable, Iterator, Sized
-from itertools import repeat
+from itertools import count, repeat
 from typing import Any
 
 LIMITED = "__limited__"  # a built-in name while the solution is recorded
 FEW = 12  # a loop over so few settings is spared at first, since each shows other calls
 NOTEWORTHY = 0.02  # seconds
+_sites = count()
 
 
 class Cutter:
@@ -20,6 +21,8 @@ class Cutter:
         self.has_cut = False
         self._allowance = self._started = 0.0
         self._cpu = self._sampled = 0.0
+        self._whole: set[int] = set()  # the loops that have run to their end in this statement
+        self._cut_at: dict[tuple[int, int], int] = {}
 
     def now(self) -> float:
         """Return the CPU time, which is too dear to ask for in every round."""
@@ -31,27 +34,38 @@ class Cutter:
         """Start on a statement. After so long its loops get less and less time."""
         self._allowance, self._started = seconds, self.now()
         self.loops.clear()
+        self._whole.clear()
+        self._cut_at.clear()
 
-    def limited(self, items: Iterable[Any] | None = None) -> Iterator[Any]:
+    def limited(self, site: int, items: Iterable[Any] | None = None) -> Iterator[Any]:
         """With no items, go round as a `while` loop would."""
         planned = _length(items)
-        return self._rounds(iter(repeat(None) if items is None else items), planned)
+        return self._rounds(site, iter(repeat(None) if items is None else items), planned)
 
-    def _rounds(self, items: Iterator[Any], planned: int) -> Iterator[Any]:
+    def _rounds(self, site: int, items: Iterator[Any], planned: int) -> Iterator[Any]:
         started, done = self.now(), 0
+        # Runs of one loop are often stacked in an array, so they keep to one length.
+        last = self._cut_at.get((site, planned)) if planned else None
         for item in items:
             yield item
             done += 1
-            if (age := self.now() - started) > NOTEWORTHY and self._is_over(age, planned):
-                self.has_cut = self.has_cut or done != planned
+            age = self.now() - started
+            if done == last or (
+                age > NOTEWORTHY and done != planned and self._ends(site, planned, age)
+            ):
+                self._cut_at[site, planned], self.has_cut = done, True
                 break
+        else:
+            self._whole.add(site)
         if self._cpu - started > NOTEWORTHY and len(self.loops) < 1000:
             self.loops.append((planned, done))
 
-    def _is_over(self, age: float, planned: int) -> bool:
+    def _ends(self, site: int, planned: int, age: float) -> bool:
         spent = (self._cpu - self._started) / self._allowance
         if 0 < planned <= FEW:
             return spent > 2
+        if planned and (site in self._whole or (site, planned) in self._cut_at):
+            return age > 2 * self._allowance
         return age > self._allowance / (1 if spent < 1 else 6 if spent < 2 else 25)
 
 
@@ -91,7 +105,7 @@ class Limiting(ast.NodeTransformer):
 
 
 def _limited(place: ast.expr, args: list[ast.expr]) -> ast.expr:
-    call = ast.Call(ast.Name(LIMITED, ast.Load()), args, [])
+    call = ast.Call(ast.Name(LIMITED, ast.Load()), [ast.Constant(next(_sites)), *args], [])
     return ast.fix_missing_locations(ast.copy_location(call, place))
 
 

@@ -137,11 +137,12 @@ class Inputs(Describer):
             with suppress(ValueError):  # it is not set yet
                 made.parts[name] = self(cell.cell_contents)
         is_notebooks = inner.__globals__ is vars(self.nb)
+        read = sorted(_mentions(code)[0] & vars(self.nb).keys()) if is_notebooks else []
         made.facts = {
             "source": _bare_source(node),
             "home": "" if is_notebooks else f"{inner.__globals__['__name__']}:",
             "defaults": self((inner.__defaults__, inner.__kwdefaults__)),
-            "reads": sorted(_mentions(code)[0] & vars(self.nb).keys()) if is_notebooks else [],
+            "reads": [name for name in read if self._is_at_hand(name, vars(self.nb)[name])],
         }
         return made
 

@@ -15,7 +15,7 @@ DUE = frozenset([*range(1, 6), *(round(5 * 1.45**power) for power in range(50))]
 EVERY_SECONDS = 0.1
 MAX_KINDS = 40
 MAX_CHOSEN = 30
-MAX_TOTAL_SIZE = 12 << 20
+MAX_TOTAL_SIZE = 2 << 20
 AT_LEAST = 4
 
 
@@ -53,7 +53,8 @@ class Sampler:
         rounds = zip_longest(*map(spread, spread(list(groups.values()))))
         chosen, room = list[Kept](), MAX_TOTAL_SIZE
         for kept in filter(None, (kept for turn in rounds for kept in turn)):
-            if len(chosen) < MAX_CHOSEN and (kept.size < room or len(chosen) < AT_LEAST):
+            fits = kept.size < room / 3 or len(chosen) < AT_LEAST
+            if fits and len(chosen) < MAX_CHOSEN:
                 chosen.append(kept)
                 room -= kept.size
         return chosen
