@@ -96,12 +96,12 @@ class Verification:
             for number, (specimen, seed) in enumerate(runs)
         ]
         found: dict[int, list[Verdict]] = {}
-        spent = _cpu_seconds()
+        spent = cpu_seconds()
         done = run_tasks(job, tasks, workers)
         for task, result, _ in progress.counted(done, "Verifying", len(tasks)):
             specimen, seed = runs[number := int(task.work.student)]
             if specimen not in self.costs and workers == 1:
-                before, spent = spent, _cpu_seconds()
+                before, spent = spent, cpu_seconds()
                 self.costs[specimen] = spent - before
             if specimen.kind == "solution":
                 self.notes += [note for note in result.notes if note not in self.notes]
@@ -159,7 +159,7 @@ def impatient(job: Job, seconds: float) -> Job:
     return replace(job, assignment=assignment)
 
 
-def _cpu_seconds() -> float:
+def cpu_seconds() -> float:
     """Of this process and its kernels, so that a busy machine does not make an answer look slow."""
     ours, total = psutil.Process(), 0.0
     for process in [ours, *ours.children(recursive=True)]:

@@ -30,7 +30,8 @@ def run(args: Namespace) -> int:
     notebooks = {"right-model-solution": master.solved, "untouched-handout": master.blank}
     for name, answer in sample.items():
         notebooks[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.cells(name)
-    for id in assignment.questions if not (sample or master.layout) else ():
+    checked = [id for id, asked in assignment.questions.items() if not asked.written]
+    for id in [] if sample or master.layout else checked:
         for mutant in islice(mutants(assignment, [id]), 1):  # for want of a bank
             notebooks[f"wrong-{id.replace('.', '-')}"] = mutant.cells
     files = {f"{name}.ipynb": to_ipynb(cells) for name, cells in notebooks.items()}

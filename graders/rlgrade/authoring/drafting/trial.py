@@ -1,7 +1,6 @@
 """Try drafts as `rlgrade verify` would: on the solution, on the blank handout and on mutants."""
 
 import random
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +11,7 @@ from msgspec.structs import replace
 from rlgrade.authoring.drafting.homework import Asked, Homework
 from rlgrade.authoring.drafting.writing import assignment_files
 from rlgrade.authoring.specimens import mutants
-from rlgrade.authoring.verification import impatient, outcome
+from rlgrade.authoring.verification import cpu_seconds, impatient, outcome
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
@@ -24,8 +23,8 @@ from rlgrade.results import QuestionResult
 from rlgrade.submission import Cell, Submission
 
 SEEDS = (1, 2, 3)
-MAX_MUTANTS = 20
-MUTANT_SECONDS = 4.0  # for one question, once it has had the fewest
+MAX_MUTANTS = 10
+MUTANT_SECONDS = 8.0  # of CPU, for one question, once it has had the fewest
 FEWEST_MUTANTS = 6
 CALL_SECONDS = 1.0  # for a mutant, unless the solution's checks need more
 
@@ -53,14 +52,14 @@ class Trial:
     def objection(self, asked: Asked) -> str:
         """Return why the draft cannot be used, if it cannot."""
         assert asked.proposal
-        started = time.monotonic()
+        started = cpu_seconds()
         for seed in SEEDS:
             result = self._grade(self.master.solved, asked, seed)
             if result.status != "passed":
                 said = [finding.message for finding in result.findings] + result.notes
                 why = result.fault.strip().rpartition("\n")[2] or next(iter(said), result.status)
                 return f"the solution itself does not pass: {why}"
-        seconds = (time.monotonic() - started) / len(SEEDS)
+        seconds = (cpu_seconds() - started) / len(SEEDS)
         blank = self._grade(self.master.blank, asked)
         if blank.status in ("passed", "grader-error"):
             return "it cannot tell the blank handout from the solution."
@@ -76,14 +75,14 @@ class Trial:
         planted = list(mutants(self.assignment, [asked.name]))
         random.Random(0).shuffle(planted)
         outcomes: list[str] = []
-        deadline, examiner = time.monotonic() + MUTANT_SECONDS, self.grader.examiner
+        deadline, examiner = cpu_seconds() + MUTANT_SECONDS, self.grader.examiner
         hasty = impatient(self.grader.job, max(CALL_SECONDS, 2 * seconds)).assignment
         examiner.assignment = hasty
         examiner.suite.assignment = Assignment(
             hasty.folder, replace(hasty.settings, stand_ins=False)
         )
         for mutant in planted[:MAX_MUTANTS]:
-            if len(outcomes) < FEWEST_MUTANTS or time.monotonic() < deadline:
+            if len(outcomes) < FEWEST_MUTANTS or cpu_seconds() < deadline:
                 outcomes.append(outcome(self._grade(mutant.cells, asked)))
         examiner.assignment = examiner.suite.assignment = self.assignment
         missed = outcomes.count("passed") + outcomes.count("grader-error")
