@@ -6,9 +6,12 @@ import pickle
 import numpy as np
 import pytest
 
+from graded import grade, verdicts
 from optional import needs_torch
 from rlgrade.checks import Tensor, as_array, as_index, close
 from rlgrade.checks.source import literal
+from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.assignment.settings import find
 
 pytestmark = [needs_torch, pytest.mark.xdist_group("torch")]
 IMPORTS = "import torch\nfrom torch import nn"
@@ -85,6 +88,12 @@ def test_a_usual_habit_works(run_cells, habit):
 
 def test_checks_get_gradients_though_the_notebook_turned_them_off(run_cells):
     assert run_cells([IMPORTS, "torch.set_grad_enabled(False)"], "torch.is_grad_enabled()")[0]
+
+
+def test_the_librarys_networks_stay_in_single_precision():
+    master = Master(find("dqn")).solved
+    cells = [*master, "torch.set_default_dtype(torch.float64)"]
+    assert verdicts(grade("dqn", cells, ["dqn_loss"])) == {"dqn_loss": "passed"}
 
 
 @pytest.mark.parametrize("start", ["pass", "torch.seed()"])

@@ -7,6 +7,7 @@ from rlgrade.notebook.selection.needs import Depth, Request
 from rlgrade.submission import Cell
 
 LESSON = """import collections, gymnasium as gym, torch, torch.nn.functional as F
+from copy import deepcopy
 from torch import nn
 torch.manual_seed(0)
 device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -26,6 +27,7 @@ def loss(net, batch):
 def update(net, optimizer, batch):
     optimizer.zero_grad(); loss(net, batch).backward()
     nn.utils.clip_grad_norm_(net.parameters(), 1); optimizer.step()
+def frozen(net, obs): return deepcopy(net)(obs)
 def copy(target, net): target.load_state_dict(net.state_dict())
 class Agent:
     def __init__(self):
@@ -68,7 +70,7 @@ def last_is_needed(source, request):
 
 @pytest.mark.parametrize("training", TRAINING)
 def test_no_function_waits_for_training(training):
-    names = frozenset(["Net", "loss", "update", "copy", "Agent"])
+    names = frozenset(["Net", "loss", "update", "copy", "frozen", "Agent"])
     assert not last_is_needed(training, Request(names, Depth.CAREFUL))
 
 
@@ -76,6 +78,12 @@ def test_no_function_waits_for_training(training):
 def test_what_changes_a_value_runs(change):
     x = frozenset("x")
     assert last_is_needed(CHANGES[change], Request(x, Depth.LEAN, variables=x))
+
+
+@pytest.mark.parametrize("reading", ["torch.load('a.pt')", "import tools; tools.Agent().restore()"])
+def test_a_function_that_may_read_a_checkpoint_waits_for_it(reading):
+    source = f"def x(): {reading}\n{TRAINING[0]}"
+    assert last_is_needed(source, Request(frozenset("x"), Depth.CAREFUL))
 
 
 def test_a_gradient_needs_the_pass_that_made_it():

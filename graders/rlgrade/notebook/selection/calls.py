@@ -112,7 +112,8 @@ class Calls:
             self.heap.change({self.heap.chance}, Link.DRAWS)
 
     def method(self, owners: Things, name: str, args: Arguments) -> Things:
-        self._note(name)
+        if self.heap.lasting.get("torch") not in owners:  # whose files are known apart
+            self._note(name)
         if not owners:  # an argument of a graded function, which may call what it is handed
             return {self.heap.new(args.site, "unknown", args.all), *self._call_back(args.all, args)}
         named = {owner for owner in owners if owner.kind == "library" or has_attribute(owner, name)}
@@ -175,6 +176,8 @@ class Calls:
         heap.effects.busy, data = True, (args.all | owners) - code
         heap.change(owners, Link.MAY_CHANGE, stored=args.all - code)
         heap.get({heap.files}, "by code")
+        if heap.packages - known.INSTALLED - known.HARMLESS:
+            heap.get({heap.files}, pytorch.CHECKPOINT)
         if any(owner.name for owner in owners):  # a module that we know nothing of
             heap.change({heap.files}, Link.MAY_CHANGE, "by code")
             self.draw(seeds=True)
@@ -199,7 +202,7 @@ class Calls:
         if name in ("namedtuple", "NamedTuple"):
             return {heap.new(args.site, "class")}
         if package == "torch":
-            self._note(name)
+            self._note("" if dotted in pytorch.CHECKPOINTING else name)
             found = pytorch.function(self, dotted, args)
             return self.foreign(NOTHING, args) if found is None else found
         if package not in known.HARMLESS:

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 
 LAYER = "<layer>"  # the key of what one of torch's own layers was made from
 TRAINED = "<trained>"  # the key of what an optimiser's step changes
+CHECKPOINT = "by torch"  # the key of its files, which no network or tensor reads by itself
 
+CHECKPOINTING = words("torch.save torch.load")
 ARITHMETIC = words("""torch torch.nn.functional torch.linalg torch.special torch.distributions
     torch.nn.init torch.nn.utils torch.autograd torch.random torch.cuda torch.backends torch.mps""")
 SETTINGS = words("set_default_dtype set_default_tensor_type set_default_device")
@@ -33,6 +35,9 @@ def function(calls: "Calls", dotted: str, args: "Arguments") -> Things | None:
     heap, (home, _, name) = calls.heap, dotted.rpartition(".")
     inside = heap.within(args.all)
     data = {thing for thing in inside if thing.kind not in CODE}
+    if dotted in CHECKPOINTING:
+        heap.get({heap.files})
+        heap.change([heap.files] if name == "save" else [], Link.MAY_CHANGE, CHECKPOINT)
     if name in UNCHANGING or name in SETTINGS or dotted == "torch.save":
         heap.change([heap.settings] if name in SETTINGS else [])
         return NOTHING

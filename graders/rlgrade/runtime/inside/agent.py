@@ -139,8 +139,9 @@ class Agent:
     def _evaluate(self, request: Evaluate) -> Evaluated:
         encoded: list[bytes] = []
         size, fault = 0, None
+        uses_networks = "rlgrade.runtime.probes.deep" in request.setup
         try:
-            with _time_limit(request.seconds):
+            with _time_limit(request.seconds), pytorch.single_precision(uses_networks):
                 namespace = self._enter(request.scope).namespace(request.setup)
                 if any("torch." in expression for expression in request.expressions):
                     namespace.setdefault("torch", import_module("torch"))

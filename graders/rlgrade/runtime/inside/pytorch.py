@@ -3,6 +3,8 @@
 import inspect
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any
 
@@ -33,6 +35,20 @@ def record_gradients() -> None:
     """A notebook may end by turning them off, to watch its agent play."""
     if torch := sys.modules.get("torch"):
         torch.set_grad_enabled(True)
+
+
+@contextmanager
+def single_precision(wanted: bool) -> Iterator[None]:
+    """The library's networks are float32, whatever default the notebook has chosen for its own."""
+    if not (wanted and (torch := sys.modules.get("torch"))):
+        yield
+        return
+    theirs = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(theirs)
 
 
 def _patch(torch: Any) -> None:
