@@ -17,6 +17,8 @@ ADVICE = {
         "The grader has no GPU. Choose the device with "
         '`"cuda" if torch.cuda.is_available() else "cpu"`, and call nothing else of `torch.cuda`.'
     ),
+    r"loading state_dict": "The checks pass networks of their own. `copy.deepcopy` copies any.",
+    r"leaf Variable that requires grad": "Change a parameter only under `torch.no_grad()`.",
     r"No module named '?google": "It exists only on Colab.",
     r"rlreference|rlassignments": "The reference code is not available to answers: write your own.",
     r"No module named": (

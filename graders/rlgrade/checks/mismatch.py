@@ -71,6 +71,7 @@ HINTS = {
     "wrong-log-probability": "Print one step's probabilities, and what you take from them.",
     "wrong-advantage": "Work out one step's advantage by hand. Is it used as the task gives it?",
     "wrong-weight": "Look at each mean, sum and factor. What is divided, and by how much?",
+    "lost-precision": "An array keeps the type that it was made with. Which type stores this?",
     "hard-coded": "Look for a number or a global in place of a given name or an argument.",
     "not-learned": "This table has to come from your learner's own experience.",
     "far-from-optimal": "Check the world, the discount, the step size and the number of episodes.",

@@ -125,10 +125,6 @@ class Loss(Rule):
         """Return the part of the gradients that the claims judge."""
         return case.gradients
 
-    def unmoved(self, name: str, seen: list[Seen]) -> Mismatch:
-        """Return the finding for an argument that never gets the gradient that it needs."""
-        return Mismatch("no-gradient", f"No gradient reaches `{name}`, so it cannot learn.")
-
     def _all_seen(self, student: Student) -> list[Seen]:
         """An exception costs the claims whose cases raise it, and the rest only if all do."""
         seen, failures = [], []
@@ -176,7 +172,7 @@ class Loss(Rule):
         for name in reference(*wrong[0].args):
             is_needed = any(np.any(reference(*case.args).get(name, 0)) for case in wrong)
             if is_needed and not any(case.moves(name) for case in seen):
-                return self.unmoved(name, seen)
+                return Mismatch("no-gradient", f"No gradient reaches `{name}`, so it cannot learn.")
         return None
 
     def _broadcast(self, student: Student, wrong: list[Seen]) -> Mismatch | None:

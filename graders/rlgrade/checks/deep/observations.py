@@ -92,6 +92,11 @@ class Seen:
         )
 
 
+def first_alike(student: Student, failure: Mismatch) -> Mismatch:
+    """One broken line is reported once, though its error's text differs from case to case."""
+    return student.once((failure.finding.code, *failure.frames), lambda: [failure])[0]
+
+
 def _sizes(value: Any) -> Hashable:
     match value:
         case Network(table):
@@ -117,7 +122,7 @@ class Calls:
             reports, failure = self._observed(student, seen, watch=False)
             if failure:
                 failure.finding.call = self.pasteable(student, seen[len(reports)])
-                raise failure
+                raise first_alike(student, failure)
             for case, report in zip(seen, reports, strict=True):
                 case.report = report if isinstance(report, dict) else {}
             return seen

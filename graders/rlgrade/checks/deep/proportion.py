@@ -76,7 +76,8 @@ class Proportion:
                 alike = (other.actual for other in pairs if other.sizes == pair.sizes)
                 clip = max(np.abs(actual).max() for actual in alike) / factor
                 clips.add(max(float(f"{clip:.5g}"), self.least_clip))
-        yield from sorted(clips)
+        largest = max(np.abs(pair.expected).max(initial=0) for pair in pairs)
+        yield from sorted(clip for clip in clips if clip < (1 - self.tolerance / 2) * largest)
 
 
 def _steepest(pair: Pair) -> float:

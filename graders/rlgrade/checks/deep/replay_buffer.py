@@ -162,7 +162,8 @@ class ReplayBuffer(Rule):
         def draw(turn: int) -> None:
             for stop in self._stops(student, AT_RANDOM, turn):
                 # A buffer that holds the wrong steps is judged while it holds the right ones.
-                if all(number in stop.held for batch in stop.drawn() for number in batch):
+                numbers = {number for batch in stop.drawn() for number in batch}
+                if numbers <= set(stop.held) and close(stop.report["len"], len(stop.held)):
                     drawn.setdefault(stop[:2], (stop, []))[1].extend(stop.drawn())
 
         def tests() -> list[Test]:
@@ -186,7 +187,9 @@ class ReplayBuffer(Rule):
         return dict(zip(PARTS, batch, strict=True))
 
     def _sampled(self, student: Student) -> list[Stop]:
-        stops = [stop for stop in self._stops(student, STEP_BY_STEP) if stop.batch_size]
+        stops = [stop for stop in self._stops(student, STEP_BY_STEP) if stop.report["firsts"]]
+        if not stops:
+            self.check_memory(student)
         self._parts(student, stops[0])
         return stops
 
@@ -219,14 +222,15 @@ class ReplayBuffer(Rule):
 
 
 def _misplaced(name: str, actual: Floats, expected: Floats) -> tuple[str, str]:
-    if name == "terminated" and (close(actual, 1 - expected) or not actual.any()):
+    is_flipped = len(actual) > 2 and close(actual, 1 - expected)
+    if name == "terminated" and (is_flipped or not actual.any()):
         return "missing-terminal-mask", "the flags in `terminated` are not those that were added."
     if name == "obs" and close(actual, expected + 0.5):
         return "misaligned-batch", "`obs` holds the steps' `next_obs`."
     if close(actual, np.trunc(expected)):
-        return "wrong-shape", f"`{name}` has been cut to whole numbers. What type stores it?"
+        return "lost-precision", f"`{name}` has been cut to whole numbers."
     if name != "actions" and np.allclose(actual, expected, rtol=0.01):
-        return "wrong-shape", f"`{name}` has lost digits. What type stores it?"
+        return "lost-precision", f"`{name}` has lost digits."
     return "misaligned-batch", f"`{name}` does not hold what was added with each row's `obs`."
 
 

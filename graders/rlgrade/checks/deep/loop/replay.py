@@ -92,6 +92,14 @@ class Run:
             return None
         return np.add.reduceat(ratios, np.unique(self.entries[0], return_index=True)[1], axis=1)
 
+    def fits(self, stored: Stored, tolerance: float = TOLERANCE) -> bool:
+        """Whether this explains a network that stands still, once the target has been synced."""
+        late = np.array(self.learning_times) > self.plan.sync_every
+        totals = self.totals(stored)
+        return totals is not None and is_steady(
+            totals[:, late] if late.any() else totals, tolerance
+        )
+
     @property
     def learning_times(self) -> list[int]:
         """The step of each update that has a gradient."""

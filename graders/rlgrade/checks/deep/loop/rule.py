@@ -10,9 +10,9 @@ from rlgrade.checks.budgets import Budget
 from rlgrade.checks.chance.choices import FIRST, LATER, Choices, Situation
 from rlgrade.checks.chance.evidence import judge_sequentially
 from rlgrade.checks.criteria import Criterion, Rule
-from rlgrade.checks.deep.loop.acting import is_greedy, why_not_greedy
-from rlgrade.checks.deep.loop.replay import Run, is_steady
-from rlgrade.checks.deep.loop.runner import Runner
+from rlgrade.checks.deep.loop.acting import NOT_GREEDY, is_greedy, why_not_greedy
+from rlgrade.checks.deep.loop.replay import Run
+from rlgrade.checks.deep.loop.runner import STOPS_EARLY, Runner
 from rlgrade.checks.deep.loop.sampling import judge_samples
 from rlgrade.checks.deep.loop.syncing import sync_fault
 from rlgrade.checks.deep.loop.targets import Reading, read_targets
@@ -89,14 +89,18 @@ class DQNLoop(Rule):
             if run.record["overran"] and not run.plan.asked:
                 raise blame("wrong-step-count", f"It takes more steps than the {asked} asked for.")
             if len(run.states) < asked:
-                message = f"It takes {len(run.states)} steps, where {asked} are asked for."
-                raise blame("stops-early", message, hint="What exactly ends your loop?")
+                message, hint = STOPS_EARLY
+                raise blame(
+                    "stops-early", message, hint=hint, expected=asked, actual=len(run.states)
+                )
             seeds = [seed for _, seed in run.record["resets"]]
             if len(seeds) > 3 and seeds[-1] is not None and seeds[-1] == seeds[-2]:
                 student.note("Every reset has the same seed, so all episodes would start alike.")
 
     def check_actions(self, student: Student) -> None:
-        self._check_greedy(student)
+        fault = self._not_greedy(student)
+        if fault and fault.finding.message != NOT_GREEDY:
+            raise fault
         runs: dict[float, Run] = {}
         choices = Choices(lambda situation: self.runner.pasteable(student, runs[situation.epsilon]))
 
@@ -114,8 +118,14 @@ class DQNLoop(Rule):
                     choices.actions[Situation(PLAIN_VALUES, epsilon, when)].append(action)
 
         judge_sequentially(draw, choices.exploration_tests)
+        calm = self.runner.quiet(student, 0.0, SHORT)
+        if (calm.actions != np.argmax(PLAIN_VALUES)).any():
+            message = "With `epsilon` 0, it still explores now and then."
+            raise self.runner.blame(student, calm, "wrong-exploration-rate", message, part="steps")
+        if fault:
+            raise fault
 
-    def _check_greedy(self, student: Student) -> None:
+    def _not_greedy(self, student: Student) -> Mismatch | None:
         for run in self._moving(student, SCALES[0]):
             if not len(run.states):
                 self.check_steps(student)
@@ -124,8 +134,9 @@ class DQNLoop(Rule):
             with suppress(Mismatch):
                 if is_greedy(run, self._reading(student).of(run).state):
                     continue  # that costs in `check_targets`
-            code, message, hint = why_not_greedy(run, self.sync)
-            raise self.runner.blame(student, run, code, message, part="steps", hint=hint)
+            code, message = why_not_greedy(run, self.sync)
+            return self.runner.blame(student, run, code, message, part="steps")
+        return None
 
     def check_updates(self, student: Student) -> None:
         for run in reversed(self._still(student)):
@@ -155,8 +166,8 @@ class DQNLoop(Rule):
     def check_targets(self, student: Student) -> None:
         reading = self._reading(student)
         raise_all(reading.faults)
-        high = self.runner.run(student, 12, "3t", scale=reading.scale, level=2000.0)
-        if not is_steady(high.totals(reading.of(high)), tolerance=0.05):
+        high = self.runner.run(student, 12, "3t", sync_every=1, scale=reading.scale, level=2000.0)
+        if not high.fits(reading.of(high), tolerance=0.05):
             message, hint = "With large rewards, the targets are wrong.", "Are the rewards clipped?"
             raise self.runner.blame(student, high, "wrong-clip", message, hint=hint)
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from rlgrade.checks.budgets import Budget
 from rlgrade.checks.deep.loop.replay import Run
+from rlgrade.checks.deep.observations import first_alike
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.student import Callee, Student, as_function
 from rlgrade.runtime.probes.deep.itinerary import Itinerary
 
 SETUP = "from rlgrade.runtime.probes.deep.training import Itinerary, record"
+STOPS_EARLY = "It takes fewer than `num_steps` steps.", "What exactly ends your loop?"
 QUIET_STEPS = 540
 MOST_UPDATES = 1600  # in one run, which must stay far below a call's time limit
 
@@ -62,20 +64,21 @@ class Runner:
         function, setup = as_function(self.callee, SETUP)
         chosen = "".join(f", {name}={value!r}" for name, value in options.items() if value)
         call = f"record({function}, {plan}{chosen})"
-        (record,) = student.evaluate([call], setup, label=call)
+        records, failure = student.try_evaluate([call], setup, label=call)
+        if failure:
+            raise first_alike(student, failure)
         try:
-            return Run(plan, record)
+            return Run(plan, records[0])
         except (TypeError, ValueError, LookupError):
             raise Mismatch("crash", "Your code interfered with the grader's record.") from None
 
     def require_learning(self, student: Student, run: Run, *, every_time: bool = False) -> None:
         idle = len(run.updates) - len(run.learning_times)
-        if not run.updates:
+        if len(run.states) < min(run.plan.batch_size + 2, run.plan.num_steps):
+            code, message, hint = "stops-early", *STOPS_EARLY
+        elif not run.updates:
             code = "no-gradient" if run.record["reached"] else "wrong-step-count"
-            message = (
-                f"It never calls `optimizer.step()` in {len(run.states)} steps, with `batch_size` "
-                f"{run.plan.batch_size}."
-            )
+            message = "It never calls `optimizer.step()`, though it has `batch_size` steps."
             hint = "When should learning start, and which optimiser should move `online`?"
         elif not (idle if every_time else idle == len(run.updates)):
             return

@@ -1,6 +1,7 @@
 """Known ways to store a step wrongly, or to learn from it with the wrong settings."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,8 @@ SLIPS: list[Slip] = [
      lambda run, stored: {"reward": _episode_sums(run)}),
     ("wrong-return", "The rewards do not reach the loss, or are cut to whole numbers.",
      lambda run, stored: {"reward": 0 * run.rewards}),
+    *(("wrong-return", "The rewards are scaled before they are stored.",
+       partial(lambda by, run, stored: {"reward": by * run.rewards}, by)) for by in (0.1, 0.01)),
     ("wrong-discount", "The next state's value is not discounted.", _typed(1.0)),
     ("wrong-discount", "The next state's value does not count.", _typed(0.0)),
     ("wrong-discount", "It discounts by `epsilon`.",

@@ -44,7 +44,7 @@ def read_targets(student: Student, runner: Runner, runs: list[Run]) -> Reading:
     right, call = Reading(runner, runs[0].plan.scale), runner.pasteable(student, runs[0], "updates")
     for sign, slips in product((1, -1), explanations()):
         reading = replace(right, slips=slips, sign=sign)
-        if all(is_steady(run.totals(reading.of(run))) for run in runs):
+        if all(run.fits(reading.of(run)) for run in runs):
             words = [slip[:2] for slip in slips]
             words += [("wrong-sign", "The gradient points exactly the wrong way.")] * (sign < 0)
             return replace(reading, faults=[Mismatch(*pair, call=call) for pair in words])

@@ -47,12 +47,12 @@ def fill(
 ) -> list[dict[str, Any]]:
     """At each stop, report the length, a batch, each row's first number, and the length again."""
     buffer = make(filling.capacity, np.random.default_rng())
-    added, reports = 0, []
+    added, reports, is_new = 0, [], not size(buffer)
     for steps, batch_size, batches in filling.stops:
         for number in range(added, added := steps):
             add(buffer, *numbered(number, filling.width, filling.types))
         report: dict[str, Any] = {"added": added, "len": size(buffer), "firsts": []}
-        for _ in range(batches):
+        for _ in range(batches if is_new and report["len"] >= batch_size else 0):
             batch = sample(buffer, batch_size)
             if by_rows:
                 batch = [np.array(part) for part in zip(*batch, strict=True)]

@@ -72,6 +72,9 @@ class Recorder(gymnasium.Env[Any, Any]):
             return self._observation(), reward, terminated or truncated, info
         return self._observation(), reward, terminated, truncated, {}
 
+    def is_overwritten(self) -> bool:
+        return self.overwritten or not torch.equal(self.online.weight, self._planted)
+
     def _observation(self) -> Any:
         obs = np.zeros(self.plan.states, np.float32)
         obs[self.state] = 1
@@ -95,7 +98,7 @@ class Recorder(gymnasium.Env[Any, Any]):
         Values.used.clear()
         if held is not None:  # so that a loop which never clears it can be judged on the rest
             held.zero_()[0, -1] = MARK
-        self.overwritten |= not torch.equal(weight, self._planted)
+        self.overwritten = self.is_overwritten()
         if self.plan.moving:
             self._plant()
 
@@ -121,7 +124,7 @@ def record(
         "resets": env.resets,
         "overran": env.overran,
         "reached": env.reached,
-        "overwritten": env.overwritten,
+        "overwritten": env.is_overwritten(),
         "buffers": made,
         "pairs": watcher.pairs,
     }
