@@ -8,12 +8,13 @@ import numpy as np
 from rlgrade.checks.deep.gae_slips import LEAK, MASKED, TRACE, UNMASKED, Rollout, gae_mistakes
 from rlgrade.checks.deep.group_advantages import same_but_for_ddof
 from rlgrade.checks.deep.policy_loss import Random, drawn, spread
-from rlgrade.checks.functions import Claim, Clue, Function, adapted
+from rlgrade.checks.functions import Claim, Clue, adapted
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats, as_array
 from rlgrade.checks.properties import WRONG, Args, Cases, Mistake
 from rlgrade.checks.settings import require_one_of
 from rlgrade.checks.student import Callee, Student
+from rlgrade.checks.tabular.episodes import Prediction
 from rlgrade.runtime.inside.tensors import Tensor
 from rlreference.policy_gradient import gae, standardised
 
@@ -57,7 +58,7 @@ def _cases(patterns: list[str], edges: list[Any]) -> Cases:
     return Cases(generated.strategy, [*examples, *generated.examples], generated.count)
 
 
-class GAE(Function):
+class GAE(Prediction):
     """`callee(rewards, values, next_values, terminated, truncated, gamma, lam)` gives advantages.
 
     With `flags="one"`, a single flag stands for the two and always means an ending. Then
@@ -66,8 +67,6 @@ class GAE(Function):
     The `result` is "advantages", "normalised" ones, or "targets", which add the values.
     `inputs` are "tensors" or "arrays".
     """
-
-    partly = False  # among so many mistakes, one would fit a lone miss by chance
 
     def __init__(
         self,
@@ -143,6 +142,9 @@ class GAE(Function):
 
     def _place(self, student: Student, claim: Claim, failure: Mismatch) -> None:
         if not (case := claim.telling) or self._passes(student, case):
+            return
+        if self._remembers(student, case):
+            failure.rename(LEAK, "Its result depends on the calls before it.")
             return
         errors_are_right = self._passes(student, NO_SUM.without(*case))
         if claim is self.claims["sums"]:

@@ -60,6 +60,7 @@ class Loss(Rule):
             factor = Proportion(exact=factor == "exact")
         self.reference, self.mistakes, self.claims = reference, list(mistakes), claims
         self.held, self.proportion, self.sign = held or {}, factor, -1 if maximised else 1
+        self.leeway = "" if factor.exact else ", times any positive number"
 
     def criteria(self) -> dict[str, Criterion]:
         judged = {
@@ -71,6 +72,7 @@ class Loss(Rule):
     def check(self, student: Student, claim: Claim) -> None:
         """The gradients that are wanted are right. Whatever else gets one costs in `check_flow`."""
         seen = self.calls.seen(student, claim.cases)
+        self._all_seen(student)  # a kit files cases under the check that makes them, so the first
         reference, mistakes = self._filed(student, claim)
         if is_recording():
             for mistake, case in product(mistakes[: len(claim.mistakes)], self._all_seen(student)):
@@ -223,7 +225,7 @@ class Loss(Rule):
         finding, wanted = failure.finding, {n: self.sign * g + 0.0 for n, g in expected.items()}
         finding.call = self.calls.pasteable(student, case)
         finding.expected = _listed(wanted)
-        finding.expected += "" if self.proportion.exact else ", times any positive number"
+        finding.expected += self.leeway
         finding.actual = shown(_listed(case.gradients), quote=False)
         return failure
 

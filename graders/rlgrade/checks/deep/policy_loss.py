@@ -57,6 +57,8 @@ class PolicyLoss(Loss):
         factor = Proportion(exact=reduction == "exact", tolerance=TOLERANCE)
         super().__init__(callee, reference, mistakes, factor=factor, **settings)
         self.reductions, self.standardised = REDUCTIONS.get(reduction, []), standardised
+        if self.reductions:
+            self.leeway = ", as a mean" if reduction != "sum" else ", times the number of steps"
 
     def check(self, student: Student, claim: Claim) -> None:
         if failure := self._failure(student, claim):

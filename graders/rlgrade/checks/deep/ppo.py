@@ -225,7 +225,7 @@ class PPO(PolicyLoss):
             ),
             "ratio": Claim(
                 "Each step is weighed by the ratio of its probabilities.",
-                drawn(partial(_within, 0.9), [3, 3, 5, 9]),
+                drawn(partial(_within, 0.6), [3, 3, 5, 9]),
                 mistakes=[cut_off, Mistake(RATIO, ratio, fits=anything)],
             ),
             "clipping": Claim(
@@ -235,7 +235,7 @@ class PPO(PolicyLoss):
                 mistakes=[Mistake(CLIP, clip, fits=anything)],
             ),
         }
-        claims |= {} if normalise else {"single": single_step(partial(_within, 0.9))}
+        claims |= {} if normalise else {"single": single_step(partial(_within, 0.6))}
         super().__init__(
             callee,
             reference,
