@@ -2,13 +2,16 @@
 
     python benchmarks/student_journey.py journey [--out DIR] [--hosted]
     python benchmarks/student_journey.py bank [ASSIGNMENT...] [--functions]
+    python benchmarks/student_journey.py snippets [ASSIGNMENT...] [--functions]
 
 `journey` makes an environment that has only the handout (it needs a package index for the
 dependencies), then fails a check, fixes it and passes, in the terminal and in JupyterLab driven in
 Chromium. `--hosted` starts from Colab's IPython and ipykernel instead, and requires that they stay.
 
-`bank` requires that the kit's verdict equals the grade on the visible checks, and that each
-counterexample, pasted under the answer, does something that it does not do under the solution.
+`bank` requires that the kit's verdict equals the grade on the visible checks.
+
+`snippets` pastes each wrong answer's snippets into its notebook. Each must be short, change
+nothing, do something that it does not do under the solution, and leave the mark as it was.
 """
 
 import json
@@ -24,6 +27,7 @@ import venv
 from argparse import ArgumentParser
 from collections import Counter
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
@@ -36,7 +40,7 @@ import psutil
 from browser import chromium
 from graded import grade
 from kits import checked_with_kit, on_visible_checks, unpacked
-from pasting import evidence, pasted
+from pasting import tried
 from rlgrade.authoring.kit.handout import write_handout
 from rlgrade.grading.assignment.bank import Bank
 from rlgrade.grading.assignment.settings import bundled, find
@@ -203,37 +207,45 @@ def compared(ours, graded):
     return "not judged in full" if "cannot judge" in str(notes) else "FAILED: another verdict"
 
 
+def chosen_answers(assignment, bank, functions_only):
+    for name, answer in bank.answers.items():
+        names = assignment.names(answer.question)
+        if not functions_only or any(map(bank.master.definitions, names)):
+            yield name, answer
+
+
+def all_snippets(assignment, functions_only):
+    bank, tally = Bank(assignment), Counter()
+    for name, answer in chosen_answers(assignment, bank, functions_only):
+        if answer.expect:
+            try:
+                outcomes = tried(assignment, bank, name, partial(grade, assignment.name))
+            except AssertionError as error:
+                print(str(error)[:1500])
+                outcomes = ["FAILED"]
+            tally.update(["answers", *outcomes])
+            print(f"{assignment.name}, {name}: {'; '.join(outcomes) or 'no snippet'}", flush=True)
+    print(f"{assignment.name}: {dict(tally)}", flush=True)
+    return "FAILED" not in tally
+
+
 def whole_bank(assignment, functions_only):
-    bank, tally, files = Bank(assignment), Counter(), assignment.given_files()
-    notebooks = {
-        name: (bank.cells(name), [answer.question])
-        for name, answer in bank.answers.items()
-        if not functions_only
-        or any(map(bank.master.definitions, assignment.names(answer.question)))
-    }
+    bank, tally = Bank(assignment), Counter()
+    answers = chosen_answers(assignment, bank, functions_only)
+    notebooks = {name: (bank.cells(name), [answer.question]) for name, answer in answers}
     with TemporaryDirectory() as kit:
         results = checked_with_kit(unpacked(assignment, Path(kit)), notebooks.values())
         for (name, (cells, ids)), ours in zip(notebooks.items(), results, strict=True):
-            graded = assignment.names(ids[0])
-            outcomes = [compared(ours, grade(assignment.name, cells, ids, seed=KIT_SEED))]
-            for finding in (f for q in ours.questions for f in q.findings if f.call):
-                theirs, right = (
-                    pasted(notebook, files, finding.call, graded)
-                    for notebook in (cells, bank.master.cells)
-                )
-                how = evidence(finding, theirs, right)
-                outcomes.append(f"counterexample {how}" if how else "FAILED: counterexample")
-                if not how:
-                    print(f"[{finding.code}] {finding.call[-400:]}\n{theirs}\n{right}"[:1200])
-            tally.update(outcomes)
-            print(f"{assignment.name}, {name}: {'; '.join(outcomes)}", flush=True)
+            outcome = compared(ours, grade(assignment.name, cells, ids, seed=KIT_SEED))
+            tally[outcome] += 1
+            print(f"{assignment.name}, {name}: {outcome}", flush=True)
     print(f"{assignment.name}: {dict(tally)}", flush=True)
     return not any(outcome.startswith("FAILED") for outcome in tally)
 
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["journey", "bank"])
+    parser.add_argument("part", choices=["journey", "bank", "snippets"])
     parser.add_argument("assignments", nargs="*", help="default: all that are bundled")
     parser.add_argument("--out", type=Path, help="where the environment and screenshots go")
     parser.add_argument("--hosted", action="store_true", help="use Colab's IPython and ipykernel")
@@ -244,5 +256,6 @@ if __name__ == "__main__":
     else:
         matplotlib.use("agg")
         chosen = list(map(find, args.assignments)) or bundled()
-        sound = [whole_bank(assignment, args.functions) for assignment in chosen]
-        os._exit(not all(sound))  # a pasted endless loop may have left a thread running
+        run = whole_bank if args.part == "bank" else all_snippets
+        sound = [run(assignment, args.functions) for assignment in chosen]
+        sys.exit(not all(sound))

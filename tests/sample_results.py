@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rlgrade.classroom.store import Store, marks
 from rlgrade.origin import Origin
-from rlgrade.pictures import Band, Frequencies, Graph, Grid, Update, Values
+from rlgrade.pictures import Band, Frequencies, Graph, Grid, Stride, Update, Values, Walk
 from rlgrade.results import (
     Criterion,
     Excerpt,
@@ -42,6 +42,15 @@ PICTURES = [
         Values([6, 7.5, 5, 9, 0], [[1], [3], [3], [4], []]),
     ),
     Update(3, 1, -0.5, 2, False, True, [0.25, 1.5], 0.4, 0.62, -0.05),
+    Walk(
+        3,
+        2,
+        ["gamma = 0.5"],
+        [
+            Stride(1, 1, 1, 0, -1.25, 2, False, False, "Q[1, 0]", "0.375", "-0.15", "-0.15"),
+            Stride(1, 2, 2, 1, -1.25, 2, False, True, "Q[2, 1]", "0.625", "0", "-0.125", True),
+        ],
+    ),
     Band("pulls", "regret", [0, 500, 1000], [0, 60, 130], [0, 15, 20], [0, 35, 45]),
 ]
 
@@ -84,8 +93,10 @@ def full_of_markup(student):
     excerpts = [Excerpt(MARKUP, 1, MARKUP, 1)]
     labelled = Frequencies([MARKUP], [1.0], [0.5], 10)
     found = Finding(MARKUP, MARKUP, MARKUP, MARKUP, MARKUP, MARKUP, MARKUP, excerpts, labelled)
+    step = Stride(1, 1, 0, 0, 1.0, 1, True, False, MARKUP, MARKUP, MARKUP, MARKUP, True)
+    walked = replace(found, picture=Walk(2, 1, [MARKUP], [step], [MARKUP]), long_call=MARKUP)
     origin = Origin(name=MARKUP, file=MARKUP)
-    return result(student, findings=[found], text=MARKUP, notes=[MARKUP], origin=origin)
+    return result(student, findings=[found, walked], text=MARKUP, notes=[MARKUP], origin=origin)
 
 
 def run_of(students, **fields):

@@ -50,9 +50,21 @@ values = Claim("They are the true values, for any gamma.", gammas(0.5, GAMMA, 0.
 test_truth = Function("q_star", q_star, mistakes, values=values).checks("q_star")
 
 mistakes = [
-    Mistake("wrong-value", "The errors are averaged before they are squared.", squared_residual),
-    Mistake("wrong-value", "The states are summed.", lambda *args: 3 * population_loss(*args)),
-    Mistake("wrong-value", "It has a factor 1/2.", lambda *args: population_loss(*args) / 2),
+    Mistake(
+        "wrong-value",
+        "It averages the errors and then squares, instead of averaging the squared errors.",
+        squared_residual,
+    ),
+    Mistake(
+        "wrong-value",
+        "It sums over the states, instead of averaging.",
+        lambda *args: 3 * population_loss(*args),
+    ),
+    Mistake(
+        "wrong-value",
+        "It has a factor 1/2, which the task's loss does not.",
+        lambda *args: population_loss(*args) / 2,
+    ),
     Mistake("wrong-value", "The four transitions weigh the same.", lambda *a: squares(*a).mean()),
     Mistake("ignores-probabilities", "u1 and u2 count in full.", lambda *a: sum(squares(*a)) / 3),
     Mistake("hard-coded", TYPED, lambda q, _: population_loss(q, GAMMA)),
@@ -82,7 +94,11 @@ test_minimizer = Function(
 ).checks("loss_minimizer")
 
 mistakes = [
-    Mistake("not-learned", "Nothing is sampled.", lambda q, g, _: {squared_residual(q, g): 1}),
+    Mistake(
+        "not-learned",
+        "It gives the exact expectation, and draws no sample.",
+        lambda q, g, _: {squared_residual(q, g): 1},
+    ),
     Mistake("hard-coded", TYPED, lambda q, _, rng: estimates(q, GAMMA, rng)),
     Mistake(
         "coupled-estimators",

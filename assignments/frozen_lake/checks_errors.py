@@ -36,8 +36,16 @@ test_planning_errors = Function(
     "planning_errors",
     errors,
     [
-        Mistake("wrong-value", "The error is taken before each sweep.", lambda *c: errors(*c, 0)),
-        Mistake("wrong-value", "It compares all actions' values.", lambda *c: errors(*c, 1, True)),
+        Mistake(
+            "wrong-value",
+            "It takes the error before each sweep, not after it.",
+            lambda *c: errors(*c, 0),
+        ),
+        Mistake(
+            "wrong-value",
+            "It compares all actions' values, not only each state's best one.",
+            lambda *c: errors(*c, 1, True),
+        ),
         *table_mistakes(errors),
     ],
     budget=Budget("sweeps", 100),

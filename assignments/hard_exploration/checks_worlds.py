@@ -101,7 +101,7 @@ SUCCESS_PROBABILITY = Function(
     [
         Mistake(
             "wrong-value",
-            "A sweep reads what it has just changed.",
+            "A sweep reads values that it has just changed, not those of the sweep before.",
             lambda *c: wrongly_swept(*c, True),
         ),
         Mistake("wrong-value", "It takes the best action.", lambda *c: wrongly_swept(*c, False)),
@@ -186,7 +186,10 @@ def judge_script(played, seed, actions, script, failures=0):
     if not lengths:
         raise Mismatch("hard-coded", "It never took a step in the `env` that it was given.")
     if len(lengths) != len(script) or not close(played["result"], first):
-        message = f"The first success is in episode {first}, from 1. It played {len(lengths)}."
+        message = (
+            "It does not return the number of the first episode that succeeds. Counting from 1, "
+            f"that is {first} in this test, and it played {len(lengths)}."
+        )
         raise Mismatch("wrong-value", message, **counted)
     if len(seeds := played["seeds"]) > 2 and seeds[0] is not None and len(set(seeds)) == 1:
         message = "Every episode resets the environment with the same seed, and has the same luck."
@@ -268,9 +271,21 @@ COVERAGE = Function(
     "coverage",
     share,
     [
-        Mistake("wrong-value", "Pairs that are not live count too.", lambda P, v: np.mean(v > 0)),
-        Mistake("wrong-value", "The result is a percentage.", lambda P, v: 100 * share(P, v)),
-        Mistake("wrong-value", "It counts states.", lambda P, v: share(P, v + v.sum(1)[:, None])),
+        Mistake(
+            "wrong-value",
+            "It also counts the pairs that are not live.",
+            lambda P, v: np.mean(v > 0),
+        ),
+        Mistake(
+            "wrong-value",
+            "It gives a percentage, not a share from 0 to 1.",
+            lambda P, v: 100 * share(P, v),
+        ),
+        Mistake(
+            "wrong-value",
+            "It counts states, not pairs of a state and an action.",
+            lambda P, v: share(P, v + v.sum(1)[:, None]),
+        ),
         Mistake(
             "ignores-probabilities",
             "An outcome with probability 0 makes a state live.",

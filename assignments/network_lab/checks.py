@@ -38,7 +38,7 @@ def check_defaults(student, name, first):
     """`first` is the position of `episodes`, which `alpha` and `epsilon` follow."""
     for given, wanted in zip(student.call(defaults, name, first), (3000, 0.5, 0.1), strict=False):
         if given is not None and not np.array_equal(given, wanted):
-            message = "A default argument differs from the task's."
+            message = "A default of `episodes`, `alpha` or `epsilon` differs from the task's."
             raise Mismatch("wrong-value", message, expected=wanted, actual=given)
 
 

@@ -139,8 +139,17 @@ def check_model(student, network, special=None):
     mistakes = [
         Mistake("ignores-probabilities", "Every move succeeds.", succeeding(1.0)),
         Mistake("ignores-probabilities", "Detection is certain.", detected),
-        Mistake("wrong-value", "The chance of success is the source's, not the goal's.", by_source),
-        Mistake("missing-terminal-mask", "Being caught does not end the episode.", never_done),
+        Mistake(
+            "wrong-value",
+            "It takes the chance of success from the host that is left, not the one that is "
+            "attacked.",
+            by_source,
+        ),
+        Mistake(
+            "missing-terminal-mask",
+            "In your model, being caught does not end the episode.",
+            never_done,
+        ),
         Mistake("wrong-value", "The probabilities do not add up to 1.", fits=total),
     ]
     pairs = moves(network, special)
@@ -269,7 +278,9 @@ CURVES = Cases(
 @question("moving_average")
 def test_moving_average(student):
     """Each number is the mean of one full window."""
-    sums = Mistake("wrong-value", "These are sums.", lambda v, n: n * moving_average(v, n))
+    sums = Mistake(
+        "wrong-value", "These are sums, not means.", lambda v, n: n * moving_average(v, n)
+    )
     agrees(student, "moving_average", CURVES, moving_average, [sums])
     arrivals = np.array([True, True, False, True]), 2
     if student.try_each("moving_average", [f"np.{arrivals[0]!r}, 2"])[1]:
@@ -323,7 +334,10 @@ def check_summary(student, network, key):
             code, message = "wrong-shape", f"It should return a dictionary with the key {key!r}."
             shown = {"actual": summary}
         elif not close(summary[key], expected := summarise_runs(network, *args)[key]):
-            code, message = "wrong-value", f"The entry {key!r} is not what the task defines."
+            code, message = (
+                "wrong-value",
+                f"The entry {key!r} is wrong. A right one {SUMMARY[key]}.",
+            )
             shown = {"expected": expected, "actual": summary[key]}
         else:
             continue

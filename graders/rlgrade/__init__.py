@@ -23,6 +23,17 @@ def check(*questions: str, assignment: str | None = None) -> None:
         live.check(sys._getframe(1), questions, assignment)
 
 
+def repeat(code: str, *names: str) -> object:
+    """Run a finding's code on a copy of the notebook, for a few seconds at most."""
+    if _grading():
+        return None
+    import sys
+
+    from rlgrade.selfcheck import repeating
+
+    return repeating.repeat(sys._getframe(1), code, names)
+
+
 def edited(*names: str, **given: object) -> object:
     """Return a copy of the notebook's `names`, as if the lines that set `given` were edited."""
     import sys

@@ -38,7 +38,7 @@ class Graph(Struct, tag="graph"):
 
 
 class Update(Struct, tag="update"):
-    """The transition at which a table left the textbook's."""
+    """The transition at which a table left the textbook's. Only stored results hold one."""
 
     state: int
     action: int
@@ -52,6 +52,34 @@ class Update(Struct, tag="update"):
     actual: float
 
 
+class Stride(Struct, omit_defaults=True):
+    """One step of a walk. Its update's values are text, and empty where they are not known."""
+
+    episode: int  # from 1
+    number: int  # from 1 in each episode
+    state: int
+    action: int
+    reward: float
+    next_state: int
+    terminated: bool
+    truncated: bool
+    entry: str = ""  # such as "Q[2, 1]"
+    before: str = ""
+    expected: str = ""
+    actual: str = ""
+    is_marked: bool = False  # the first that goes wrong
+
+
+class Walk(Struct, tag="walk"):
+    """A few steps in a test world, with the update that each should make and did make."""
+
+    states: int
+    actions: int  # 0 where they play no part
+    settings: list[str]  # such as "gamma = 0.5"
+    steps: list[Stride]
+    facts: list[str] = []  # sentences about the marked step
+
+
 class Band(Struct, tag="band"):
     """A student's curve against the range that correct code gives."""
 
@@ -63,4 +91,4 @@ class Band(Struct, tag="band"):
     high: list[float]
 
 
-Picture = Frequencies | Grid | Graph | Update | Band
+Picture = Frequencies | Grid | Graph | Update | Walk | Band

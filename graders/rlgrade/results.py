@@ -38,6 +38,7 @@ class Finding(Struct, omit_defaults=True):
     actual: str = ""
     excerpts: list[Excerpt] = []  # the definition, or a traceback's frames from the outside in
     picture: Picture | None = None
+    long_call: str = ""  # the very call, where it is too long for `call`, which then checks anew
 
 
 class Criterion(Struct):

@@ -94,7 +94,13 @@ def test_right_answers_pass_under_their_conventions(course):
         ("turns", "t < K", "t < 3", "hard-coded", "until `K` changes"),
         ("padded", "(Q + ", "(np.add(Q, 1, out=Q) + ", "mutates-argument", "only read"),
         ("curious", "/ count", "/ np.maximum(count, 1)", "not-greedy", "count as inf"),
-        ("curious", "1 - best", "rng.integers(2)", "wrong-exploration-rate", "should be 100.0%"),
+        (
+            "curious",
+            "1 - best",
+            "rng.integers(2)",
+            "wrong-exploration-rate",
+            "epsilon should be 1,",
+        ),
         ("jeffreys", "+ .5", "+ 1", "wrong-posterior", "best draw"),
         ("play", "- reward", "- means[arm]", "wrong-regret", "less each reward"),
         ("play", "< means[arm]", "< 0.5", "wrong-value", "do not win as often"),
@@ -109,7 +115,7 @@ def test_a_mistake_is_named(course, id, old, new, code, words):
 def test_an_exception_shows_the_one_history_that_raises_it(course):
     answer = ANSWERS["padded"].replace("return", "assert N.sum() != 3; return")
     (question,) = grade(course, [START, answer], ["padded"]).questions
-    assert question.findings[0].call.endswith(", np.array([1.0, 1.0, 1.0]))")
+    assert "np.array([1.0, 1.0, 1.0])" in question.findings[0].call
 
 
 def misnamed(nb, rewards):

@@ -151,7 +151,9 @@ def test_a_counterexample_is_shrunk():
     source = """def td_target(r, q, g, terminated, truncated):
     return r if terminated else r + g * max(q) + (g > 0.6)"""
     (question,) = grade("frozen-lake", [source], ["td_target"]).questions
-    assert question.findings[0].call.endswith("td_target(0.0, np.array([0.0]), 0.9, False, False)")
+    assert (
+        "td_target(r=0.0, q=np.array([0.0]), g=0.9, terminated=False," in question.findings[0].call
+    )
 
 
 def test_the_same_seed_gives_the_same_result_despite_unseeded_draws():

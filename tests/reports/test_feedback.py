@@ -106,6 +106,7 @@ def test_a_small_class_gets_rows_and_a_large_one_a_summary(capsys):
                 "Row 0, column 0: 0.2 ↓, not optimal. Row 0, column 1: 0.5 →.",
                 "laptop: 3, to mail (not optimal). web: 4, to files.",
                 "Before 0.4. Textbook 0.62. Yours -0.05.",
+                "It has 3 states and 2 actions.",
                 "you have 130, and the band runs from 20 to 45",
             ],
             strict=True,
@@ -116,7 +117,17 @@ def test_each_picture_is_also_told_in_words(picture, said):
     assert said in drawn(picture)
 
 
+def test_a_walk_in_text_marks_the_first_difference_and_fits_a_phone():
+    text = feedback_text(result("ada", findings=[finding(picture=PICTURES[4])]))
+    lines = text[text.index("  Episode 1") : text.index("  > marks")].splitlines()
+    assert lines[1].strip() == "(1) -0-> (2) -1-> (2) time limit"
+    assert lines[-1].split() == [">", "2", "-1.25", "Q[2,1]", "0.625", "0", "-0.125"]
+    assert "a test world, not the course's" in text and max(map(len, lines)) <= 46
+
+
 def spoiled(value, numbers):
+    if isinstance(value, list) and value and isinstance(value[0], msgspec.Struct):
+        return [spoiled(item, numbers) for item in value]
     if isinstance(value, msgspec.Struct):
         fields = msgspec.structs.asdict(value)
         return replace(value, **{name: spoiled(part, numbers) for name, part in fields.items()})

@@ -6,12 +6,9 @@ import pytest
 from graded import grade
 from helper_imports import HELPER_IMPORTS
 from kits import self_checked
-from pasting import evidence, pasted
 from rlgrade.cli import main
 from rlgrade.commands import check as command
 from rlgrade.errors import UsageError
-from rlgrade.grading.assignment.bank import Bank
-from rlgrade.grading.assignment.settings import find
 from rlgrade.notebook.writing import to_ipynb
 from rlgrade.selfcheck.checker import Checker
 from rlgrade.selfcheck.neighbours import Neighbours
@@ -190,26 +187,3 @@ def test_metadata_decides_but_cannot_name_a_folder(tmp_path, shared_toy):
     for stated, problem in [(str(shared_toy.folder), "not installed"), (7, "no graded name")]:
         with pytest.raises(UsageError, match=problem):
             assignment(stated)
-
-
-@pytest.mark.parametrize(
-    ("name", "answer", "told"),
-    [
-        ("network-lab", "table-carried-over", "goes on where the last one stopped"),
-        ("frozen-lake", "types-the-start", "whatever `reset` returns"),
-        ("frozen-lake", "rate_stops_at_100_steps", "until a flag is set"),
-        ("off-policy", "double-tosses-the-coin-itself", "on some calls only"),
-        ("off-policy", "sarsa-redraws", "was taken next"),
-        ("off-policy", "sarsa-redraws-and-masks-the-limit", "the time limit cut the episode"),
-    ],
-)
-def test_a_fault_that_one_value_does_not_show_is_still_shown(name, answer, told):
-    bank = Bank(find(name))
-    cells, ids = bank.cells(answer), [bank.answers[answer].question]
-    last = max(i for i, cell in enumerate(cells) if f"def {ids[0]}(" in cell.source)
-    cells = cells[: last + 1]  # experiments that share the answer's state would all be run
-    findings = grade(name, cells, ids).questions[0].findings
-    assert any(told in finding.message for finding in findings)
-    for finding in findings:
-        seen = [pasted(c, {}, finding.call, ids) for c in (cells, bank.master.cells)]
-        assert evidence(finding, *seen), (finding.call, seen)

@@ -131,7 +131,7 @@ def test_it_gives_gradings_verdict(lab, results, name):
 def test_a_failure_is_named_and_shown_on_a_short_recorded_case(results):
     (finding,) = results["named mistake"].questions[0].findings
     assert (finding.code, finding.expected) == ("endless", "0")
-    assert len(finding.call) <= len("ramp(1, 10, 20)")
+    assert len("".join(filter(str.isdigit, finding.call))) <= 5
 
 
 @pytest.mark.parametrize(

@@ -31,10 +31,35 @@ ADVICE = {
         "and can neither start programs nor use the network."
     ),
 }
+# What a beginner should look at after the commonest exceptions.
+COMMON = {
+    r"^NameError": "Check the name's spelling, and that it is set before this line runs.",
+    r"^UnboundLocalError": "On this path, the name is read before any line has set it.",
+    r"values to unpack": "Count the names left of `=`, and print what the right side gives.",
+    r"^(IndexError|KeyError)": (
+        "Print the index and the size of what it indexes. The checks try other sizes than the "
+        "course's, so take each size from the arguments."
+    ),
+    r"^ZeroDivisionError": "What should the result be when this divisor is 0?",
+    r"'NoneType'": "Something here is `None`. Does each of your functions end with `return`?",
+    r"truth value of an array": "`if` needs one answer, but this compares a whole array.",
+    r"could not be broadcast|mismatch in its core|must match the size|shapes cannot": (
+        "Print the shape of each array in this line. Which of them is not what you meant?"
+    ),
+    r"^TypeError.*(positional|keyword) argument": "Compare the call with the `def` in the task.",
+}
 
 
 def advice(fault: Fault) -> str:
-    found = (text for key, text in ADVICE.items() if re.search(key, f"{fault.kind} {fault.text}"))
+    return _first(ADVICE, fault)
+
+
+def _hint(fault: Fault) -> str | None:
+    return advice(fault) or _first(COMMON, fault) or None
+
+
+def _first(texts: dict[str, str], fault: Fault) -> str:
+    found = (text for key, text in texts.items() if re.search(key, f"{fault.kind} {fault.text}"))
     return next(found, "")
 
 
@@ -64,7 +89,7 @@ def from_fault(fault: Fault, session: Session, subject: str) -> Mismatch:
     if outside and not re.search(r"argument|callable|has no attribute", fault.text):
         code = "wrong-shape"
         message = f"What your code returned could not be used: that {happened}."
-    mismatch = Mismatch(code, message, hint=advice(fault) or None)
+    mismatch = Mismatch(code, message, hint=_hint(fault))
     mismatch.frames, mismatch.doubtful = fault.frames, outside
     return mismatch
 
@@ -73,7 +98,7 @@ def failed_statement(session: Session, index: int, fault: Fault) -> Mismatch:
     statement = session.notebook.statements[index]
     subject = f"The statement in {statement.place}, line {statement.line},"
     happened = described(fault, quiet=session.has_stand_ins)
-    mismatch = Mismatch(fault.code, f"{subject} {happened}.", hint=advice(fault) or None)
+    mismatch = Mismatch(fault.code, f"{subject} {happened}.", hint=_hint(fault))
     mismatch.frames = fault.frames or [(statement.place, statement.line)]
     return mismatch
 

@@ -10,10 +10,10 @@ import numpy as np
 from rlgrade.checks.budgets import Budget
 from rlgrade.checks.criteria import Criterion, Rule
 from rlgrade.checks.flags import with_numpy_flags
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, shown
 from rlgrade.checks.properties import WRONG, Args, Cases, Mistake, agrees, holds
 from rlgrade.checks.settings import is_within, require
-from rlgrade.checks.student import Callee, Driven, Student
+from rlgrade.checks.student import Callee, Driven, Student, argument_after, arguments
 from rlgrade.recording import is_recording
 
 
@@ -137,7 +137,8 @@ class Function(Rule):
 
     def _only_reads(self, student: Student, cases: Cases) -> None:
         if self.in_place is not None:
-            holds(student, Driven(others_changed, self.callee, self.in_place), cases, _none_changed)
+            watched = Driven(others_changed, self.callee, self.in_place)
+            holds(student, watched, cases, partial(_none_changed, student, self.callee))
 
     def _agree(self, student: Student, cases: Cases, mistakes: Sequence[Mistake]) -> None:
         callee, reference = self.callee, self.reference
@@ -161,11 +162,6 @@ def _result(position: int, reference: Callable[..., Any], *args: Any) -> Any:
     return args[position] if returned is None else returned
 
 
-def argument_after(function: Callable[..., Any], position: int, *args: Any) -> Any:
-    function(*args)
-    return args[position]
-
-
 def others_changed(function: Callable[..., Any], position: int, *args: Any) -> list[int]:
     def texts() -> list[str]:
         return [repr(arg.tolist() if isinstance(arg, np.ndarray) else arg) for arg in args]
@@ -175,7 +171,13 @@ def others_changed(function: Callable[..., Any], position: int, *args: Any) -> l
     return [i for i, text in enumerate(texts()) if i != position and text != before[i]]
 
 
-def _none_changed(positions: Any, *_: Any) -> None:
+def _none_changed(student: Student, callee: Callee, positions: Any, *args: Any) -> None:
     if positions != []:
-        message = "It changed an argument that it should only read. These are the positions."
-        raise Mismatch("mutates-argument", message, expected=[], actual=positions)
+        failure = Mismatch("mutates-argument", "It changed an argument that it should only read.")
+        match positions:
+            case [int(at), *_] if 0 <= at < len(args):
+                failure.finding.message += f" It is argument number {at + 1}."
+                failure.finding.expected = shown(args[at])
+                after = Driven(argument_after, callee, at)
+                failure.finding.call = student.pasteable(after, arguments(args))
+        raise failure

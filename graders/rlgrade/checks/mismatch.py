@@ -1,5 +1,7 @@
 """How a check says that an answer is wrong."""
 
+from typing import Any
+
 import numpy as np
 
 from rlgrade.pictures import Picture
@@ -15,16 +17,39 @@ OTHER_ALGORITHMS = (
     "posterior-not-sampled",
 )
 HINTS = {
-    "biased-ties": "Several actions can share the best value. Which does your code pick then?",
-    "not-greedy": "Try your choice by hand on this row. Does it hold for negative or close values?",
-    "wrong-exploration-rate": "Print the epsilon in force at each step. Is it the task's?",
+    "biased-ties": (
+        "Several actions can share the best value. Does each of them get the same chance?"
+    ),
+    "not-greedy": (
+        "Try your choice by hand on these values. Does it give the action's own number, "
+        "for the present state, also where values are negative or very close?"
+    ),
+    "wrong-exploration-rate": (
+        "Print the epsilon that each choice really uses, and compare it with the task's: where it "
+        "starts, where it ends, and how fast it gets there. A step explores with just that chance."
+    ),
     "uneven-exploration": "List the actions that your exploring branch can return. Is any missing?",
-    "missing-terminal-mask": "What is left to earn once the episode has ended?",
-    "truncation-masked": "A time limit stops the episode, but is the next state worthless?",
-    "ignores-truncation": "An episode can stop in two ways. Does your loop notice both?",
+    "missing-terminal-mask": (
+        "Once an episode has terminated, nothing more is earned. Where does your code use that "
+        "flag?"
+    ),
+    "truncation-masked": (
+        "A time limit (`truncated`) stops the episode, but the next state keeps its value. Which "
+        "flag should decide?"
+    ),
+    "ignores-truncation": (
+        "An episode stops when it ends, and also when its time runs out. Does your loop notice "
+        "both?"
+    ),
     "final-update-lost": "The last step teaches as much as any other. When do you leave the loop?",
-    "on-policy-target": "Does this method learn the behaviour's value, or the greedy policy's?",
-    "off-policy-target": "Does this method learn the behaviour's value, or the greedy policy's?",
+    "on-policy-target": (
+        "This method's target does not depend on what the agent does next. Which of the next "
+        "state's values does it use?"
+    ),
+    "off-policy-target": (
+        "This method learns the value of the way it really acts, exploring included. Which next "
+        "action belongs in its target?"
+    ),
     "wrong-discount": "Which part of the target lies in the future, and how many steps away is it?",
     "wrong-step-size": "How far towards its target should an estimate move, and what sets that?",
     "wrong-visit-count": "What exactly is counted, and is it counted before or after it is used?",
@@ -72,7 +97,10 @@ HINTS = {
     "wrong-advantage": "Work out one step's advantage by hand. Is it used as the task gives it?",
     "wrong-weight": "Look at each mean, sum and factor. What is divided, and by how much?",
     "lost-precision": "An array keeps the type that it was made with. Which type stores this?",
-    "hard-coded": "Look for a number or a global in place of a given name or an argument.",
+    "hard-coded": (
+        "The checks also try other values than the course's. Look for a typed number or a global "
+        "where a given name, an argument or its size belongs."
+    ),
     "not-learned": "This table has to come from your learner's own experience.",
     "far-from-optimal": "Check the world, the discount, the step size and the number of episodes.",
     "wrong-return": "Read again what the task asks for after each episode.",
@@ -111,6 +139,7 @@ class Mismatch(AssertionError):
         self.finding.actual = "" if actual is _UNSET else shown(actual)
         self.credit = credit
         self.other_algorithm = other_algorithm  # None leaves it to the code
+        self.compared: tuple[Any, Any, Any] | None = None  # arguments, expected and actual
         self.frames: list[tuple[str, int]] = []
         self.doubtful = False  # raised in the check's own code, so perhaps the check is at fault
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from hypothesis.strategies import SearchStrategy
 
+from rlgrade.checks.contrast import contrast
 from rlgrade.checks.generation import generate, shrink
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Difference, as_array, difference, numeric
@@ -146,7 +147,9 @@ def agrees(
             if code == "wrong-shape" and _is_one_array(expected):
                 as_array(actual, np.shape(expected))  # whose message gives both shapes
         if code:
-            raise Mismatch(code, WRONG[code], expected=expected, actual=actual)
+            mismatch = Mismatch(code, WRONG[code], expected=expected, actual=actual)
+            mismatch.compared = args, expected, actual
+            raise mismatch
 
     unknown: list[Mistake] = []
 
@@ -188,6 +191,8 @@ def agrees(
                     raise failure
             if unknown:  # a kit cannot rule that mistake out, so it names no less sure one
                 break
+        if failure.compared:
+            failure.finding.hint = contrast(*failure.compared[1:])
     raise failure
 
 
@@ -258,7 +263,7 @@ def whatever_the_constants(
             changed = [n for n, v in values.items() if literal(v) != literal(variants[0].get(n))]
             if not changed:
                 raise
-            raise mismatch.as_hard_coded(f"when {', '.join(changed)} is edited") from None
+            raise mismatch.as_hard_coded(f"with other values of {', '.join(changed)}") from None
 
 
 def _failure(judge: Callable[..., None], result: Any, args: Args) -> Mismatch | None:

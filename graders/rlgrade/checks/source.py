@@ -21,6 +21,8 @@ from rlgrade.runtime.probes.world import World
 
 F = TypeVar("F", bound=Callable[..., Any])
 OURS = re.compile(r"\b(stand_in|remembered|_recorded)\b")
+# The modules of the library's own drivers that have been shipped, by name and parameters.
+SHIPPED_FROM: dict[tuple[str, tuple[str, ...]], str] = {}
 
 
 class Code(str):
@@ -142,6 +144,8 @@ def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) ->
         parts[name] = f"from {module} import {value.__name__} as {name}"
     else:
         parts[name] = ""  # so that recursion ends
+        if module.startswith("rlgrade.") and isinstance(value, FunctionType):
+            SHIPPED_FROM[name, value.__code__.co_varnames[: value.__code__.co_argcount]] = module
         tree = ast.parse(textwrap.dedent(inspect.getsource(value)))
         tree = ast.fix_missing_locations(_Bare().visit(tree))
         owner = getattr(value, "__globals__", None) or vars(sys.modules[module])

@@ -15,7 +15,6 @@ import numpy as np
 from rlgrade.checks.faults import explain, from_fault
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.source import literal, names_used, override, shipped
-from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs
 from rlgrade.runtime.inside.messages import Override
@@ -144,7 +143,7 @@ class Student:
             raise Mismatch("crash", "Your code interfered with the grader's connection.")
         for args, (_, changed) in zip(cases, pairs, strict=False):
             if changed != [] and not self.attempt.mutation:
-                self.attempt.mutation = self._mutation(callee, args)
+                self.attempt.mutation = self._mutation(callee, args, changed)
         return [result for result, _ in pairs], failure
 
     def draws(
@@ -208,23 +207,20 @@ class Student:
         return self.snippet(wrapper.format(f"{function}{args})"), setup)
 
     def snippet(self, expression: str, setup: str = "") -> str:
-        """Return code that repeats an evaluation when it is pasted into the student's notebook."""
-        if not re.search(r"\brng\b", expression):
-            setup = re.sub(r"(?m)^rng = .*\n?", "", setup)
-        body = f"{setup.replace(WATCH, '').strip()}\n{expression}".strip()
-        lines = ["import numpy as np"] if "np." in body else []
-        if "torch." in body and not re.search(r"(?m)^import torch$", body):
-            lines.append("import torch")
+        """Return code that repeats an evaluation, for a finding's `call`.
+
+        `grading/snippets` later makes it short and safe. Code that differs little from what a
+        student would write comes out best; `setup` may hold any statements.
+        """
+        # The check's own generator follows from the grading seed, which no student may learn.
+        setup = re.sub(r"(?m)^rng = np.random.default_rng\(\d+\)$", "", setup.replace(WATCH, ""))
+        lines = []
         if differing := self.once("differing edits", self._differing):
-            names = sorted({*map(root, self.attempt.names), *names_used(body)})
-            edits = [f"{edit.name}={edit.expression}" for edit in differing]
-            lines += ["import rlgrade", *filter(None, (edit.setup for edit in differing))]
-            lines.append(f"nb = rlgrade.edited({', '.join([*map(repr, names), *edits])})")
-        elif re.search(r"\bnb\b(?!\.)", body):
-            lines.append("import __main__ as nb")
-        else:
-            body = re.sub(r"\bnb\.", "", body)
-        return "\n".join([*lines, body])
+            edits = ", ".join(f"{edit.name}={edit.expression}" for edit in differing)
+            lines += [*dict.fromkeys(edit.setup for edit in differing), f"given({edits})"]
+        if re.search(r"\brng\b", expression):
+            lines.append("rng = np.random.default_rng(0)")
+        return "\n".join(filter(None, [*lines, setup.strip(), expression]))
 
     def _differing(self) -> list[Override]:
         """Return the edits that the notebook does not already agree with."""
@@ -234,8 +230,12 @@ class Student:
         if session.needs(names).statements & session.notebook.graph().experiments:
             return list(self._edits)  # not worth an experiment
         scope = partial(session.scope, names)
+        # What needs code of its own, or is a name, is not plain data, and so always differs.
+        values = [
+            "len" if e.setup or e.expression.isidentifier() else e.expression for e in self._edits
+        ]
         tests = [
-            f"already(nb, {e.name!r}, {'len' if e.setup else e.expression})" for e in self._edits
+            f"already(nb, {name!r}, {value})" for name, value in zip(names, values, strict=True)
         ]
         same, _ = session.evaluate(
             scope, 0, "from rlgrade.runtime.inside.calls import already", tests, None
@@ -245,14 +245,22 @@ class Student:
     def _parts(self, callee: Callee, turn: int = 0) -> tuple[str, str]:
         return opening(callee, f"rng = np.random.default_rng({(self.seed() + turn) % 10_000})")
 
-    def _mutation(self, name: str, args: str) -> Mismatch:
-        listed = f"arguments = [{args}]\nnb.{name}(*arguments)\narguments"
-        return Mismatch(
-            "mutates-argument",
-            f"`{name}` changed an argument that it should only read.",
-            call=self.snippet(listed, self._parts(name)[1]) if "=" not in args else "",
-            expected="the arguments as they were",
-        )
+    def _mutation(self, name: str, args: str, changed: Any) -> Mismatch:
+        message = f"`{name}` changed an argument that it should only read."
+        match changed:
+            case [int(position), *_] if 0 <= position < 100 and "=" not in args:
+                return Mismatch(
+                    "mutates-argument",
+                    f"{message} It is argument number {position + 1}.",
+                    call=self.pasteable(Driven(argument_after, name, position), args),
+                    expected="the argument as it was before the call",
+                )
+        return Mismatch("mutates-argument", message, expected="the arguments as they were")
+
+
+def argument_after(function: Callable[..., Any], position: int, *args: Any) -> Any:
+    function(*args)
+    return args[position]
 
 
 def opening(callee: Callee, setup: str = "") -> tuple[str, str]:

@@ -14,6 +14,7 @@ from rlgrade.checks.student import Attempt, Student
 from rlgrade.errors import GraderError
 from rlgrade.grading.suite import Check, Suite
 from rlgrade.notebook.selection.needs import Depth
+from rlgrade.pictures import Picture, Walk
 from rlgrade.results import Finding
 
 # What an author's plain code raises when a student's value is not of the expected kind.
@@ -153,5 +154,13 @@ def _finding(mismatch: Mismatch, attempt: Attempt, check: Check | None) -> Findi
     excerpts = excerpts or [notebook.definition(name) for name in attempt.names[:1]]
     finding = replace(finding, criterion=title, excerpts=list(filter(None, excerpts)))
     if attempt.session.has_stand_ins:  # what the code gave could quote them
-        return replace(finding, actual="", picture=None)
+        return replace(finding, actual="", picture=_as_told(finding.picture))
     return finding
+
+
+def _as_told(picture: Picture | None) -> Picture | None:
+    """Of the student's values, keep only the one that the message gives too."""
+    if not isinstance(picture, Walk):
+        return None
+    steps = [step if step.is_marked else replace(step, actual="") for step in picture.steps]
+    return replace(picture, steps=steps)

@@ -3,6 +3,7 @@
 from rlgrade.checks.mismatch import GENERIC, the_point
 from rlgrade.grading import remarks
 from rlgrade.grading.assignment.settings import Assignment
+from rlgrade.grading.findings import distinct, finished
 from rlgrade.grading.marking import Verdict
 from rlgrade.grading.outcomes import Outcome
 from rlgrade.results import Criterion, Finding, QuestionResult
@@ -28,10 +29,13 @@ def recorded(assignment: Assignment, session: Session, id: str, verdict: Verdict
     if not best.clean:
         found = [(f, outcome.check.hidden) for outcome in best.outcomes for f in outcome.findings]
         found.sort(key=lambda pair: pair[0].code in GENERIC)
-        result.findings = _distinct(
-            best.causes + [_veiled(f) if hidden else f for f, hidden in found]
+        veiled = distinct(best.causes + [_veiled(f) if hidden else f for f, hidden in found])
+        in_full = distinct(best.causes + [finding for finding, _ in found])
+        result.findings = finished(veiled, id, names, notebook)
+        is_same = in_full == veiled
+        result.in_full = (
+            list(result.findings) if is_same else finished(in_full, id, names, notebook)
         )
-        result.in_full = _distinct(best.causes + [finding for finding, _ in found])
     for name in names:
         result.notes += remarks.about_redefinition(notebook, name)
     result.notes += dict.fromkeys(best.attempt.notes)
@@ -73,11 +77,3 @@ def _criteria(outcomes: list[Outcome], all_or_nothing: bool) -> list[Criterion]:
 def _veiled(finding: Finding) -> Finding:
     hint = finding.hint if finding.code not in ("exception", "wrong-shape") else ""
     return Finding(finding.code, "A hidden check did not pass.", finding.criterion, hint)
-
-
-def _distinct(findings: list[Finding]) -> list[Finding]:
-    """One fault often fails several checks alike."""
-    first: dict[tuple[str, str], Finding] = {}
-    for finding in findings:
-        first.setdefault((finding.code, finding.message), finding)
-    return list(first.values())

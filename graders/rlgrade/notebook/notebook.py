@@ -192,9 +192,13 @@ class Notebook:
         """Return the last statement that binds the name."""
         if not (statement := self.code(name) or self.code(root(name))):
             return None
-        lines = self.script.sources[statement.place].split("\n")
-        last = statement.line + min(statement.source.count("\n"), MAX_EXCERPT_LINES)
-        return Excerpt(statement.place, statement.line, _shown(lines[statement.line - 1 : last]))
+        return self.passage(statement, statement)
+
+    def passage(self, first: Statement, last: Statement) -> Excerpt:
+        """Return the lines from one statement to another in the same cell."""
+        lines = self.script.sources[first.place].split("\n")
+        end = min(last.last_line, first.line + MAX_EXCERPT_LINES)
+        return Excerpt(first.place, first.line, _shown(lines[first.line - 1 : end]))
 
 
 def _shown(lines: list[str]) -> str:

@@ -83,7 +83,7 @@ class Script:
         for _, line, text, node in statements:
             if magic := magic_of(node):
                 self._add_magic(place, magic, line + offset)
-            else:
+            elif not _is_snippet(node):
                 self.statements.append(Statement(place, line + offset, text, node))
             if isinstance(node, ast.ClassDef):
                 self.classes.add(node.name)
@@ -106,6 +106,14 @@ class Script:
         elif magic.body and magic.name not in NOT_PYTHON:
             reason = f"grading has no `%%{magic.name[:40]}`"
             self.unparsed.append(Unparsed(place, line, reason, magic.body))
+
+
+def _is_snippet(node: ast.stmt) -> bool:
+    """A finding's pasted code works on a copy of the notebook, and so is no part of it."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("rlgrade"), "repeat"), args, [])):
+            return all(isinstance(argument, ast.Constant) for argument in args)
+    return False
 
 
 def split(source: str, by_method: bool = False) -> tuple[str, list[Statement], list[Unparsed]]:

@@ -9,7 +9,8 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from rlgrade.pictures import Band, Frequencies, Graph, Grid, Picture, Update, Values
+from rlgrade.pictures import Band, Frequencies, Graph, Grid, Picture, Update, Values, Walk
+from rlgrade.reports import walks
 
 Layout = dict[str, Any]
 MAX_BARS = 16
@@ -30,6 +31,8 @@ def draw(picture: Picture) -> Layout | None:
             return _graph(picture)
         case Update():
             return _update(picture)
+        case Walk():
+            return walks.layout(picture)
         case Band():
             return _band(picture)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from rlgrade.reports import wording
+from rlgrade.pictures import Walk
+from rlgrade.reports import walks, wording
 from rlgrade.results import Excerpt, Finding, QuestionResult, Result
 
 Line = tuple[str, str]  # the text, and its style on a terminal
@@ -71,6 +72,9 @@ def _finding(finding: Finding, excerpts: list[Excerpt]) -> Iterator[Line]:
         for number, line in wording.numbered(excerpt.code, excerpt.first_line):
             at_fault = number == excerpt.line
             yield f"  {'>' if at_fault else ' '} {number:3} | {line}", "bold" if at_fault else ""
+    if isinstance(finding.picture, Walk):
+        for line, is_marked in walks.lines(finding.picture):
+            yield _labelled("  ", line), "bold" if is_marked else ""
     if finding.call:
         yield "  Paste this into your notebook to see it:", "dim"
         yield _labelled("    ", finding.call), "cyan"

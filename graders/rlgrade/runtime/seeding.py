@@ -4,7 +4,9 @@ A seed that the notebook sets holds for its later statements, as it does in Jupy
 """
 
 import random
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
@@ -30,6 +32,34 @@ def install() -> None:
     vars(np.random.bit_generator).update(randbits=_entropy.getrandbits)
     for module, names in ((random, ("seed", "setstate")), (np.random, ("seed", "set_state"))):
         vars(module).update({name: _noted(module.__name__, vars(module)[name]) for name in names})
+
+
+@contextmanager
+def borrowed() -> Iterator[None]:
+    """In a student's own process, let NumPy's unseeded generators follow ours for a while."""
+    library = vars(np.random.bit_generator)
+    with kept():
+        randbits, library["randbits"] = library["randbits"], _entropy.getrandbits
+        try:
+            reseed(0)
+            yield
+        finally:
+            library["randbits"] = randbits
+
+
+@contextmanager
+def kept() -> Iterator[None]:
+    """Put the global generators back as they were."""
+    python, numpy = random.getstate(), np.random.get_state()
+    generator: Any = getattr(sys.modules.get("torch"), "default_generator", None)
+    state = generator and generator.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        if generator:
+            generator.set_state(state)
 
 
 def adopt_torch(torch: Any) -> None:

@@ -2,7 +2,6 @@
 
 import io
 import os
-import random
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -12,10 +11,9 @@ from pathlib import Path
 from types import CellType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Request
+from rlgrade.runtime import seeding
 from rlgrade.runtime.inside.scope import HelperFinder, Scope, like, packages_above
 from rlgrade.selfcheck import history
 from rlgrade.selfcheck.neighbours import Neighbours
@@ -33,52 +31,74 @@ def edited(caller: FrameType, names: Iterable[str], given: dict[str, Any]) -> Mo
         raise RuntimeError("An earlier counterexample is not run again.")
     scope = Scope()
     scope.edit(given)
-    if "__file__" in caller.f_globals:
-        scope.module.__file__ = caller.f_globals["__file__"]
-    if live := history.code_behind(caller):
-        beside = Neighbours(Path(), code_of(live.cells))
-        _rerun(scope, Notebook(live.cells, beside.files), [*names, *given])
-    else:
-        _Copier(scope, caller.f_globals).copy_all()
-    return scope.module
+    with Original(caller).copied(scope, names):
+        return scope.module
 
 
-def _rerun(scope: Scope, notebook: Notebook, names: list[str]) -> None:
+class Original:
+    """The notebook or script that a call is part of."""
+
+    def __init__(self, caller: FrameType) -> None:
+        self.names, self.notebook = caller.f_globals, None
+        if live := history.code_behind(caller):
+            self.notebook = Notebook(live.cells, Neighbours(Path(), code_of(live.cells)).files)
+
+    @contextmanager
+    def copied(self, scope: Scope, names: Iterable[str], *, lean: bool = False) -> Iterator[None]:
+        """Make `names` again in the scope. Its helper modules stay imported within the block."""
+        if "__file__" in self.names:
+            scope.module.__file__ = self.names["__file__"]
+        if self.notebook is None:
+            _Copier(scope, self.names).copy_all()
+            yield
+            return
+        edits, depth = frozenset(scope.values), Depth.LEAN if lean else Depth.CAREFUL
+        with _apart(scope, self.notebook):
+            with redirect_stdout(io.StringIO()):
+                _rerun(scope, self.notebook, Request(edits.union(names), depth, edits))
+            yield
+
+    def line(self, place: str, number: int) -> str:
+        """Return a line of the student's own code that a traceback names, or nothing."""
+        if self.notebook is None:
+            return ""
+        excerpt = self.notebook.excerpt(place.removeprefix(os.getcwd() + os.sep), number)
+        lines = excerpt.code.split("\n")[number - excerpt.first_line :] if excerpt else []
+        return "".join(lines[:1]).strip()
+
+
+def _rerun(scope: Scope, notebook: Notebook, request: Request) -> None:
     """As in grading, a statement that fails does not stop the others."""
     done: set[int] = set()
-    request = Request(frozenset(names), Depth.CAREFUL, frozenset(scope.values))
-    with _apart(scope, notebook):
-        while (needed := notebook.select(request).statements) - done:
-            failed = []
-            for index in sorted(done := done | needed):
-                statement = notebook.statements[index]
-                try:
-                    scope.run(statement.source, statement.place, statement.line)
-                except (Exception, SystemExit):
-                    failed.append(index)
-            notebook.learn(failed, {})
+    while (needed := notebook.select(request).statements) - done:
+        failed = []
+        for index in sorted(done := done | needed):
+            statement = notebook.statements[index]
+            try:
+                scope.run(statement.source, statement.place, statement.line)
+            except (Exception, SystemExit):
+                failed.append(index)
+        notebook.learn(failed, {})
 
 
 @contextmanager
 def _apart(scope: Scope, notebook: Notebook) -> Iterator[None]:
-    """Leave the student's output, random state and imported helpers as they were."""
+    """Leave the student's random state and imported helpers as they were."""
     paths = {os.path.abspath(name) for name in notebook.files if name.endswith(".py")}
     modules = {name for name, module in list(sys.modules.items()) if _is_one_of(paths, module)}
     modules.update(*map(packages_above, list(modules)))
     theirs = {name: sys.modules.pop(name) for name in modules - {"__main__"}}
-    states, token = (random.getstate(), np.random.get_state()), _rerunning.set(True)
+    token = _rerunning.set(True)
     finder = HelperFinder(paths.__contains__, scope.run_helper)
     sys.meta_path.insert(0, finder)
     try:
-        with redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        with seeding.kept(), warnings.catch_warnings(action="ignore"):
             yield
     finally:
         sys.meta_path.remove(finder)
         for name in scope.helpers:
             sys.modules.pop(name, None)
         sys.modules.update(theirs)
-        random.setstate(states[0])
-        np.random.set_state(states[1])
         _rerunning.reset(token)
 
 

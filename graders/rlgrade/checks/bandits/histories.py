@@ -214,12 +214,13 @@ class Picker(BanditRule):
         return student.pasteable(self.callee, self._spelled(shown, settings), wrapper)
 
     def _mutation(self, student: Student, shown: History, settings: dict[str, Any]) -> Mismatch:
-        wrapper = f"arguments = [{self._spelled(shown, settings)}]\n{{}}\narguments"
+        record = f"wins = {literal(shown.wins)}\ncount = {literal(shown.count)}"
+        args = self._source(settings, wins="wins", count="count", t=str(shown.t))
         return Mismatch(
             "mutates-argument",
             "It changed the record of the pulls, which it should only read.",
-            call=student.pasteable(self.callee, "*arguments", wrapper),
-            expected="the arguments as they were",
+            call=student.pasteable(self.callee, args, f"{record}\n{{}}\nwins, count"),
+            expected="wins and count as they were",
         )
 
     def _spelled(self, shown: History, settings: dict[str, Any]) -> str:

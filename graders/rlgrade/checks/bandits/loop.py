@@ -69,7 +69,10 @@ class BanditRecord:
         self.pulled: NDArray[np.int_] = np.resize(plan, self.num_pulls)
         calls = len(self.seen["t"])
         if calls not in (self.num_pulls, self.num_pulls + 1):  # a last choice may go unused
-            message = "One arm should be asked for at each pull."
+            message = (
+                "It does not call the rule exactly once for each pull. Below is the number of "
+                "calls."
+            )
             raise self.mismatch("t", "wrong-value", message, expected=self.num_pulls, actual=calls)
 
     def mismatch(self, part: str, code: str, message: str, **details: Any) -> Mismatch:
@@ -145,12 +148,17 @@ class BanditLoop(BanditRule):
         for run in runs:
             times, due = run.seen["t"][: run.num_pulls], np.arange(run.num_pulls)
             if not close(times, due):
-                message = "The time of a choice should be the number of pulls made so far."
+                message = (
+                    "The `t` that it passes to the rule is not the number of pulls made so far."
+                )
                 raise run.mismatch("t", "wrong-value", message, expected=due, actual=times)
             count, counted = run.table("count"), np.pad(run.chosen.cumsum(axis=0), [(1, 0), (0, 0)])
             if not close(count, counted):
                 t = next(t for t in due if not close(count[t], counted[t]))
-                message = f"After {t} pulls, the counts are not those of each arm in this run."
+                message = (
+                    f"At t = {t}, `count` does not hold how often each arm has been pulled in "
+                    "this run."
+                )
                 details = {"expected": counted[t], "actual": count[t]}
                 raise run.mismatch("count", "wrong-visit-count", message, **details)
 
@@ -188,7 +196,9 @@ class BanditLoop(BanditRule):
         for part in ("draw", "wins"):
             is_same = np.array_equal(first.seen[part], second.seen[part])
             if is_same and (part == "draw" or first.is_unrepeatable()):
-                raise first.mismatch(part, "hard-coded", "Two runs have the very same luck.")
+                raise first.mismatch(
+                    part, "hard-coded", "Two runs with different seeds have the very same luck."
+                )
 
     def _run(self, student: Student, num_pulls: int, seed: int) -> BanditRecord:
         worst = int(np.argmin(self.means))

@@ -62,7 +62,12 @@ class OptimisticStart(Picker):
         kept = "The optimistic value is averaged in as if it were one pull."
         slips = [
             Slip("hard-coded", "The optimistic value is not used.", self._scores(1.0)),
-            Slip("wrong-value", "The optimism is gone after one pull.", _averages(initial, 0)),
+            Slip(
+                "wrong-value",
+                "It drops the optimistic value after an arm's first pull, though that should "
+                "stay in the mean.",
+                _averages(initial, 0),
+            ),
             Slip("wrong-value", kept, _averages(initial, 1)),
         ]
         if self.imagined and not self.step:

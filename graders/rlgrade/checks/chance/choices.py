@@ -2,53 +2,22 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from rlgrade.checks.chance import causes
 from rlgrade.checks.chance.evidence import Events, Test, judge_sequentially
+from rlgrade.checks.chance.situations import FIRST, LATER, Situation
 from rlgrade.checks.mismatch import Mismatch, Words
 from rlgrade.pictures import Frequencies
 
 UNEVEN = "An exploring step does not choose uniformly among the actions open to it."
-FIRST, LATER = "on an episode's first step", "after an episode's first step"
 
 
-@lru_cache(maxsize=4096)
-def _below_top(row: tuple[float, ...]) -> frozenset[int]:
-    return frozenset(action for action, value in enumerate(row) if value != max(row))
-
-
-@lru_cache(maxsize=4096)
-def _at_top(row: tuple[float, ...]) -> tuple[int, ...]:
-    return tuple(action for action, value in enumerate(row) if value == max(row))
-
-
-class Situation(NamedTuple):
-    row: tuple[float, ...]
-    epsilon: float
-    when: str = ""  # such as "on an episode's first step"
-    spares_best: bool = False  # exploring never takes a best action
-
-    @property
-    def best(self) -> tuple[int, ...]:
-        return _at_top(self.row)
-
-    @property
-    def worse(self) -> frozenset[int]:
-        return _below_top(self.row)
-
-    def chance_of(self, actions: frozenset[int]) -> float:
-        size, worse = len(self.row), self.worse
-        greedy = len(actions - worse) / (size - len(worse))
-        exploring = len(actions & worse) / len(worse) if self.spares_best else len(actions) / size
-        return self.epsilon * exploring + (1 - self.epsilon) * greedy
-
-    @property
-    def law(self) -> list[float]:
-        return [self.chance_of(frozenset([action])) for action in range(len(self.row))]
+__all__ = ["FIRST", "LATER", "Choices", "Situation", "frequency_mismatch"]
 
 
 class Choices:
@@ -57,6 +26,12 @@ class Choices:
     def __init__(self, repeat: Callable[[Situation], str]) -> None:
         self.actions: dict[Situation, list[int]] = defaultdict(list)
         self.repeat = repeat
+        self.setting: Callable[[Situation], str] = lambda situation: ""  # where it was met
+
+    def fixed_tie(self) -> Mismatch | None:
+        """Name the plainest cause of uneven ties, if the choices show it."""
+        cause = causes.fixed_tie(self.actions)
+        return cause and self._told("biased-ties", cause)
 
     def tie_tests(self) -> list[Test]:
         message = "Equally good actions are not chosen uniformly at random."
@@ -111,7 +86,8 @@ class Choices:
             if situation.epsilon == 0 and not set(actions) <= set(situation.best):
                 raise self._report(
                     "not-greedy",
-                    "A worse action was chosen, though nothing is to be explored.",
+                    "It took an action that is not a best one, although it should not "
+                    "explore here.",
                     [situation],
                 )
 
@@ -120,7 +96,7 @@ class Choices:
             if situation.epsilon == 0 and set(actions) & set(situation.best[1:]):
                 raise Mismatch(
                     "biased-ties",
-                    "Among equally good actions, the lowest index should be taken.",
+                    "Asked to take the first of the tied actions, it also takes the others.",
                     hint="Which of several maxima does your code end up with?",
                     call=self.repeat(situation),
                     expected=f"always {situation.best[0]}",
@@ -162,8 +138,7 @@ class Choices:
             alone = self._worse([situation])
             return (alone.happened - alone.expected) ** 2 / alone.tries
 
-        events, example = self._worse(pool), max(pool, key=departure)
-        seen, due = events.happened / events.tries, events.expected / events.tries
+        example = max(pool, key=departure)
         taken = self.actions[example]
         usual, times = Counter(taken).most_common(1)[0]
         if example.epsilon < 0.5 and usual not in example.best and times > max(0.7 * len(taken), 9):
@@ -173,16 +148,12 @@ class Choices:
         is_one_error = len(example.worse) > 2 and len(errors) > 9 and len(set(errors)) == 1
         if example.epsilon < 0.1 and is_one_error:
             return self._report(
-                "not-greedy", "One worse action is taken for a best one.", [example]
+                "not-greedy", "It treats one worse action as if it were a best one.", [example]
             )
         alone = self._worse([example])
         if example.epsilon == 1 and alone.happened > alone.expected:  # no rate is higher than 1
             return self._report("uneven-exploration", UNEVEN, [example])
-        one_rate = len({situation.epsilon for situation in pool}) == 1
-        where = f"where epsilon should be {example.epsilon:.3g}" if one_rate else example.when
-        message = f"A worse action was taken in {seen:.1%} of {events.tries} choices {where}; "
-        message += f"that should be {due:.1%}."
-        return self._report("wrong-exploration-rate", message, [example])
+        return self._told("wrong-exploration-rate", causes.wrong_rate(self.actions, pool))
 
     def _example(self, pool: list[Situation]) -> Situation:
         """Return the situation that departs most clearly from its law."""
@@ -195,15 +166,23 @@ class Choices:
         return max(pool, key=departure)
 
     def _report(self, code: str, message: str, pool: list[Situation]) -> Mismatch:
-        situation = self._example(pool)
+        plainer = {"biased-ties": causes.fixed_tie, "uneven-exploration": causes.missing_action}
+        cause = plainer[code](self.actions) if code in plainer else None
+        return self._told(code, cause or causes.Cause(message, None, self._example(pool)))
+
+    def _told(self, code: str, cause: causes.Cause) -> Mismatch:
+        situation = cause.example
         rate = f", with epsilon {situation.epsilon:.3g}" if situation.epsilon else ""
-        context = f"The shares below are for the values {list(situation.row)}{rate}"
+        context = (
+            f"Below is how often it took each action where their values were {list(situation.row)}"
+        )
         return frequency_mismatch(
             code,
-            f"{message} {context}.",
+            f"{cause.message} {context}{rate}{self.setting(situation)}.",
             self.actions[situation],
             situation.law,
             self.repeat(situation),
+            hint=cause.hint,
         )
 
 

@@ -68,10 +68,18 @@ class Softmax(Rule):
     def check_values(self, student: Student) -> None:
         unused, typed = "The temperature is not used.", self.temperature
         mistakes = [
-            Mistake("wrong-value", "The temperature multiplies.", lambda q, t: softmax(q, 1 / t)),
+            Mistake(
+                "wrong-value",
+                "It multiplies the values by the temperature, instead of dividing them.",
+                lambda q, t: softmax(q, 1 / t),
+            ),
             Mistake("hard-coded", unused, lambda q, _: softmax(q, 1.0)),
             Mistake("hard-coded", unused, lambda q, _: softmax(q, typed)),
-            Mistake("wrong-value", "Lower values are preferred.", lambda q, t: softmax(-q, t)),
+            Mistake(
+                "wrong-value",
+                "It makes the lower values likelier, instead of the higher ones.",
+                lambda q, t: softmax(-q, t),
+            ),
             Mistake("wrong-value", "The probabilities do not add up to 1.", fits=_is_unscaled),
         ]
         student.once(self, lambda: agrees(student, self.callee, ORDINARY, softmax, mistakes))

@@ -100,7 +100,7 @@ class SemiGradientSarsa(Learner):
             return
         for run in (run for run in runs if run.output.get("changed") is not False):
             message = "It changed an array that `features` returned."
-            raise Mismatch("mutates-argument", message, call=run.repeat('["changed"]'))
+            raise Mismatch("mutates-argument", message, call=run.repeat("changed"))
         paths = {run: _explanations(run, diagnosis.rule, RIGHT, self.features) for run in runs}
         if wrong := [run for run in runs if not paths[run]]:
             named = _named(wrong, runs, diagnosis.rule, self.features)
@@ -122,7 +122,7 @@ class SemiGradientSarsa(Learner):
             f"`w[a] @ features(obs)` is not the best. {told(move)}"
         )
         hint = "How does your choice of action turn the features into values?"
-        raise Mismatch("not-greedy", message, hint=hint, call=run.repeat(""))
+        raise Mismatch("not-greedy", message, hint=hint, call=run.repeat())
 
     def _dense_runs(self, student: Student) -> list[Run]:
         return [run for run in self._dense.run(student, "usual") if run.finished]
@@ -228,7 +228,7 @@ def _report(wrong: list[Run], rule: UpdateRule, slip: FeatureSlip, kind: str) ->
     return Mismatch(
         slip.code,
         f"{slip.message} These are the weights after a run of {len(run.moves)} steps.",
-        call=run.repeat('["table"].T'),
+        call=run.repeat(),
         expected=nearest.w,
         actual=np.transpose(run.table),
         other_algorithm=slip.other_algorithm,

@@ -28,12 +28,13 @@ from rlgrade.checks.tabular.episodes import (
     without_repeats,
 )
 from rlgrade.checks.tabular.targets import DISCOUNTS, QUARTERS, RATES, wrong_discounts
+from rlgrade.checks.walks import episode_walk
 from rlreference.episodes import Episode
 
 Method = Callable[..., None]  # takes a case, and works in place
 MASK = "missing-terminal-mask"
-UNCHANGED = "The table is not updated in place."
-FROZEN = "The targets read the table as it was before the episode."
+UNCHANGED = "It does not change the table that it is given, though it should do so in place."
+FROZEN = "Its targets read the table as it was before the episode, not as it then stands."
 OFFLINE = "The updates wait for the episode's end, so none sees the earlier ones."
 NO_OLD_VALUE = "The update adds the target, and takes nothing of the old value away."
 SWALLOWED = "At an ending, the old value is dropped from the error along with the next one."
@@ -58,9 +59,17 @@ def _last_reward_lost(episode: Episode) -> Episode:
 
 
 _MISREADINGS: list[tuple[str, str, Callable[[Episode], Episode]]] = [
-    (MASK, "It bootstraps after an ending.", partial(_flagged, flag=lambda _: False)),
+    (
+        MASK,
+        "It adds the next state's value although the episode has terminated.",
+        partial(_flagged, flag=lambda _: False),
+    ),
     (MASK, "The test for an ending is upside down.", partial(_flagged, flag=lambda ends: not ends)),
-    ("truncation-masked", "A cut episode is taken to have ended.", finishing),
+    (
+        "truncation-masked",
+        "It treats an episode that a time limit cut as if it had terminated.",
+        finishing,
+    ),
     ("final-update-lost", "The episode's last step is left out.", lambda e: e[:-1]),
     ("final-update-lost", "An ending makes no update.", lambda e: [s for s in e if not s[4]]),
     ("final-update-lost", "The reward of an ending is lost.", _last_reward_lost),
@@ -269,9 +278,13 @@ class Bootstrapping(Prediction):
                 )
             except Mismatch as surer:
                 if surer.finding.code not in GENERIC:
-                    failure.rename(surer.finding.code, surer.finding.message)
+                    failure.rename(surer.finding.code, surer.finding.message, surer.finding.hint)
                     failure.other_algorithm = surer.other_algorithm
         super().explain(student, claim, failure)
+        if failure.compared and not self.budget:
+            (V, episode, *_, alpha, gamma), expected, actual = failure.compared
+            settings = {"gamma": gamma, "alpha": alpha}
+            failure.finding.picture = episode_walk(V, episode, settings, expected, actual)
 
     def check(self, student: Student, claim: Claim) -> None:
         """A known slip in the update spoils every result, and costs only that criterion."""

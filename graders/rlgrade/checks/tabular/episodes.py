@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from hypothesis import strategies as st
 
-from rlgrade.checks.functions import Claim, Clue, Function, argument_after
+from rlgrade.checks.functions import Claim, Clue, Function
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import difference, numeric
 from rlgrade.checks.properties import WRONG, Args, Mistake
-from rlgrade.checks.student import Driven, Student, arguments
+from rlgrade.checks.student import Driven, Student, argument_after, arguments
 from rlgrade.checks.tabular.targets import DISCOUNTS, QUARTERS
 from rlreference.episodes import Episode
 

@@ -96,10 +96,18 @@ _OF_BOTH = [
             "Each target is the sum of all later rewards, as in Monte Carlo.",
             lambda u: {"steps": u.episode[u.t :], "ends": True},
         ),
-        (_HORIZON, "It never bootstraps.", lambda u: {"ends": True}),
+        (
+            _HORIZON,
+            "It never adds the value of the state where the rewards stop.",
+            lambda u: {"ends": True},
+        ),
         other=True,
     ),
-    Mistake("wrong-value", "It goes backwards.", partial(_swept, lambda u: {}, order=-1)),
+    Mistake(
+        "wrong-value",
+        "It goes through the steps backwards, not in the order in which they happened.",
+        partial(_swept, lambda u: {}, order=-1),
+    ),
 ]
 _OF_N_STEPS = [
     *_mistakes(

@@ -98,9 +98,10 @@ def _chances_overwritten(rows: list[Outcome], *, only_live: bool) -> list[Outcom
 
 
 _MISREADINGS: dict[tuple[str, str], list[Change]] = {
-    ("missing-terminal-mask", "It goes on to the next state after an outcome that is an ending."): [
-        lambda rows: [(*o[:3], False) for o in rows]
-    ],
+    (
+        "missing-terminal-mask",
+        "It goes on to the next state after an outcome whose `terminated` is true.",
+    ): [lambda rows: [(*o[:3], False) for o in rows]],
     ("missing-terminal-mask", "An ending is inferred from the reward, instead of from the flag."): [
         lambda rows: [(*o[:3], o[2] > 0) for o in rows],
         lambda rows: [(*o[:3], o[2] == 1) for o in rows],

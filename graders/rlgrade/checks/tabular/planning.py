@@ -167,7 +167,9 @@ class ValueIteration(Function):
                 lambda P, g: g * self.reference(P, g),
             ),
             slip(
-                "wrong-value", "No state may have a value below 0.", value=partial(BEST, initial=0)
+                "wrong-value",
+                "It never lets a state's value fall below 0, though values can be negative.",
+                value=partial(BEST, initial=0),
             ),
             slip("stops-early", one_step, discount=lambda gamma: 0),
             slip("wrong-value", "The maximum is over states, not over actions.", value=by_state),

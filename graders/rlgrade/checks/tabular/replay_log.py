@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 from rlgrade.checks.budgets import Budget
 from rlgrade.checks.functions import Claim, Function, adapted
+from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats
 from rlgrade.checks.properties import Args, Cases, Mistake
 from rlgrade.checks.settings import require_one_of
-from rlgrade.checks.student import Callee
+from rlgrade.checks.student import Callee, Student
 from rlgrade.checks.tabular.episodes import Fit, random_episodes
 from rlgrade.checks.tabular.targets import (
     QUARTERS,
@@ -23,6 +24,7 @@ from rlgrade.checks.tabular.targets import (
     Step,
     slipping,
 )
+from rlgrade.checks.walks import episode_walk
 from rlreference.episodes import Episode
 
 
@@ -58,7 +60,11 @@ class LogReplay(Function):
         endings = adapted(endings, _ending_in_zeros) if terminal == "zero" else endings
         wrong: list[tuple[str, str, Callable[..., Floats]]] = [
             ("hard-coded", "It makes one sweep only.", lambda Q, L, _, *r: _replayed(Q, L, 1, *r)),
-            ("wrong-value", "It goes backwards.", lambda Q, L, *r: _replayed(Q, L[::-1], *r)),
+            (
+                "wrong-value",
+                "It goes through the steps backwards, not in the order in which they happened.",
+                lambda Q, L, *r: _replayed(Q, L[::-1], *r),
+            ),
             ("on-policy-target", "The log's next action is used.", partial(_replayed, sarsa=True)),
         ]
         ending = "The target of a terminated step has no next value."
@@ -72,6 +78,13 @@ class LogReplay(Function):
             updates=Claim("Each sweep applies Q-learning's update in order.", going_on, 2),
             endings=Claim(ending, endings, flagged=endings.examples[1]),
         )
+
+    def explain(self, student: Student, claim: Claim, failure: Mismatch) -> None:
+        super().explain(student, claim, failure)
+        if failure.compared:
+            (Q, log, sweeps, alpha, gamma), expected, actual = failure.compared
+            settings = {"gamma": gamma, "alpha": alpha, "num_sweeps": sweeps}
+            failure.finding.picture = episode_walk(Q, log, settings, expected, actual, cuts=False)
 
 
 def _replayed(*case: Any, slip: Slip | None = None, sarsa: bool = False) -> Any:

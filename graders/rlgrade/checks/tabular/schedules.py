@@ -45,11 +45,19 @@ def _falling(start: float, end: float, *rest: int) -> Args:
 
 
 _MISTAKES = [
-    Mistake("wrong-value", "The line does not stop at its end.", _unclamped),
     Mistake(
-        "wrong-value", "The line can only fall.", lambda *case: max(case[1], _unclamped(*case))
+        "wrong-value", "Its line runs on past `end`, instead of staying flat there.", _unclamped
     ),
-    Mistake("wrong-value", "The line is a step ahead.", lambda a, b, n, t: _line(a, b, n, t + 1)),
+    Mistake(
+        "wrong-value",
+        "Its line only works downwards, but `end` may also lie above `start`.",
+        lambda *case: max(case[1], _unclamped(*case)),
+    ),
+    Mistake(
+        "wrong-value",
+        "Its line is a step ahead: step 0 should give `start`.",
+        lambda a, b, n, t: _line(a, b, n, t + 1),
+    ),
     Mistake("hard-coded", "It always goes from 1 to 0.05.", lambda a, b, *r: _line(1, 0.05, *r)),
 ]
 

@@ -153,11 +153,14 @@ def _judge_share(run: Watched, rows: Rows, epsilon: float, episodes: int, *_: in
     if run["changed"]:
         raise Mismatch("mutates-argument", "It changed the table.")
     if len(lasts) != episodes or not lasts[:, 3:].any(axis=1).all():
-        message = f"It should play {episodes} episodes, each until a flag is set."
+        message = (
+            f"It does not play {episodes} whole episodes, each until a flag is set by `env.step`."
+        )
         raise Mismatch("wrong-value", message)
     if len(seeds) > 2 and len(set(seeds)) == 1:
         message = "Every episode starts from the same seed, and so has the same luck."
-        raise Mismatch("wrong-value", message)
+        raise Mismatch("wrong-value", message, hint="How often does an environment need a seed?")
     if not close(as_array(run["share"], ()), share := lasts[:, 2].mean()):
         message = "This is not the share of its own episodes that reached the goal."
-        raise Mismatch("wrong-value", message, expected=share, actual=run["share"])
+        hint = "An episode also terminates in a hole. What tells the goal from that?"
+        raise Mismatch("wrong-value", message, hint=hint, expected=share, actual=run["share"])

@@ -57,7 +57,7 @@ def _discounting(discount: Callable[[float], float]) -> Slip:
 
 UNMASKED: Named = (
     "missing-terminal-mask",
-    "The target counts the next state after the end.",
+    "The target adds the next state's value although the episode has terminated.",
     lambda s: {"terminated": False},
 )
 LOST_ENDING: Named = (
@@ -70,7 +70,11 @@ TARGET_SLIPS: list[Named] = [
     *((code, message, _discounting(used)) for code, message, used in wrong_discounts()),
     ("wrong-discount", "The reward is discounted too.", lambda s: {"reward": s.gamma * s.reward}),
     ("mean-instead-of-max", "The next row's mean is used.", lambda s: {"row": [np.mean(s.row)]}),
-    ("wrong-value", "The best next value is kept at 0 or more.", lambda s: {"row": [0, *s.row]}),
+    (
+        "wrong-value",
+        "It never lets the best next value fall below 0, though that can be negative.",
+        lambda s: {"row": [0, *s.row]},
+    ),
     (
         "final-update-lost",
         "The last reward is lost.",
@@ -78,7 +82,11 @@ TARGET_SLIPS: list[Named] = [
     ),
 ]
 UPDATE_SLIPS: list[Named] = [
-    ("wrong-value", "The table is not updated in place.", lambda s: {"alpha": 0}),
+    (
+        "wrong-value",
+        "It does not change the table that it is given, though it should do so in place.",
+        lambda s: {"alpha": 0},
+    ),
     LOST_ENDING,
     ("wrong-step-size", "The entry jumps to its target.", lambda s: {"alpha": 1}),
     ("wrong-step-size", "The weights are swapped.", lambda s: {"alpha": 1 - s.alpha}),
@@ -109,7 +117,11 @@ class TDTarget(Function):
             cases = adapted(Cases(drawn, examples, count=11), case)
             return Claim(title, cases, flagged=cases.examples[0])
 
-        cut = Mistake("truncation-masked", "A time limit counts as an ending.", _cut_short)
+        cut = Mistake(
+            "truncation-masked",
+            "It treats a time limit as an ending, and so drops the next state's value.",
+            _cut_short,
+        )
         super().__init__(
             callee,
             _target,

@@ -137,7 +137,9 @@ class QUpdate(Function):
             name = self.tables[table]
             raise Mismatch(
                 "wrong-visit-count" if name == "visits" else "mutates-argument",
-                f"After the update of ({s}, {a}), {name}[{state}, {action}] is wrong.",
+                f"After the update of state {s} and action {a}, {name}[{state}, {action}] is "
+                "wrong.",
+                hint=f"{self.changes} Which entries does your code write to?",
                 expected=expected[place],
                 actual=after[place],
             )
@@ -243,8 +245,8 @@ class BonusUpdate(QUpdate):
 _LATE = "The bonus uses the count from before this visit."
 _BONUSES: list[tuple[str, str, Callable[[Visit], Any]]] = [
     ("hard-coded", "The bonus always has a beta of 0.1.", lambda v: 0.1 / v.n**0.5),
-    ("wrong-bonus", "This step gets no bonus.", lambda v: 0),
-    ("wrong-bonus", "The bonus falls as 1 / n.", lambda v: v.beta / v.n),
+    ("wrong-bonus", "It gives this step no bonus.", lambda v: 0),
+    ("wrong-bonus", "Its bonus falls as 1 / n, which is too fast.", lambda v: v.beta / v.n),
     ("wrong-bonus", "The bonus grows with n.", lambda v: v.beta * v.n**0.5),
     ("wrong-bonus", "The bonus is subtracted.", lambda v: -v.beta / v.n**0.5),
     ("wrong-bonus", "Beta is under the root.", lambda v: (v.beta / v.n) ** 0.5),

@@ -18,15 +18,15 @@ WATCHED_SEEDS = 20
 DRAWING = "plot", "xlabel", "ylabel", "title", "legend", "grid", "xlim", "ylim", "show"
 REPORTS = {"table", "visits", "returns", "yields"}
 
-_running: list[Probe] = []
+running: list[Probe] = []
 _shared: dict[int, Probe] = {}
 
 
 def step(rng: Any, s: int, a: int) -> tuple[int, float, bool]:
     """Stands in for a notebook's `step(rng, s, a)`, while `record` runs."""
-    if not _running:
+    if not running:
         raise RuntimeError("`step` is replaced during this check")
-    return _running[-1].transition(rng, s, a)
+    return running[-1].transition(rng, s, a)
 
 
 def shared(key: int, world: World, episodes: int) -> Probe:
@@ -46,16 +46,16 @@ def record(
     offered = run | {"env": env, "step": env.transition, "schedule": env.schedule}
     # The adapter may set the notebook's globals, which other checks must find as they were.
     kept = {name: vars(nb)[name] for name in code.co_names if name in vars(nb)}
-    _running.append(env)
+    running.append(env)
     try:
         if not env.output and "stopped" not in env.events:
             with _unplotted():
                 result = train(nb, **{name: offered[name] for name in taken})
-            env.output = _reported(result, run, env)
+            env.output = reported(result, run, env)
     except Stop:
         pass  # the events say so
     finally:
-        _running.pop()
+        running.pop()
         vars(nb).update(kept)
     seen = {"log": np.array(env.log, int), "actions": world.actions}
     seen |= {"seeds": env.seeds[:WATCHED_SEEDS], "luck": env.luck}
@@ -74,7 +74,7 @@ def _unplotted() -> Iterator[None]:
         pyplot.update(drawing)
 
 
-def _reported(result: Any, run: dict[str, Any], env: Probe) -> dict[str, Any]:
+def reported(result: Any, run: dict[str, Any], env: Probe) -> dict[str, Any]:
     is_report = isinstance(result, dict) and not REPORTS.isdisjoint(result)
     output = {"table": run.get("Q"), "visits": run.get("visits")}
     output |= result if is_report else {} if result is None else {"table": result}
@@ -94,23 +94,3 @@ def _read_returns(output: dict[str, Any], env: Probe) -> None:
         if len(output["yields"]) < WATCHED_YIELDS and not env.world.rewards:
             tables = {name: deepcopy(output[name]) for name in ("table", "visits")}
             output["yields"].append(tables | {"steps": len(env.log) - env.log.count(RESET)})
-
-
-def traced(recorded: dict[str, Any]) -> dict[str, Any]:
-    """Print a run's first steps: other random draws give other steps, and so other values."""
-    print("First steps, as (state, action):")
-    print(*("| reset" if state < 0 else (state, action) for state, action in _steps(recorded)[:60]))
-    return recorded
-
-
-def _steps(recorded: dict[str, Any]) -> list[tuple[int, int]]:
-    return [divmod(entry, recorded["actions"]) for entry in recorded["log"].tolist()]
-
-
-def show(recorded: dict[str, Any]) -> None:
-    """Print the actions that a recorded run took in each state, and its first steps."""
-    steps = _steps(traced(recorded))
-    for state in sorted({state for state, _ in steps if state >= 0})[:20]:
-        taken = [action for visited, action in steps if visited == state]
-        counts = np.bincount(taken, minlength=recorded["actions"])
-        print(f"State {state}, times each action was taken:", counts)

@@ -16,7 +16,7 @@ from rlgrade.checks.numbers import Floats, as_array, numeric
 from rlgrade.checks.properties import Args
 from rlgrade.checks.settings import require_one_of
 from rlgrade.checks.source import RNG
-from rlgrade.checks.student import Callee, Driven, Student, arguments
+from rlgrade.checks.student import Callee, Driven, Student, arguments, as_function
 from rlgrade.checks.tabular.dyna import sampling
 from rlgrade.checks.tabular.dyna.lessons import (
     ACTIONS,
@@ -29,6 +29,7 @@ from rlgrade.checks.tabular.dyna.lessons import (
     second_of_two,
     tables_after,
 )
+from rlgrade.checks.tabular.dyna.picture import lesson_walk
 from rlgrade.checks.tabular.dyna.replay import Agent, Table
 from rlgrade.checks.tabular.dyna.slips import Wrong, wrong_agents
 
@@ -88,8 +89,13 @@ class DynaQ(Rule):
         return lesson if self._has_bonus else lesson._replace(kappa=0.0)
 
     def _call(self, student: Student, lesson: Lesson, steps: int | None = None) -> str:
-        args = arguments([lesson.moves[:steps], *self._settings(lesson)])
-        return student.pasteable(Driven(tables_after, self.callee), args, "{}[-2:]")
+        make, setup = as_function(self.callee)
+        moves = [tuple(move) for move in lesson.moves[:steps]]
+        lines = [f"agent = ({make})({arguments(self._settings(lesson))})"]
+        if len(moves) > 5:
+            lines += [f"for step in {moves[:-1]}:", "    agent.learn(*step)"]
+        lines += [f"agent.learn{move}" for move in moves[-1 if len(moves) > 5 else 0 :]]
+        return student.snippet("\n".join([*lines, "agent.Q"]), setup)
 
     def _tables(self, student: Student, lesson: Lesson, result: Any) -> Floats:
         try:
@@ -161,11 +167,13 @@ class DynaQ(Rule):
         possible = self._right.results(lesson, past, before, tables[t]) or set()
         is_certain = not lesson.planning_steps or len({move[:2] for move in past}) == 1
         expected = f"its own update, then {lesson.planning_steps} on remembered pairs"
+        right = next(iter(possible)) if is_certain and len(possible) == 1 else None
         return Mismatch(
             wrong.code,
             f"{wrong.message} Below are the entries that change at `learn{tuple(past[-1])}`.",
+            picture=lesson_walk(lesson, tables[: t + 1], right),
             call=self._call(student, lesson, t + 1),
-            expected=changes(*possible) if is_certain and len(possible) == 1 else expected,
+            expected=changes(right) if right else expected,
             actual=changes(tables[t]),
             other_algorithm=wrong.other_algorithm,
         )
@@ -175,7 +183,11 @@ class DynaQ(Rule):
         if all(all(tables[0][UNSEEN * ACTIONS :]) for _, tables in record):
             return Wrong("wrong-value", "The table does not start at zero.", {})
         if all(value.is_integer() for _, tables in record for value in tables[-1]):
-            return Wrong("wrong-value", "The table holds whole numbers only.", {})
+            return Wrong(
+                "wrong-value",
+                "Its table can hold only whole numbers, so each update loses its fraction.",
+                {},
+            )
         if not missed.planning_steps:
             return Wrong("wrong-value", "The real step's update is not Q-learning's.", {})
         for lesson, tables in [] if self._right.models_untried else record:

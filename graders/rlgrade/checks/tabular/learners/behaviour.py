@@ -43,7 +43,7 @@ def observe(
         if (epsilon := epsilons[move.episode][move.time]) is not None
         and (tied or not spares_best or row.count(max(row)) == 1)
     ]
-    memory.add(seen, lambda: run.repeat(""))
+    memory.add(seen, lambda: run.repeat())
     return [(situation, move.action) for move, situation in seen] if known else None
 
 

@@ -6,16 +6,21 @@ from itertools import chain, combinations, product
 
 import numpy as np
 
-from rlgrade.checks.mismatch import HINTS, Mismatch
-from rlgrade.checks.tabular.learners.replay import Replay, UpdateRule, Written, near, next_taken
+from rlgrade.checks.mismatch import HINTS, Mismatch, Words
+from rlgrade.checks.tabular.learners.account import Account, simplest_first
+from rlgrade.checks.tabular.learners.replay import Replay, UpdateRule, Written, near
 from rlgrade.checks.tabular.learners.rivals import never_learns, rival
 from rlgrade.checks.tabular.learners.slips.slip import BOTH, Slip
 from rlgrade.checks.tabular.learners.slips.steps import BLANK, UNTOUCHED
-from rlgrade.checks.tabular.learners.trials import Move, Run, told
-from rlgrade.pictures import Update
+from rlgrade.checks.tabular.learners.trials import Run
+from rlgrade.checks.walks import figures
 
 EFFORT = 1000  # updates that one mistaken rule may try on one run, beyond the run's length
 UNNAMED = Slip("wrong-value", "The table does not follow the update rule.", {}, BOTH)
+BY_HAND = (
+    "Work the marked step out by hand from the task's formula. Then print the old value, the "
+    "target and the step size in your loop, and see which of them differs."
+)
 
 MoreRuns = Callable[[str], list[Run]]  # of a further plan, which only a wrong learner needs
 
@@ -42,16 +47,6 @@ class OneStep:
 
     def rival(self, runs: list[Run], more: MoreRuns) -> Mismatch | None:
         return rival(runs, lambda: more("sparse"))
-
-    def report(
-        self,
-        wrong: list[Run],
-        others: list[Slip],
-        theirs: UpdateRule | None,
-        slip: Slip,
-        rule: UpdateRule,
-    ) -> Mismatch:
-        return _report(wrong, others, theirs, slip, rule)
 
 
 def diagnose(
@@ -90,7 +85,7 @@ def _explained(
     wrong.sort(key=lambda run: len(run.moves))
     if wrong[0].is_planned:
         message = "The table was planned from the world's rules, not learned from its steps."
-        planned = Mismatch("not-learned", message, call=wrong[0].repeat(""), other_algorithm=True)
+        planned = Mismatch("not-learned", message, call=wrong[0].repeat(), other_algorithm=True)
         return Diagnosis(None, [(planned, BOTH)], starts_right=False)
     if carried := _carried_over(wrong, rule):
         return Diagnosis(None, [(carried, BOTH)], starts_right=False)
@@ -102,9 +97,7 @@ def _explained(
         theirs = slipping(rule, *found)
         if _explains(ordered, theirs):
             reports = [
-                kind.report(
-                    wrong, [other for other in found if other is not slip], theirs, slip, rule
-                )
+                _report(wrong, [other for other in found if other is not slip], theirs, slip, rule)
                 for slip in found
             ]
             if found == (UNTOUCHED,):  # it may learn well, in a copy
@@ -113,7 +106,7 @@ def _explained(
             return Diagnosis(theirs, list(zip(reports, costs, strict=True)))
     stray = next(filter(None, map(_stray_entry, wrong)), None)
     other = kind.rival(runs, more)
-    mismatch = other or stray or kind.report(wrong, [], None, UNNAMED, rule)
+    mismatch = other or stray or _report(wrong, [], None, UNNAMED, rule)
     return Diagnosis(None, [(mismatch, BOTH)], starts_right=not stray, is_online=not other)
 
 
@@ -123,7 +116,7 @@ def _stray_entry(run: Run) -> Mismatch | None:
     differs = ~np.isclose(run.table, start, atol=1e-7)
     differs[[move.state for move in run.moves]] = False
     for state, action in np.argwhere(differs)[:1].tolist():
-        name, call = run.entry(state, action)
+        name, call = run.entry(state, action), run.repeat()
         return Mismatch(
             "wrong-value",
             f"No step was taken from state {state}, yet {name} is not the value "
@@ -148,7 +141,7 @@ def _carried_over(wrong: list[Run], rule: UpdateRule) -> Mismatch | None:
                     "wrong-value",
                     "The table does not start afresh: a call goes on where the last one stopped.",
                     hint="Where is the table made, and how often does that line run?",
-                    call=run.pasteable('[np.array({}["table"]) for _ in range(2)]'),
+                    call=run.repeat(times=2),
                     expected="the same table twice",
                 )
     return None
@@ -193,70 +186,28 @@ def explanation(run: Run, rule: UpdateRule, effort: float = EFFORT) -> list[Writ
 def _report(
     wrong: list[Run], others: list[Slip], theirs: UpdateRule | None, slip: Slip, rule: UpdateRule
 ) -> Mismatch:
-    """Show the earliest update that this slip changes, in the shortest run where it does."""
-    run, right, actual = _first_departure(wrong, slipping(rule, *others), theirs)
-    expected_table, state, action = widest_gap(run, rule, theirs)
-    story, picture = f"No step changed Q[{state}, {action}], yet it differs from its start.", None
-    if right:
-        move = right.move
-        if not near(expected_table[move.state][move.action], run.table[move.state][move.action]):
-            state, action = move[:2]
-        aside = "Your other mistake aside, " if others else ""
-        story = (
-            f"{told(move)}{_then_taken(run, move, rule)} {aside}Q[{move.state}, {move.action}] "
-            f"should go from {right.before:.6g} to {right.after:.6g}, but became {actual:.6g}."
-        )
-        if rule.future is next_taken and move.truncated and not move.terminated:
-            story += " No action that could have been drawn next comes nearer."
-        picture = Update(*move[:6], right.next_row, right.before, right.after, actual)
+    """Show the first update that this slip changes, in the simplest run where it does."""
+    rule = slipping(rule, *others)
+    runs = (run for run in simplest_first(wrong) if not others or explanation(run, rule) is None)
+    accounts = (Account(run, rule, explanation(run, theirs) if theirs else None) for run in runs)
+    account = next((a for a in accounts if a.first), None) or Account(wrong[0], rule, None)
+    run, first = account.run, account.first
+    gaps = np.nan_to_num(np.abs(np.subtract(account.table, run.table)), nan=np.inf)
+    state, column = divmod(int(gaps.argmax()), gaps.shape[1])
+    if first and not near(
+        account.table[first.state][first.column], run.table[first.state][first.column]
+    ):
+        state, column = first[:2]
+    name = run.entry(state, column)
+    expected, actual = figures(account.table[state][column], run.table[state][column])
+    story = account.story("Your other mistake aside, " if others else "")
     return Mismatch(
         slip.code,
-        f"{slip.message} {story}",
-        hint=HINTS.get(slip.code) or "Work this step through by hand, beside your code.",
-        call=run.repeat(f'["table"][{state}][{action}]'),
-        expected=expected_table[state][action],
-        actual=run.table[state][action],
-        picture=picture,
+        f"{slip.message} {story or f'No step should have left {name} as it is in the end.'}",
+        hint=HINTS[slip.code] if slip.code in HINTS and slip.code != "wrong-value" else BY_HAND,
+        call=run.repeat(),
+        expected=f"{name} = {expected} at the end of the run",
+        actual=Words(f"{name} = {actual}"),
+        picture=account.picture(),
         other_algorithm=slip.other_algorithm,
     )
-
-
-def widest_gap(
-    run: Run, rule: UpdateRule, theirs: UpdateRule | None
-) -> tuple[list[list[float]], int, int]:
-    """Return a table that the rule gives, and the entry that is furthest from the learner's."""
-    replay = Replay(run, rule)
-    table = [row[:] for row in replay.initial]
-    for written in replay.updates((theirs and explanation(run, theirs)) or []):
-        written.apply(table)
-    gaps = np.nan_to_num(np.abs(np.subtract(table, run.table)), nan=np.inf)
-    state, column = divmod(int(gaps.argmax()), len(table[0]))
-    return table, state, column
-
-
-def _then_taken(run: Run, move: Move, rule: UpdateRule) -> str:
-    following = run.episodes[move.episode][move.time + 1 :]
-    if rule.future is next_taken and following:
-        return f" Action {following[0].action} was taken next."
-    return ""
-
-
-def _first_departure(
-    wrong: list[Run], rule: UpdateRule, theirs: UpdateRule | None
-) -> tuple[Run, Written | None, float]:
-    for run in wrong if theirs else ():
-        assert theirs
-        all_made = explanation(run, theirs) or []
-        for right, made in zip(Replay(run, rule).updates(all_made), all_made, strict=False):
-            actual = made.after if made.move == right.move else right.before
-            if not near(right.after, actual):
-                return run, right, actual
-    run = wrong[0]
-    replay = Replay(run, rule)
-    for index, right in enumerate(replay.updates()):
-        state, action = right.move[:2]
-        if replay.last_write[state, action] == index and not near(
-            right.after, run.table[state][action]
-        ):
-            return run, right, run.table[state][action]
-    return run, None, 0.0

@@ -6,13 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import HINTS, Mismatch
 from rlgrade.checks.numbers import as_array, close, numeric
+from rlgrade.checks.tabular.learners.account import plain_walk, simplest_first
 from rlgrade.checks.tabular.learners.replay import UpdateRule, believed, near
 from rlgrade.checks.tabular.learners.task import Course
 from rlgrade.checks.tabular.learners.trials import Run, told
+from rlgrade.checks.walks import figures, listed
+
+Check = Callable[[Run, Course], None]
 
 OWN_CAP = 20  # an episode abandoned this late has met a typed limit
+LEFT_EARLY = "How many steps does your loop allow, and what else makes it leave an episode?"
 IS_TEST = "This world's flags are NumPy's booleans. Do you compare one by `is`?"
 
 
@@ -20,17 +25,26 @@ def check_loop(runs: list[Run], course: Course) -> None:
     # With a limit of 2, stopping a step early looks like losing the state, so those runs wait.
     for group in ([run for run in runs if run.trial.world.limit > 2], runs):
         for check, run in product((_check_states, _check_lengths), group):
-            _apply(check, run, course)
+            _apply(check, run, course, group)
     for check, run in product((_check_count, _check_seeds, _check_luck), runs):
-        _apply(check, run, course)
+        _apply(check, run, course, runs)
 
 
-def _apply(check: Callable[[Run, Course], None], run: Run, course: Course) -> None:
+def _apply(check: Check, run: Run, course: Course, others: list[Run]) -> None:
+    """Tell a fault by the simplest of the runs that show it."""
+    if found := _fault(check, run, course):
+        faults = filter(None, (_fault(check, other, course) for other in simplest_first(others)))
+        kind = found.finding.code, found.finding.hint
+        raise next(fault for fault in faults if (fault.finding.code, fault.finding.hint) == kind)
+
+
+def _fault(check: Check, run: Run, course: Course) -> Mismatch | None:
     try:
         check(run, course)
     except Mismatch as mismatch:
-        mismatch.finding.call = mismatch.finding.call or run.repeat("")
-        raise
+        mismatch.finding.call = mismatch.finding.call or run.repeat()
+        return mismatch
+    return None
 
 
 def check_states(runs: list[Run], course: Course) -> None:
@@ -55,7 +69,13 @@ def _check_states(run: Run, course: Course) -> None:
     if last is None or ended:
         raise Mismatch("wrong-value", f"An episode started in state {claimed}, not at the start.")
     code = "state-not-advanced" if claimed in (last.state, last.action) else "wrong-value"
-    raise Mismatch(code, f"{told(last)} Yet the next step was taken from state {claimed}.")
+    message = f"The loop loses track of where the agent is. {told(last)} Yet the next step"
+    raise Mismatch(
+        code,
+        f"{message} was taken from state {claimed}.",
+        hint=HINTS["state-not-advanced"],
+        picture=plain_walk(run, last),
+    )
 
 
 def _check_lengths(run: Run, course: Course) -> None:
@@ -67,15 +87,21 @@ def _check_lengths(run: Run, course: Course) -> None:
             allowed = f", with a limit of {limit}" if run.trial.world.cuts else ""
             raise Mismatch(
                 "hard-coded" if is_typed else "wrong-value",
-                f"An episode was left after {len(episode)} steps{allowed}. {told(episode[-1])}",
-                hint=IS_TEST if run.trial.world.numpy else None,
+                f"Your loop left an episode that was not over, after {len(episode)} "
+                f"steps{allowed}. "
+                f"{told(episode[-1])}",
+                hint=IS_TEST if run.trial.world.numpy else LEFT_EARLY,
+                picture=plain_walk(run, episode[-1]),
             )
         if first_end is None or first_end is episode[-1]:
             continue
+        picture, step = plain_walk(run, first_end), told(first_end)
         if first_end.terminated:
-            message = f"{told(first_end)} Your loop went on stepping."
-            raise Mismatch("wrong-value", message, hint="When should the loop over steps stop?")
-        raise Mismatch("ignores-truncation", f"{told(first_end)} Your loop went on stepping.")
+            message = f"Your loop goes on stepping after the episode has ended. {step}"
+            hint = "When should the loop over steps stop?"
+            raise Mismatch("wrong-value", message, hint=hint, picture=picture)
+        message = f"Your loop goes on stepping after the time limit. {step}"
+        raise Mismatch("ignores-truncation", message, picture=picture)
 
 
 def check_typed_limit(runs: list[Run], course: Course) -> None:
@@ -85,7 +111,7 @@ def check_typed_limit(runs: list[Run], course: Course) -> None:
         for episode in run.episodes[:-1]:
             if len(episode) == course.limit != limit and not episode[-1].terminated:
                 message = f"An episode was cut after {course.limit} steps, with a limit of {limit}."
-                raise Mismatch("hard-coded", message, call=run.repeat(""))
+                raise Mismatch("hard-coded", message, call=run.repeat())
 
 
 def _check_count(run: Run, course: Course) -> None:
@@ -104,7 +130,7 @@ def _check_seeds(run: Run, course: Course) -> None:
             "wrong-value",
             "Every episode resets the environment with the same seed, so each has the same luck.",
             hint="How often does an environment need to be seeded?",
-            call=run.repeat('["seeds"]'),
+            call=run.repeat("seeds"),
         )
 
 
@@ -115,7 +141,7 @@ def _check_luck(run: Run, course: Course) -> None:
             "wrong-value",
             "The generator that each step is given keeps repeating its numbers.",
             hint="How many generators does one run need?",
-            call=run.repeat('["luck"]'),
+            call=run.repeat("luck"),
         )
 
 
@@ -127,7 +153,7 @@ def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
         actual, code = run.output.get("returns"), "wrong-return"
         if run.output.get("generator", True) is not True:
             message = "The function should be a generator, which yields after each episode."
-            call = run.repeat('["generator"]')
+            call = run.repeat("generator")
             raise Mismatch(code, message, call=call, expected=True, actual=False)
         if close(actual, expected):
             continue
@@ -138,8 +164,22 @@ def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
         else:
             kind = "discounted" if discounted else "undiscounted"
             message = f"The returns are not the episodes' {kind} sums of rewards."
-        call = run.repeat('["returns"]')
+            message += _first_return(run, expected, actual)
+        call = run.repeat("returns")
         raise Mismatch(code, message, call=call, expected=np.array(expected), actual=actual)
+
+
+def _first_return(run: Run, expected: list[float], actual: Any) -> str:
+    """Spell out the first episode whose return is wrong."""
+    pairs = zip(run.episodes, expected, np.asarray(numeric(actual)).tolist(), strict=True)
+    for moves, due, given in pairs:
+        if not close(given, due) and len(moves) <= 12:
+            rewards, (right, theirs) = listed(m.reward for m in moves), figures(due, given)
+            return (
+                f" In a test world with gamma = {run.trial.gamma:g}, episode {moves[0].episode + 1}"
+                f" paid {rewards}. Its return is {right}, but you report {theirs}."
+            )
+    return ""
 
 
 def _returns(run: Run, gamma: float) -> list[float]:
@@ -151,7 +191,7 @@ def check_reported_lengths(runs: list[Run]) -> None:
     for run in runs:
         steps, actual = np.array(list(map(len, run.episodes))), run.output.get("lengths")
         if not (close(actual, steps) or close(actual, steps - 1)):
-            message, call = "The lengths are not the episodes' own.", run.repeat('["lengths"]')
+            message, call = "The lengths are not the episodes' own.", run.repeat("lengths")
             raise Mismatch("wrong-return", message, call=call, expected=steps, actual=actual)
 
 
@@ -180,7 +220,7 @@ def check_yields(runs: list[Run]) -> None:
                     "wrong-return",
                     f"At yield {index + 1}, {fault}.",
                     hint="The caller reads the tables between episodes. What do they hold then?",
-                    call=run.repeat(f'["yields"][{index}]'),
+                    call=run.repeat("yields"),
                 )
 
 
@@ -219,9 +259,12 @@ def _check_counts(runs: list[Run], rule: UpdateRule) -> None:
             before = run.trial.visits[state, action]
             raise Mismatch(
                 "wrong-visit-count",
-                f"visits[{state}, {action}] began at {before:g}, and that action was taken "
-                f"{expected[state, action] - before:g} times in that state.",
-                call=run.repeat(f'["visits"][{state}][{action}]'),
+                "The counts in the caller's `visits` are wrong at the end of a run. "
+                f"visits[{state}, "
+                f"{action}] began at {before:g}, and the number of times that action {action} was "
+                f"then taken in state {state} is {expected[state, action] - before:g}.",
+                hint="Count each step once, in the array that was passed in, from what it holds.",
+                call=run.repeat("visits"),
                 expected=expected[state, action],
                 actual=actual[state, action],
             )

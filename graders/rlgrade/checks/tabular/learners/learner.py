@@ -173,6 +173,7 @@ class Learner(Task, Rule):
             others, tied = self.explores == "others", plan.endswith("ties")
             observe = partial(behaviour.observe, view, memory, spares_best=others, tied=tied)
             choices, draw = self._sampler(student, plan, observe, despite=despite)
+            memory.plainer = choices.fixed_tie
             further = [choices.first_step_tests] if plan == "exploration" else []
             judge_sequentially(draw, partial(tests, choices), *further, memory.tests)
             then(choices)
@@ -244,7 +245,9 @@ class Learner(Task, Rule):
     ) -> tuple[Choices, Callable[[int], None]]:
         """Judging `despite` a wrong update may leave few choices whose law is known."""
         sources: dict[Situation, tuple[int, Run]] = {}  # the run that meets each most often
-        choices, turns = Choices(lambda situation: sources[situation][1].repeat("")), count()
+        choices, turns = Choices(lambda situation: sources[situation][1].repeat()), count()
+
+        choices.setting = lambda situation: self._setting(sources[situation][1], situation)
 
         def add(run: Run) -> bool:
             epsilons, met = self.epsilons(run), defaultdict(list)
@@ -271,6 +274,15 @@ class Learner(Task, Rule):
                     return
 
         return choices, draw
+
+    def _setting(self, run: Run, situation: Situation) -> str:
+        """Say in which episode of which run the situation was met, if epsilon depends on that."""
+        due = [i for i, rates in enumerate(self.epsilons(run)) if situation.epsilon in rates]
+        where = f"a run of {run.trial.episodes} episodes in a test world"
+        if not due or not (callable(self.epsilon) or "schedule" in self.takes):
+            return f", in {where}"
+        longest = max(due, key=lambda episode: len(run.episodes[episode]))
+        return f", as in episode {longest} (counting from 0) of {where}"
 
 
 def _failure(check: Callable[[], object]) -> Mismatch | None:

@@ -37,18 +37,19 @@ SAME_LUCK = Habit(
     "uneven-exploration",
     "Each episode repeats the random choices of the one before.",
     "repeats of the last episode's first, exploring action",
-    "How often is your generator made or seeded?",
+    "A generator that is made again from one seed repeats itself. How often is yours made?",
 )
 STREAKS = Habit(
     "wrong-exploration-rate",
     "Whether a step explores depends on whether the step before it did.",
     "worse actions straight after a worse action",
-    "How often is the coin tossed?",
+    "Each step needs a draw of its own to decide whether it explores. How often do you draw?",
 )
 NEW_STATE = Habit(
     "not-greedy",
     "In a state that it has not been in before, it is not epsilon-greedy on the table's values.",
     "worse actions on a first visit",
+    "A new state needs no rule of its own: choose there as you do anywhere else.",
 )
 LATE_EPSILON = Habit(
     "wrong-exploration-rate",
@@ -67,11 +68,13 @@ UNMOVED = Habit(
     "not-greedy",
     "After a step that stays in its state, the next action is not chosen afresh.",
     "repeats of a worse action that had just left the state as it was",
+    "Every step needs a new choice, also when the state has stayed the same.",
 )
 TURNS = Habit(
     "biased-ties",
     "The choice among equally good actions depends on which was taken in that state before.",
     "repeats of the action last taken in the state",
+    "Draw afresh among the tied actions each time, with no regard to counts or earlier choices.",
 )
 HABITS = {  # by the plan of trials that looks for them
     "exploration": [STALE, LEFT_OVER, SAME_LUCK, UNMOVED, STREAKS, NEW_STATE, LATE_EPSILON],
@@ -82,6 +85,7 @@ HABITS = {  # by the plan of trials that looks for them
 class Memory:
     def __init__(self, habits: Sequence[Habit]) -> None:
         self._habits = habits
+        self.plainer: Callable[[], Mismatch | None] = lambda: None  # a cause of TURNS
         self._events: dict[Habit, Events] = defaultdict(Events)
         self._examples: dict[Habit, tuple[float, Callable[[], str]]] = {}
 
@@ -110,6 +114,8 @@ class Memory:
         return [(self._events[habit], partial(self._report, habit)) for habit in self._habits]
 
     def _report(self, habit: Habit) -> Mismatch:
+        if habit is TURNS and (plain := self.plainer()):
+            return plain
         events = self._events[habit]
         return Mismatch(
             habit.code,
@@ -131,7 +137,7 @@ def require_new_luck(run: Run) -> None:
         repeats = sum(first == second for first, second in pairwise(actions))
         if times > 1 and len(actions) >= LEVEL_STEPS and 0 < repeats < 0.8 * len(actions):
             code, message, _, hint = SAME_LUCK
-            raise Mismatch(code, message, hint=hint, call=run.repeat(""))
+            raise Mismatch(code, message, hint=hint, call=run.repeat())
 
 
 def _turns(seen: list[tuple[Move, Situation]]) -> Iterator[Occasion]:

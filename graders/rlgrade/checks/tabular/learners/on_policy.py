@@ -28,7 +28,7 @@ def require_new_state(run: Run, epsilons: Epsilons) -> None:
         and best[last.state] != best[move.state]
     ]
     if len(stale) >= 100 and sum(stale) > 0.55 * len(stale):
-        raise Mismatch("state-not-advanced", f"After a step, {STALE}", call=run.repeat(""))
+        raise Mismatch("state-not-advanced", f"After a step, {STALE}", call=run.repeat())
 
 
 def observe_unseen(task: Task, run: Run, _: Epsilons) -> list[tuple[Situation, int]] | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -185,7 +184,7 @@ class Replay:
 
     def updates(self, made: Sequence[Written] = ()) -> list[Written]:
         """Return the updates. Of several possible, the nearest to those `made`, or to the table."""
-        self._made = made
+        self._made = {(one.move.episode, one.move.time): one for one in made}
         return next(self._search([], self.initial, self.visits, None))
 
     def _search(
@@ -208,7 +207,7 @@ class Replay:
             step.previous = done[-1] if done else None
             options = self.rule.options(step)
             if table is None:
-                nearest = min(options, key=partial(self._distance, index))
+                nearest = min(options, key=self._distance)
                 options = [nearest._replace(is_sure=len(options) == 1)]
             elif state == self._idle and (self._is_idle_unknown or len(options) > 1):
                 # Nothing rests on this state, and its many episodes are too many to search.
@@ -224,7 +223,8 @@ class Replay:
             done.append(options[-1])
         yield done
 
-    def _distance(self, index: int, option: Written) -> float:
-        if index < len(self._made):
-            return abs(option.after - self._made[index].after)
-        return abs(option.after - self.run.table[option.move.state][option.move.action])
+    def _distance(self, option: Written) -> tuple[bool, float]:
+        move = option.move
+        if made := self._made.get((move.episode, move.time)):
+            return made.move.action != move.action, abs(option.after - made.after)
+        return False, abs(option.after - self.run.table[move.state][move.action])

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.tabular.learners.account import plain_walk
 from rlgrade.checks.tabular.learners.replay import near
 from rlgrade.checks.tabular.learners.trials import Move, Run
 
@@ -21,7 +22,7 @@ def rival(runs: list[Run], sparse: Callable[[], list[Run]]) -> Mismatch | None:
     """`sparse()` gives short runs from zeros, in a world where few steps pay."""
     if _has_two_tables(runs):
         message = "This is double Q-learning: each step updates one of two tables."
-        return Mismatch("wrong-value", message, call=runs[0].repeat(""), other_algorithm=True)
+        return Mismatch("wrong-value", message, call=runs[0].repeat(), other_algorithm=True)
     tried = sparse()
     if any(_changed(run) - _rewarded(run) for run in tried):
         return None  # it writes where it has not been, or without any reward: another fault
@@ -54,9 +55,10 @@ def _looks_back(run: Run) -> Mismatch | None:
         "anything was paid. Monte Carlo, n-step returns, traces and replay do that, but not the "
         "one-step update that the task asks for.",
         hint="Which one entry should a step change, and from what?",
-        call=run.repeat(f'["table"][{state}][{action}]'),
+        call=run.repeat(),
         expected=0.0,
         actual=run.table[state][action],
+        picture=plain_walk(run, run.moves[first]),
         other_algorithm=True,
     )
 

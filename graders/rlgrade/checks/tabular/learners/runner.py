@@ -15,6 +15,7 @@ from rlgrade.checks.numbers import as_array
 from rlgrade.checks.source import Code, literal, names_used
 from rlgrade.checks.student import Student
 from rlgrade.checks.tabular.learners.plans import Planner, filled
+from rlgrade.checks.tabular.learners.snippet import Snippet
 from rlgrade.checks.tabular.learners.task import Task
 from rlgrade.checks.tabular.learners.trials import Run, Trial
 
@@ -30,6 +31,7 @@ class Runner:
     def __init__(self, task: Task, planner: Callable[..., Planner] = Planner) -> None:
         self._planned = partial(_planned, planner, task)
         self.task, self.budget = task, Budget("episodes", task.course.episodes)
+        self._matters = task.varies - ({"epsilon"} if task.method != "expected-sarsa" else set())
         self._setup = f"{IMPORTS}\n{task.source}"
 
     def attempt(self, student: Student, plan: str, turn: int = 0, myopic: bool = False) -> Outcome:
@@ -68,19 +70,22 @@ class Runner:
             seconds = share * student.attempt.session.budget.call_seconds
             label = f"{batch[0].world.seed}"
             outputs, failure = view.try_evaluate(calls, self._setup, label=label, seconds=seconds)
-            if self.task.is_top_level and (stumble := self._stumble(view, calls[0])):
+            if self.task.is_top_level and (stumble := self._stumble(view)):
+                stumble.finding.call = self._snippet(student, batch[0])
                 return runs, stumble
             run = None
-            for trial, call, output in zip(batch, calls, outputs, strict=False):
+            for trial, output in zip(batch, outputs, strict=False):
                 output = output if type(output) is dict else {}
-                run = Run(trial, output, partial(self._pasteable, view, call), earlier=run)
+                repeat = partial(self._snippet, student, trial, output.get("log"))
+                run = Run(trial, output, repeat, self._matters, self.task.bootstraps, run)
                 try:
                     self._read(run)
                 except Mismatch as mismatch:
-                    mismatch.finding.call = run.repeat("")
+                    mismatch.finding.call = run.repeat()
                     return runs, mismatch
                 runs.append(run)
             if failure:
+                failure.finding.call = self._snippet(student, batch[len(outputs)])
                 return runs, failure
         return runs, None
 
@@ -94,7 +99,7 @@ class Runner:
         edits |= task.given(trial) if callable(task.given) else {}
         return edits | ({task.step: step} if task.step else {})
 
-    def _stumble(self, student: Student, call: str) -> Mismatch | None:
+    def _stumble(self, student: Student) -> Mismatch | None:
         """Return why the notebook's own loop failed, which leaves its table half made."""
         session = student.attempt.session
         scope = student.scope({*student.attempt.names, *names_used(self._setup)})
@@ -102,9 +107,7 @@ class Runner:
         if not loops or scope.faults[max(loops)].kind == "Stop":
             return None
         index = root_cause(max(loops), session, scope)
-        failure = failed_statement(session, index, scope.faults[index])
-        failure.finding.call = student.snippet(call, self._setup)
-        return failure
+        return failed_statement(session, index, scope.faults[index])
 
     def _read(self, run: Run) -> None:
         run.relive()
@@ -125,10 +128,10 @@ class Runner:
                 stack = as_array(table, (count, *shape), f"The {count} tables together")
                 run.table = np.hstack(list(stack)).tolist()
 
-    def _pasteable(self, student: Student, call: str, around: str) -> str:
-        printers = [name for name in ("show", "traced") if around.startswith(name)]
-        setup = self._setup.replace(IMPORTS, ", ".join([IMPORTS, *printers]))
-        return student.snippet(around.format(call), setup)
+    def _snippet(
+        self, student: Student, trial: Trial, log: Any = None, also: str = "", times: int = 1
+    ) -> str:
+        return Snippet(self.task, trial, log).written(student, self._edits(trial), also, times)
 
 
 @lru_cache(maxsize=1024)  # these two are the same for a whole class

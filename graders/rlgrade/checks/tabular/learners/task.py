@@ -63,7 +63,7 @@ def _at(value: Any, n: int) -> Any:
         return None
 
 
-def _adapter(train: Adapter) -> tuple[str, set[str], str]:
+def _adapter(train: Adapter) -> tuple[str, list[str], str]:
     """Return its name, the settings that it takes, and its source."""
     if isinstance(train, Driven):  # its driver takes the student's function, and then the settings
         takes = list(inspect.signature(train.driver).parameters)[1 + len(train.first) :]
@@ -71,15 +71,15 @@ def _adapter(train: Adapter) -> tuple[str, set[str], str]:
         listed = ", ".join(takes)
         return (
             "driven",
-            set(takes),
+            takes,
             f"{setup}\ndef driven(nb, {listed}):\n    return {start}{listed})",
         )
     if inspect.isfunction(train):
-        return train.__name__, set(list(inspect.signature(train).parameters)[1:]), shipped(train)
+        return train.__name__, list(inspect.signature(train).parameters)[1:], shipped(train)
     require("train", train, isinstance(train, str), "a function of `nb`, or a call as text")
     nodes = ast.walk(ast.parse(f"nb.{train}", mode="eval"))
     takes = sorted({node.id for node in nodes if isinstance(node, ast.Name)} - {"nb", "np"})
-    return "train", set(takes), f"def train({', '.join(['nb', *takes])}):\n    return nb.{train}"
+    return "train", takes, f"def train({', '.join(['nb', *takes])}):\n    return nb.{train}"
 
 
 @dataclass(eq=False)
@@ -109,11 +109,13 @@ class Task:
     returns: Literal["undiscounted", "discounted"] = "undiscounted"
 
     tables: ClassVar[int] = 1
+    bootstraps: ClassVar[bool] = True
     extra: ClassVar[dict[str, tuple[float, ...]]] = {}  # further settings, and the values to try
 
     def __post_init__(self) -> None:
         self._check_values()
-        self.name, self.takes, self.source = _adapter(self.train)
+        self.name, self.parameters, self.source = _adapter(self.train)
+        self.takes = set(self.parameters)
         self.names = self.given if isinstance(self.given, dict) else {}
         self.varies = self.takes | ({"gamma"} if callable(self.given) else set(self.names))
         self.has_env = "env" in self.varies

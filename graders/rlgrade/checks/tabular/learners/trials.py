@@ -1,6 +1,6 @@
 """One run of a student's learner in a probe, and what the grader makes of its record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -70,7 +70,9 @@ class Move(NamedTuple):
 class Run:
     trial: Trial
     output: dict[str, Any]
-    pasteable: Callable[[str], str]  # given an expression in which `{}` stands for this run
+    repeat: Callable[..., str]  # gives code that makes it again, and shows a named part of it too
+    matters: Collection[str] = ()  # the settings, besides gamma, that bear on an update
+    bootstraps: bool = True
     earlier: "Run | None" = None  # the call just before it
     episodes: list[list[Move]] = field(default_factory=list)
     table: list[list[float]] = field(default_factory=list)  # as the learner left it
@@ -89,15 +91,19 @@ class Run:
     def is_planned(self) -> bool:
         return "planned" in self.output
 
-    def repeat(self, pick: str) -> str:
-        """Return code that makes this run again, and shows it or what `pick` takes from it."""
-        return self.pasteable("traced({})" + pick if pick else "show({})")
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those that bear on an update, for a student to read."""
+        names = [
+            "gamma",
+            *(n for n in ("alpha", "epsilon", *self.trial.extra) if n in self.matters),
+        ]
+        return {name: self.trial.offered[name] for name in names}
 
-    def entry(self, state: int, column: int) -> tuple[str, str]:
-        """Return the name of an entry of `table`, and code that shows it."""
+    def entry(self, state: int, column: int) -> str:
+        """Return the name of an entry of `table`."""
         side, action = divmod(column, self.trial.world.actions)
-        number, pick = (side + 1, f"[{side}]") if self.trial.tables > 1 else ("", "")
-        return f"Q{number}[{state}, {action}]", self.repeat(f'["table"]{pick}[{state}][{action}]')
+        return f"Q{side + 1 if self.trial.tables > 1 else ''}[{state}, {action}]"
 
     def relive(self) -> None:
         """Play the world again from the logged actions. Nothing else in the log is trusted."""

@@ -126,12 +126,12 @@ class DoubleQLearning(Loop):
                 "coupled-estimators",
                 "The two tables are always equal, so neither is a second opinion.",
                 hint="Are they two arrays, and does each step update only one?",
-                call=runs[0].repeat('["table"]'),
+                call=runs[0].repeat(),
             )
         lines = self._more(student, "apart")[1:]
         if lines and all(_updates_both(run) for run in lines):
             message = "Each step updates both tables."
-            return Mismatch("coupled-estimators", message, call=lines[0].repeat('["table"]'))
+            return Mismatch("coupled-estimators", message, call=lines[0].repeat())
         return super().evident(student, runs)
 
     def slips(self) -> list[Slip]:
@@ -163,7 +163,7 @@ class DoubleQLearning(Loop):
                 "biased-sample",
                 f"The table to update is not picked by a fair coin: {what.format(seen.tries)}.",
                 hint="What decides which table a step updates, and how often is that drawn?",
-                call=examples[what].repeat('["table"]'),
+                call=examples[what].repeat(),
                 expected=f"about {seen.expected:.0f} of them",
                 actual=seen.happened,
                 other_algorithm=what == HEADS and seen.happened in (0, seen.tries),
@@ -215,7 +215,7 @@ def _counts(run: Run) -> Iterator[tuple[str, int, int]]:
         counts = [math.log(share, 1 - SMALL_STEP) if share > 0 else math.inf for share in left]
         if not abs(sum(counts) - len(later) - 1) < 0.1:
             message = "Over many steps, the two tables do not share one update a step between them."
-            raise Mismatch("wrong-value", message, call=run.repeat('["table"]'))
+            raise Mismatch("wrong-value", message, call=run.repeat())
         kind = "with the better action" if move.reward > 0 else "with the worse action"
         for what in (HEADS, AMONG.format(kind)):
             yield what, round(counts[0]), len(later) + 1

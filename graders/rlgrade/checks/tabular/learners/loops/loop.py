@@ -10,17 +10,15 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from rlgrade.checks.mismatch import HINTS, Mismatch
+from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.student import Student
+from rlgrade.checks.tabular.learners.account import plain_walk
 from rlgrade.checks.tabular.learners.behaviour import Epsilons, Row, View, views_despite
 from rlgrade.checks.tabular.learners.diagnosis import (
     Diagnosis,
     MoreRuns,
     OneStep,
     diagnose,
-    explanation,
-    slipping,
-    widest_gap,
 )
 from rlgrade.checks.tabular.learners.learner import Learner
 from rlgrade.checks.tabular.learners.loops.trials import LoopPlanner
@@ -32,7 +30,6 @@ from rlgrade.checks.tabular.learners.slips.slip import Slip
 from rlgrade.checks.tabular.learners.slips.steps import bookkeeping, step_sizes
 from rlgrade.checks.tabular.learners.trials import Move, Run
 
-TOLD_STEPS = 20
 SETTLED = 60  # visits to a state, by which any table has met each of its actions
 
 
@@ -110,10 +107,10 @@ class Loop(Learner):
                     "With epsilon 0 it does not explore, yet it takes actions that its updates "
                     "should already have shown to be worse."
                 )
-                raise Mismatch("not-greedy", message, hint=self.stale_hint, call=run.repeat(""))
+                raise Mismatch("not-greedy", message, hint=self.stale_hint, call=run.repeat())
             before = [(rows[last], m) for last, m in pairwise(late) if m.time == last.time + 1]
             if worse and before and all(row[move.action] == max(row) for row, move in before):
-                raise Mismatch("state-not-advanced", f"After a step, {STALE}", call=run.repeat(""))
+                raise Mismatch("state-not-advanced", f"After a step, {STALE}", call=run.repeat())
 
     def _name_blindness(self, runs: list[Run]) -> None:
         def is_blind(run: Run) -> bool:
@@ -125,7 +122,7 @@ class Loop(Learner):
                 "not-greedy",
                 "Whatever epsilon is, it takes the best action no more often than chance does.",
                 hint=self.stale_hint,
-                call=runs[0].repeat(""),
+                call=runs[0].repeat(),
                 other_algorithm=True,
             )
 
@@ -169,7 +166,7 @@ class Loop(Learner):
 
 @dataclass
 class _WholeRun(OneStep):
-    """No one step makes an entry, so a mistake is told with all the steps of a short run."""
+    """No one step makes an entry, so the slips of other algorithms show in other ways."""
 
     find: Callable[[list[Run]], Mismatch | None]
     effort = 3000  # a loop that overruns its episodes may leave any number of tosses to try
@@ -180,53 +177,17 @@ class _WholeRun(OneStep):
     def rival(self, runs: list[Run], more: MoreRuns) -> None:
         return None
 
-    def report(
-        self,
-        wrong: list[Run],
-        others: list[Slip],
-        theirs: UpdateRule | None,
-        slip: Slip,
-        rule: UpdateRule,
-    ) -> Mismatch:
-        rule = slipping(rule, *others)
-        run = next((run for run in wrong if explanation(run, rule) is None), wrong[0])
-        table, state, column = widest_gap(run, rule, theirs)
-        name, call = run.entry(state, column)
-        aside = "Your other mistake aside, they" if others else "They"
-        return Mismatch(
-            slip.code,
-            f"{slip.message} {_story(run)} {aside} cannot give your result, whatever is drawn. "
-            f"Compare {name}.",
-            hint=HINTS.get(slip.code) or "Work these steps through by hand, beside your code.",
-            call=call,
-            expected=table[state][column],
-            actual=run.table[state][column],
-            other_algorithm=slip.other_algorithm,
-        )
-
-
-def _story(run: Run) -> str:
-    def told(move: Move) -> str:
-        stop = ", ended;" if move.terminated else ", cut;" if move.truncated else ","
-        return f"({move.state}, {move.action}, {move.reward:g}, {move.next_state}){stop}"
-
-    trial = run.trial
-    settings = {"gamma": trial.gamma, "alpha": trial.alpha, **trial.extra}
-    named = ", ".join(f"{k} = {v:g}" for k, v in settings.items() if not isinstance(v, str))
-    steps = " ".join(map(told, run.moves[:TOLD_STEPS]))[:-1]
-    rest = " and so on" if len(run.moves) > TOLD_STEPS else ""
-    return f"With {named}, the steps as (state, action, reward, next state) were {steps}{rest}."
-
 
 def _not_finite(run: Run) -> Mismatch | None:
     for state, column in np.argwhere(~np.isfinite(run.table))[:1].tolist():
-        name, call = run.entry(state, column)
+        name, call = run.entry(state, column), run.repeat()
         return Mismatch(
             "wrong-value",
-            f"{name} is not a finite number. {_story(run)}",
+            f"{name} is not a finite number after these steps.",
             hint="Can a count, or a power of gamma, be zero where you divide by it?",
             call=call,
             actual=run.table[state][column],
+            picture=plain_walk(run),
         )
     return None
 
@@ -240,7 +201,7 @@ def _leak(run: Run) -> Mismatch | None:
     for move in run.moves:
         if move.episode != paid[0].episode and table[move.state].max() > 0:
             column = int(table[move.state].argmax())
-            name, call = run.entry(move.state, column)
+            name, call = run.entry(move.state, column), run.repeat()
             return Mismatch(
                 "leak-across-episodes",
                 f"A reward of episode {paid[0].episode + 1} reached {name}, although state "
@@ -248,5 +209,6 @@ def _leak(run: Run) -> Mismatch | None:
                 call=call,
                 expected=0.0,
                 actual=run.table[move.state][column],
+                picture=plain_walk(run, move),
             )
     return None

@@ -50,6 +50,7 @@ class MonteCarloControl(Loop):
     visit: Literal["first", "every"] = "first"
 
     title = "Monte Carlo control"
+    bootstraps = False
     needs = "env", "gamma"
 
     def __post_init__(self) -> None:
@@ -83,7 +84,7 @@ class MonteCarloControl(Loop):
 
         every = "Every visit to a pair gives it a return, not only the first in the episode."
         first = "Only a pair's first visit in an episode gives it a return."
-        last = "The return is that from a pair's last visit in the episode."
+        last = "It takes the return from a pair's last visit in the episode."
         by_state = "Visits are told apart by the state alone, not by the state and the action."
         by_step = "A repeated visit counts as a first one if its reward is different."
         is_first = self.visit == "first"

@@ -153,7 +153,12 @@ def _horizons() -> list[Slip]:
         slip(code, "The target takes only the first reward.", earned=lambda s, k, g: s.move.reward),
         slip(code, early, future=one_early),
         slip(code, early, future=lambda s: one_early(s) if not stops(s) else next_taken(s)),
-        slip(code, "The target never bootstraps.", other_algorithm=True, ends=lambda s: True),
+        slip(
+            code,
+            "The target never adds the value of the pair where the rewards stop.",
+            other_algorithm=True,
+            ends=lambda s: True,
+        ),
         slip(
             "wrong-value",
             "The target bootstraps on the updated step's action, not on the one taken at its end.",

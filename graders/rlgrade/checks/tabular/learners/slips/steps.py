@@ -8,7 +8,10 @@ from rlgrade.checks.tabular.learners.task import Task
 from rlgrade.checks.tabular.learners.trials import Move, Run, formula
 
 UNTOUCHED = slip(
-    "wrong-value", "The table is never updated in place.", costs=BOTH, last=lambda s, old, new: old
+    "wrong-value",
+    "It never changes the table that it is given, though it should do so in place.",
+    costs=BOTH,
+    last=lambda s, old, new: old,
 )
 BLANK = UNTOUCHED._replace(message="No reward ever reaches the table.", other_algorithm=True)
 
@@ -55,7 +58,11 @@ def step_sizes(task: Task) -> list[Slip]:
         by(other.format("the episode"), lambda s: s.move.episode, code),
         by("The step size never changes.", lambda s: 1, code),
         by("The step size never changes.", lambda s: 0, code),
-        slip(code, "The two weights are swapped.", rate=lambda s: 1 - s.trial.step_size(s.count)),
+        slip(
+            code,
+            "The step size weighs the old value, where it should weigh the target.",
+            rate=lambda s: 1 - s.trial.step_size(s.count),
+        ),
         slip(code, "The step size is squared.", rate=lambda s: s.trial.step_size(s.count) ** 2),
         *(floored(least) for least in (0.01, 0.05, 0.1)),
         slip(code, "Epsilon stands where the step size should.", rate=lambda s: s.trial.epsilon),
@@ -103,7 +110,12 @@ def bookkeeping(task: Task) -> list[Slip]:
         slip(*zeros, start=lambda value: 0.0),
         UNTOUCHED,
         slip(wrong, "The table starts at 1, not at 0.", start=lambda value: value or 1.0),
-        slip(wrong, "The table holds whole numbers only.", common=True, stored=int),
+        slip(
+            wrong,
+            "Its table can hold only whole numbers, so each update loses its fraction.",
+            common=True,
+            stored=int,
+        ),
         slip(
             wrong,
             "Only the last step of each episode makes an update.",

@@ -1,0 +1,1 @@
+"""Turn the code of a failed call into a short snippet that is safe to paste."""
