@@ -7,6 +7,8 @@ import pytest
 
 from authored import write
 from graded import grade, verdicts
+from pasting import pasted
+from rlgrade.submission import Cell
 
 CHECKS = """
 from types import SimpleNamespace
@@ -244,3 +246,24 @@ def test_merged_flags_are_never_told_apart_in_the_feedback(graded):
 def test_another_algorithm_earns_under_half(graded):
     assert graded("pieces", ('params["epsilon"]', "0")).score < 0.5
     assert graded("zero", PLAN).score < 0.5
+
+
+@pytest.mark.parametrize(
+    ("id", "edit"),
+    [
+        ("globals", NO_MASK),
+        ("agent", ("self.gamma * ", "")),
+        ("loop", ("GAMMA * ", "")),
+        ("grid", ("gamma * ", "")),
+        ("arrays", ("gamma * ", "")),
+    ],
+)
+def test_the_snippet_makes_the_findings_own_run_again(graded, id, edit):
+    finding = graded(id, edit).questions[0].findings[0]
+    cells = [Cell("code", (CHOOSE + ANSWERS.get(id, LEARN)).replace(*edit))]
+    printed = pasted(cells, {}, finding.call, [NAMES.get(id, "learn")]).printed
+    (step,) = (step for step in finding.picture.steps if step.is_marked)
+    assert f"state {step.state}, action {step.action}: reward {step.reward:g}" in printed
+    state, action, value = re.fullmatch(r"Q\[(\d+), (\d+)\] = (.*)", finding.actual).groups()
+    row = re.search(rf"Q\[{state}\] = \[(.*)\]", printed)[1].split()
+    assert float(row[int(action)]) == pytest.approx(float(value), rel=1e-3)

@@ -63,7 +63,7 @@ def layout(walk: Walk) -> dict[str, Any] | None:
         "arrows": arrows,
         "heading": heading(walk),
         "legend": legend(walk),
-        "episodes": [(n, [(s, ending(s)) for s in steps]) for n, steps in episodes(walk)],
+        "steps": [(step, ending(step)) for step in walk.steps],
         "has_updates": any(step.entry for step in walk.steps),
     }
 
@@ -85,7 +85,8 @@ def _arrow(start: tuple[float, float], end: tuple[float, float], outwards: float
     else:
         along, length = math.atan2(end[1] - start[1], end[0] - start[0]), math.dist(start, end)
         leaves, enters, reach = along - 0.35, along + math.pi + 0.35, max(length / 3, RIM + 5)
-        middle = off(off(start, along, length / 2), along - math.pi / 2, 14 + length / 10)
+        aside = 12 + length / 10 + 14 * abs(math.sin(along))  # a label is wider than it is high
+        middle = off(off(start, along, length / 2), along - math.pi / 2, aside)
     tip = off(end, enters, RIM)
     curve = off(start, leaves, RIM), off(start, leaves, reach), off(end, enters, reach), tip
     head = off(tip, enters - 0.45, 8), tip, off(tip, enters + 0.45, 8)

@@ -31,7 +31,7 @@ def edited(caller: FrameType, names: Iterable[str], given: dict[str, Any]) -> Mo
         raise RuntimeError("An earlier counterexample is not run again.")
     scope = Scope()
     scope.edit(given)
-    with Original(caller).copied(scope, names):
+    with Original(caller).copied(scope, names, Depth.CAREFUL):
         return scope.module
 
 
@@ -44,18 +44,24 @@ class Original:
             self.notebook = Notebook(live.cells, Neighbours(Path(), code_of(live.cells)).files)
 
     @contextmanager
-    def copied(self, scope: Scope, names: Iterable[str], *, lean: bool = False) -> Iterator[None]:
-        """Make `names` again in the scope. Its helper modules stay imported within the block."""
+    def copied(
+        self, scope: Scope, names: Iterable[str], depth: Depth, graded: Iterable[str] = ()
+    ) -> Iterator[None]:
+        """Make `names` again in the scope. Its helper modules stay imported within the block.
+
+        Whatever trains a variable among the `graded` names runs too.
+        """
         if "__file__" in self.names:
             scope.module.__file__ = self.names["__file__"]
         if self.notebook is None:
             _Copier(scope, self.names).copy_all()
             yield
             return
-        edits, depth = frozenset(scope.values), Depth.LEAN if lean else Depth.CAREFUL
+        edits = frozenset(scope.values)
+        variables = frozenset(name for name in graded if not self.notebook.definitions(name))
         with _apart(scope, self.notebook):
             with redirect_stdout(io.StringIO()):
-                _rerun(scope, self.notebook, Request(edits.union(names), depth, edits))
+                _rerun(scope, self.notebook, Request(edits.union(names), depth, edits, variables))
             yield
 
     def line(self, place: str, number: int) -> str:

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgrade.notebook.selection.needs import Depth
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside.scope import Scope, compiled
 from rlgrade.runtime.probes import narrated
@@ -23,7 +24,7 @@ from rlgrade.runtime.probes.record import step
 from rlgrade.selfcheck import editing
 
 SECONDS = 4.0  # for the code itself
-SETUP_SECONDS = 20.0  # for the notebook's statements that it needs
+SETUP_SECONDS = 10.0  # for the notebook's statements that it needs
 MAX_PRINTED = 5000  # characters
 PLACE = "<the pasted code>"
 
@@ -64,7 +65,8 @@ class _Repetition:
         own = {node.arg for node in nodes if isinstance(node, ast.arg)} | {"nb", "torch"}
         own |= {getattr(node, "asname", None) or getattr(node, "name", "") for node in nodes}
         own |= {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-        self.wanted = {*names, *self.used - own - self.space.keys() - vars(builtins).keys()}
+        self.graded = list(names)
+        self.wanted = {*self.graded, *self.used - own - self.space.keys() - vars(builtins).keys()}
         attributes = (node for node in nodes if isinstance(node, ast.Attribute))
         self.wanted |= {node.attr for node in attributes if ast.unparse(node.value) == "nb"}
         self.deadline = time.monotonic() + SETUP_SECONDS
@@ -78,7 +80,7 @@ class _Repetition:
         scope = Scope()
         scope.edit(values)
         self.space["nb"] = scope.module
-        self.stack.enter_context(self.original.copied(scope, self.wanted, lean=True))
+        self.stack.enter_context(self.original.copied(scope, self.wanted, Depth.LEAN, self.graded))
         self.deadline = time.monotonic() + SECONDS
 
     def run(self) -> None:

@@ -35,7 +35,7 @@ def with_snippet(finding: Finding, id: str, names: Sequence[str], notebook: Note
             for tree, tight in _versions(ast.parse(finding.call), notebook):
                 lines = laid_out(tree, tight=tight)
                 if finding.code in STOPPING or not is_harmless(tree, notebook):
-                    lines = _repeated(lines, tree, names)
+                    lines = _repeated(lines, tree, names, notebook)
                 if len(lines) <= MAX_LINES and max(map(len, lines)) <= MAX_WIDTH:
                     return replace(finding, call="\n".join(lines))
                 whole = whole or "\n".join(lines)
@@ -53,10 +53,13 @@ def _versions(tree: ast.Module, notebook: Notebook) -> Iterator[tuple[ast.Module
         yield from [(named, False), (named, True), (version, True)]
 
 
-def _repeated(lines: list[str], tree: ast.Module, names: Sequence[str]) -> list[str]:
+def _repeated(
+    lines: list[str], tree: ast.Module, names: Sequence[str], notebook: Notebook
+) -> list[str]:
     """The code is text, so that pasting it sets no name and grading has nothing to run."""
     mentioned = read(tree) | {getattr(node, "attr", "") for node in ast.walk(tree)}
-    needed = "".join(f', "{name}"' for name in sorted({*map(root, names)} - mentioned))
+    plain = set(filter(notebook.definitions, mentioned))  # which `repeat` finds by itself
+    needed = "".join(f', "{name}"' for name in sorted({*map(root, names)} - plain))
     text = "".join(lines)
     if '"""' in text:
         raise ValueError("this code cannot be quoted")
@@ -78,6 +81,14 @@ class _Tidier(ast.NodeTransformer):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
         return self.visit_FunctionDef(node)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node:
+            case ast.Call(ast.Attribute(_, "tensor"), [data], [ast.keyword("dtype", kind), *rest]):
+                has_float = any(type(getattr(n, "value", 0)) is float for n in ast.walk(data))
+                if has_float and ast.unparse(kind) == "torch.float32":  # as it is anyway
+                    node.keywords = rest
+        return self.generic_visit(node)
 
     def visit_alias(self, node: ast.alias) -> ast.AST:
         return ast.alias(node.name) if node.asname == node.name else node

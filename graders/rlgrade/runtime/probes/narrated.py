@@ -1,5 +1,6 @@
 """A probe for a student to try their learner in. It says what happens."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -23,6 +24,7 @@ class Narrated(Probe):
         super().__init__(World(**world), episodes, seeded=seeded, shared=shared)
         self._taken = Counter[tuple[int, int]]()
         record.running.append(self)
+        self._out = sys.stdout  # what a notebook's own statements print is not shown
         print(f"A test world, not the course's: {self.nS} states, {self.nA} actions.")
 
     def _move(self, state: int, action: int) -> tuple[int, float, bool]:
@@ -32,10 +34,11 @@ class Narrated(Probe):
             is_cut = self.world.cuts and self._time == self.world.limit
             flags = ", terminated" * terminated + ", time limit" * is_cut
             print(
-                f"state {state}, action {action}: reward {reward:g}, to state {next_state}{flags}"
+                f"state {state}, action {action}: reward {reward:g}, to state {next_state}{flags}",
+                file=self._out,
             )
         elif steps == TOLD_STEPS + 1:
-            print("...")
+            print("...", file=self._out)
         return outcome
 
     def show(
