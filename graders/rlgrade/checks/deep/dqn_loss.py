@@ -50,7 +50,11 @@ def _case(draft: Draft, shape: str, flags: str) -> Args:
     tables[:, rows + zeros] = tables[1, zeros] = 0
     online, other = np.round(tables * float(scale), 9)
     rewards = np.round((rng.integers(-4, 4, rows) + 0.25) * scale, 9)  # so that no error is 0
-    parts = [rng.integers(actions, size=rows), rewards, np.array([k == "x" for k in ended], flags)]
+    parts: list[Any] = [
+        rng.integers(actions, size=rows),
+        rewards,
+        np.array([k == "x" for k in ended], flags),
+    ]
     parts = [part[:, None] if shape == "columns" else part for part in parts]
     batch = np.eye(2 * rows)[:rows], *parts[:2], np.eye(2 * rows)[rows:], parts[2]
     second = "online" if target == "online" else Network(other, frozen=target == "frozen")
@@ -133,7 +137,10 @@ class DQNLoss(Loss):
             callee,
             partial(_gradient, double, None),
             [
-                *(Mistake(*words, partial(_gradient, double, change)) for *words, change in slips),
+                *(
+                    Mistake(code, text, partial(_gradient, double, how))
+                    for code, text, how in slips
+                ),
                 Mistake("state-not-advanced", "It trains on `next_obs`.", fits=_values_next_obs),
             ],
             arguments="online target batch gamma",

@@ -1,9 +1,10 @@
 """A replay buffer. Every step that it gets carries its number, so a batch shows what it has."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -30,14 +31,15 @@ AT_RANDOM = [
 ]
 
 
-class Stop(NamedTuple):
+@dataclass(eq=False)
+class Stop:
     """What a buffer showed after some number of steps."""
 
     filling: Filling
     position: int
     report: dict[str, Any]
 
-    @property
+    @cached_property
     def held(self) -> range:
         added = self.filling.stops[self.position][0]
         return range(max(added - self.filling.capacity, 0), added)
@@ -51,15 +53,15 @@ class Stop(NamedTuple):
         steps = "1 step" if self.held.stop == 1 else f"{self.held.stop} steps"
         return f"With capacity {self.filling.capacity}, after {steps} added,"
 
+    @cached_property
     def drawn(self) -> list[list[int]]:
         """Return the numbers of each batch's steps. A row that is no step has -1."""
-        batches = []
-        for firsts in map(numeric, self.report["firsts"]):
-            if firsts is None or firsts.ndim != 1:
-                raise Mismatch("wrong-shape", "A batch should start with the observations.")
-            whole = np.floor(np.nan_to_num(firsts).clip(0, self.held.stop + 1)).astype(int) - 1
-            batches.append(np.where(whole < self.held.stop, whole, -1).tolist())
-        return batches
+        batches: list[list[Any]] = [
+            b if isinstance(b, list) else [b] for b in self.report["firsts"]
+        ]
+        if any(type(first) is not float for batch in batches for first in batch):
+            raise Mismatch("wrong-shape", "A batch should start with the observations.")
+        return [[int(x) - 1 if 1 <= x < self.held.stop + 1 else -1 for x in b] for b in batches]
 
 
 class ReplayBuffer(Rule):
@@ -119,7 +121,7 @@ class ReplayBuffer(Rule):
         """A row that is no step at all is the fault of the memory."""
         stops = self._sampled(student)
         for stop in sorted(stops, key=lambda stop: not 3 <= len(stop.held) <= 8):
-            numbers = np.array(stop.drawn()[0], dtype=int)
+            numbers = np.array(stop.drawn[0], dtype=int)
             if not (real := numbers >= 0).any():
                 continue
             steps = [numbered(int(n), *stop.filling[2:]) for n in numbers[real]]
@@ -131,9 +133,9 @@ class ReplayBuffer(Rule):
                 actual = actual[real].reshape(expected.shape)
                 if not close(actual, expected):
                     code, message = _misplaced(name, actual, expected)
-                    shown = {"expected": expected, "actual": actual, "part": '["batch"]'}
-                    raise self._blame(student, stop, code, f"{message} {NUMBERED}", **shown)
-        if not any(number >= 0 for stop in stops for number in stop.drawn()[0]):
+                    blame = partial(self._blame, student, stop, part='["batch"]')
+                    raise blame(code, f"{message} {NUMBERED}", expected=expected, actual=actual)
+        if not any(number >= 0 for stop in stops for number in stop.drawn[0]):
             raise self._blame(student, stops[0], "wrong-value", "no row is a step that was added.")
 
     def check_memory(self, student: Student) -> None:
@@ -146,7 +148,7 @@ class ReplayBuffer(Rule):
             if not close(stop.report["len after"], len(held)):
                 hint = "A step should stay until it is the oldest in a full buffer."
                 raise blame("wrong-eviction", "sampling changes its length.", hint=hint)
-            drawn = sorted({number for batch in stop.drawn() for number in batch})
+            drawn = sorted({number for batch in stop.drawn for number in batch})
             shown = {"expected": f"steps {held.start} to {held.stop - 1}", "actual": drawn}
             if -1 in drawn:
                 hint = "Which places have been filled so far, and which can be drawn?"
@@ -162,9 +164,11 @@ class ReplayBuffer(Rule):
         def draw(turn: int) -> None:
             for stop in self._stops(student, AT_RANDOM, turn):
                 # A buffer that holds the wrong steps is judged while it holds the right ones.
-                numbers = {number for batch in stop.drawn() for number in batch}
+                numbers = {number for batch in stop.drawn for number in batch}
                 if numbers <= set(stop.held) and close(stop.report["len"], len(stop.held)):
-                    drawn.setdefault(stop[:2], (stop, []))[1].extend(stop.drawn())
+                    drawn.setdefault((stop.filling, stop.position), (stop, []))[1].extend(
+                        stop.drawn
+                    )
 
         def tests() -> list[Test]:
             return [
@@ -179,7 +183,7 @@ class ReplayBuffer(Rule):
             self.check_batches(student)
 
     def _parts(self, student: Student, stop: Stop) -> dict[str, Any]:
-        batch = stop.report.get("batch")
+        batch: Any = stop.report.get("batch")
         is_five = isinstance(batch, list | tuple) and len(batch) == len(PARTS)
         if not is_five or any(numeric(part) is None for part in batch):
             message = f"`sample` should return five blocks of numbers: {', '.join(PARTS)}."

@@ -92,7 +92,9 @@ class TargetUpdate(Function):
 
         drawn = st.builds(lambda s, t: (*_large(s), t / 100), st.integers(0), st.integers(1, 99))
         between = Cases(drawn.map(lambda case: case[:length]), cases(0.25, 0.001, 0.9), count=3)
-        claims = {"moves": Claim("Every weight of `target` moves as far as it should.", between, 3)}
+        claims: dict[str, Any] = {
+            "moves": Claim("Every weight of `target` moves as far as it should.", between, 3)
+        }
         if tau:
             claims["ends"] = Claim(
                 "It is right for `tau` 0 and 1.", Cases(None, cases(0.0, 1.0, 1))
@@ -103,7 +105,7 @@ class TargetUpdate(Function):
             Driven(f"{PROBE}.after_update", callee),
             partial(_after, None, kept),
             [
-                *(Mistake(*words, partial(_after, move, kept)) for *words, move in SLIPS),
+                *(Mistake(code, text, partial(_after, move, kept)) for code, text, move in SLIPS),
                 Mistake("mutates-argument", "It changes `online`.", fits=_changes_online),
                 Mistake("wrong-sync", "Some of the parameters do not move.", fits=_skips_some),
                 Mistake("wrong-step-size", "It moves by the wrong fraction.", fits=_moves_evenly),

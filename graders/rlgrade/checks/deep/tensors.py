@@ -17,7 +17,7 @@ class Network(Printable):
     frozen: bool = False  # its weights ask for no gradient
 
     def __repr__(self) -> str:
-        return f"Network({literal(self.table.tolist())}{', frozen=True' * self.frozen})"
+        return f"Network({self.table.tolist()}{', frozen=True' * self.frozen})"
 
 
 def tensor_text(value: Any, *, carries: bool = False) -> str:

@@ -72,7 +72,7 @@ class DQNLoop(Rule):
         return {n: Criterion(*listed[n], getattr(self, f"check_{n}")) for n in listed}
 
     def check_steps(self, student: Student) -> None:
-        for run in [*self._still(student), self.runner.quiet(student, 0.3, LONG)]:
+        for run in [*self._still(student), self.runner.quiet(student, 0.3, 540, LONG)]:
             blame, asked = partial(self.runner.blame, student, run), run.plan.num_steps
             resets = {step for step, _ in run.record["resets"]}
             ends = set(np.flatnonzero(run.over) + 1)
@@ -106,9 +106,9 @@ class DQNLoop(Rule):
 
         def draw(turn: int) -> None:
             for kind, run in [
-                ("", self.runner.quiet(student, 0.3, LONG, turn)),
-                ("", self.runner.quiet(student, 1.0, SHORT, turn)),
-                (", as it learns", self.runner.run(student, 140, SHORT, turn, plain=True)),
+                ("", self.runner.quiet(student, 0.3, 540, LONG, turn)),
+                ("", self.runner.quiet(student, 1.0, 300, SHORT, turn)),
+                (", as it learns", self.runner.run(student, 120, SHORT, turn, plain=True)),
             ]:
                 runs[epsilon := run.plan.epsilon] = run
                 for step, (action, age) in enumerate(np.c_[run.actions, run.ages].tolist()):
@@ -118,7 +118,7 @@ class DQNLoop(Rule):
                     choices.actions[Situation(PLAIN_VALUES, epsilon, when)].append(action)
 
         judge_sequentially(draw, choices.exploration_tests)
-        calm = self.runner.quiet(student, 0.0, SHORT)
+        calm = self.runner.quiet(student, 0.0, 300, SHORT)
         if (calm.actions != np.argmax(PLAIN_VALUES)).any():
             message = "With `epsilon` 0, it still explores now and then."
             raise self.runner.blame(student, calm, "wrong-exploration-rate", message, part="steps")

@@ -13,7 +13,6 @@ from rlgrade.runtime.probes.deep.itinerary import Itinerary
 
 SETUP = "from rlgrade.runtime.probes.deep.training import Itinerary, record"
 STOPS_EARLY = "It takes fewer than `num_steps` steps.", "What exactly ends your loop?"
-QUIET_STEPS = 540
 MOST_UPDATES = 1600  # in one run, which must stay far below a call's time limit
 
 
@@ -44,12 +43,14 @@ class Runner:
 
         return student.once((self, plan), lambda: self.budget.run(student, attempt))
 
-    def quiet(self, student: Student, epsilon: float, episodes: str, turn: int = 0) -> Run:
+    def quiet(
+        self, student: Student, epsilon: float, length: int, episodes: str, turn: int = 0
+    ) -> Run:
         """A long run is cheap if its batch is so large that only the last step learns."""
-        plan = self._plan(student, QUIET_STEPS, episodes, turn, epsilon=epsilon, plain=True)
+        plan = self._plan(student, length, episodes, turn, epsilon=epsilon, plain=True)
 
         def attempt(fit: Callable[[int], int]) -> Run:
-            steps = fit(QUIET_STEPS)
+            steps = fit(length)
             try:
                 return self.recorded(student, replace(plan, num_steps=steps, batch_size=steps - 1))
             except Mismatch as failure:

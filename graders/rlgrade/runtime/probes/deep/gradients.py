@@ -29,6 +29,13 @@ class Watching(torch.optim.Optimizer):
         super().__init__(parameters, {"lr": 0.01})
         self.on_step = on_step
 
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """PyTorch's own spends most of its time on profiling."""
+        for parameter in (p for group in self.param_groups for p in group["params"]):
+            parameter.grad = (
+                None if set_to_none or parameter.grad is None else parameter.grad.zero_()
+            )
+
     def step(self, closure: Any = None) -> Any:
         with torch.enable_grad():
             loss = closure() if closure else None
