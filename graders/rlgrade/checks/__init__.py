@@ -27,7 +27,15 @@ from rlgrade.runtime.inside.tensors import Tensor
 from rlgrade.runtime.probes.adapters import as_arrays, play, play_glued
 from rlgrade.runtime.probes.layout import Layout
 from rlgrade.runtime.probes.playback import Playback
-from rlgrade.runtime.probes.staging import Sketch, dense, made, only_read, rediscounted, setting
+from rlgrade.runtime.probes.staging import (
+    Container,
+    Sketch,
+    dense,
+    made,
+    only_read,
+    rediscounted,
+    setting,
+)
 
 __all__ = [
     "RNG",
@@ -36,6 +44,7 @@ __all__ = [
     "Claim",
     "Clue",
     "Code",
+    "Container",
     "Course",
     "Criterion",
     "Distribution",

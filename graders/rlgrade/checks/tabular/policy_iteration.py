@@ -45,6 +45,7 @@ COMMON = (
     "duplicate-successors",
     "final-update-lost",
 )
+TAKEN_FOR_STABLE = "Where action 0 is greedy everywhere, it takes the even first policy for stable."
 ENDLESS = "Tied actions can take turns for ever. What else shows that a round has gained nothing?"
 
 
@@ -176,6 +177,11 @@ def _at_random(P: Any, gamma: float) -> Plan:
     return improve_policy(mdp, V, gamma, TIED), V
 
 
+def _stable_at_once(P: Any, gamma: float) -> Plan:
+    policy, V = _at_random(P, gamma)
+    return _optimal(P, gamma) if policy.argmax(axis=1).any() else (policy, V)
+
+
 def _mistakes() -> Iterator[Mistake]:
     def in_half(half: str, misread: Callable[..., Any], *true: Any) -> Plan:
         wrong = misread(*true)
@@ -185,6 +191,7 @@ def _mistakes() -> Iterator[Mistake]:
     yield Mistake("stops-early", one_sweep, lambda P, gamma: _iterated((P, 0.0), (P, gamma)))
     at_random = "`V` holds the values of acting at random, not those of the improved policy."
     yield Mistake("stops-early", at_random, _at_random)
+    yield Mistake("stops-early", TAKEN_FOR_STABLE, _stable_at_once)
     yield from misreadings(lambda *case: _iterated(case, case))
     # Only the commonest misreadings: among them all, one would fit a mere early stop by chance.
     common = misreadings(lambda *case: case, *COMMON)

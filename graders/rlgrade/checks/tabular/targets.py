@@ -93,6 +93,11 @@ UPDATE_SLIPS: list[Named] = [
     ("hard-coded", "The step size is always 0.5.", lambda s: {"alpha": 0.5}),
     ("hard-coded", "The step size is always 0.1.", lambda s: {"alpha": 0.1}),
     *TARGET_SLIPS,
+    (
+        "wrong-discount",
+        "The discount also multiplies the old value.",
+        lambda s: {"reward": s.reward + (1 - s.gamma) * s.value},
+    ),
 ]
 
 

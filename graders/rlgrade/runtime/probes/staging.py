@@ -18,6 +18,13 @@ class Sketch:
         vars(self).update({"unwrapped": self, "env": self} | attributes)
 
 
+class Container(Sketch):
+    """The same, with a function `size` for its length."""
+
+    def __len__(self) -> Any:
+        return vars(self)["size"]()
+
+
 def made(kind: type[Any], /, **attributes: Any) -> Any:
     """Return an instance with these attributes, without running its constructor."""
     instance = object.__new__(kind)

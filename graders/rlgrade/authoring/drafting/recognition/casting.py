@@ -1,7 +1,7 @@
 """The ways to give an entry's roles to a solution's slots, the likeliest first."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 from itertools import permutations
 
@@ -15,6 +15,8 @@ SURE, DOUBT = 6, 3  # past the first few, no casting is tried that its names spe
 # Such a name is of a schedule's or a report's setting, whatever else it holds.
 QUALIFIED = r"decay|anneal|(^|_)(min|max|start|end|final|init\w*)(_eps|$)|every|seed"
 
+RATES = "gamma", "alpha", "epsilon"
+
 Scored = tuple[float, dict[str, Cast]]
 
 
@@ -25,15 +27,22 @@ def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
         readings = [
             (score, read)
             for score, read in _castings(entry.gives, scene.outputs, scene, {})
-            if not read or any(cast.slot.overlaps(s) for cast in read.values() for s in wanted)
+            if not read or _is_wanted(read.values(), wanted)
         ]
         for score, cast in _castings(entry.roles, scene.inputs, scene, methods) if readings else ():
+            watched = [cast[role] for role in entry.watches if role in cast]
+            if not (entry.gives or entry.methods or entry.steps or _is_wanted(watched, wanted)):
+                continue
             cast = cast | _twins(entry, scene, cast)
             found += [
                 (score + more, Fit(entry, scene, cast, read, methods)) for more, read in readings
             ]
     best = nlargest(BEAM, found, key=lambda pair: pair[0])
     return [fit for i, (score, fit) in enumerate(best) if i < SURE or score > best[0][0] - DOUBT]
+
+
+def _is_wanted(casts: Iterable[Cast], wanted: Sequence[Slot]) -> bool:
+    return any(cast.slot.overlaps(slot) for cast in casts for slot in wanted)
 
 
 def _methods(entry: Entry, scene: Scene) -> Iterator[dict[str, str]]:
@@ -75,7 +84,7 @@ def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:
 
 def _promise(role: Role, roles: Sequence[Role], slot: Slot) -> float:
     nearness = {RESULT: 0.5, CALL: 0.3, GLOBALS: 0.1}.get(slot.path[0], 0) - len(slot.path) / 50
-    if role.suits(slot.name) and (role.suits("decay") or not re.search(QUALIFIED, slot.name, re.I)):
+    if role.suits(slot.name) and not (role.name in RATES and re.search(QUALIFIED, slot.name, re.I)):
         return 3 + nearness
     is_other = re.search(QUALIFIED, slot.name, re.I) or any(r.suits(slot.name) for r in roles)
     return (-1 if is_other else 1) + nearness
@@ -93,7 +102,7 @@ def _twins(entry: Entry, scene: Scene, cast: dict[str, Cast]) -> dict[str, Cast]
     return {
         f"{role.name} {slot.path}": Cast(slot, cast[role.name].expression)
         for role in entry.roles
-        if role.name in ("gamma", "alpha", "epsilon") and role.name in cast
+        if role.name in RATES and role.name in cast
         for slot in scene.inputs
         if slot not in used and is_number(slot.value) and _promise(role, [], slot) > 2
         if same(slot.values, cast[role.name].slot.values)

@@ -87,6 +87,8 @@ class Entry:
     conventions: Callable[["Fit"], Sequence[Convention]] = lambda _: ()
     says: str = ""  # to students
     spare: tuple[str, ...] = ()  # criteria that a solution need not meet
+    slips: tuple[str, ...] = ()  # findings of further mistakes that a solution may have
+    guards: bool = True  # the adapter must see to it that arguments come back unchanged
     draws: bool = False  # it cannot do without random numbers
     steps: bool = False  # it acts in a world that it is given
     picks_arguments: bool = False  # the rule passes only those that the adapter names
@@ -105,6 +107,7 @@ class Fit:
     weights: dict[str, float] = field(default_factory=dict)
     blanks: dict[str, str] = field(default_factory=dict)  # text for `$name` in the adapter
     opening: tuple[str, ...] = ()  # the adapter's first lines
+    also_sets: dict[str, str] = field(default_factory=dict)  # globals that only an answer may read
     allowed: tuple[str, ...] = ()  # mistakes that cost nothing
     says: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -49,8 +49,11 @@ def _made(value: Made) -> str:
         return f"Tuple([{', '.join(map(constant, spaces))}])"
     if value.kind in ("object", "world"):
         return container(value, lambda key: constant(parts(value)[key]))
+    if value.kind == "tensor" and isinstance(data := value.parts.get("data"), np.ndarray):
+        rounded = data.astype(float).round(DIGITS) if data.dtype.kind == "f" else data
+        return f"torch.tensor({constant(rounded.tolist())})"
     if value.kind == "reduced" and "device" in value.name:
-        return "'cpu'"
+        return "torch.device('cpu')"
     raise Unwritable
 
 

@@ -45,12 +45,18 @@ def is_vector(value: Recipe) -> bool:
     return vector(value) is not None
 
 
+def is_network(value: Recipe) -> bool:
+    return is_made(value, "network")
+
+
 def row(name: str, hint: str, *forms: str) -> Role:
     """Return a role for a vector, which gets the solution's own kind of container."""
 
     def listed(slot: Slot, _: Scene) -> list[str]:
-        if not is_vector(slot.value) or is_made(slot.value, "tensor", "generator"):
+        if not is_vector(slot.value) or is_made(slot.value, "generator"):
             return []
+        if is_made(slot.value, "tensor"):
+            return [f"torch.tensor({form}, dtype=torch.float32)" for form in forms or (name,)]
         if name in ("count", "wins") and (vector(slot.value) % 1).any():
             return []
         is_whole = isinstance(slot.value, np.ndarray) and slot.value.dtype.kind in "iu"
@@ -65,7 +71,8 @@ def _is_table(slot: Slot, scene: Scene) -> bool:
     found, course = as_table(slot.value), scene.table
     if not found or not course or any(map(slot.overlaps, scene.worlds)):
         return False
-    return found.form == course.form and (found == course or found.form not in ("array", "lists"))
+    is_any_size = scene.is_toy or found.form not in ("array", "lists")
+    return found.form == course.form and (found == course or is_any_size)
 
 
 def is_plain(scene: Scene) -> bool:

@@ -61,7 +61,7 @@ def as_table(value: Recipe) -> Table | None:
     """Describe what may be a table of action values."""
     if isinstance(value, np.ndarray | list):
         array = numeric(value)
-        if array is None or not 2 <= array.ndim <= 4 or array.shape[-1] < 2:
+        if array is None or not 2 <= array.ndim <= 4 or not array.size:
             return None
         *grid, actions = array.shape
         form = "lists" if isinstance(value, list) else "array"
@@ -91,6 +91,10 @@ def outcomes_shape(value: Recipe) -> tuple[int, int] | None:
         return None
 
 
+def _is_toy(table: Table) -> bool:
+    return table.form == "array" and (table.shape[0] < 4 or table.shape[1] < 2)
+
+
 def _is_dense(value: Recipe) -> bool:
     """Whether it holds the chance of each next state, by state and action or the other way."""
     is_cube = isinstance(value, np.ndarray) and value.ndim == 3 and value.dtype.kind == "f"
@@ -117,6 +121,8 @@ class Scene:
     @cached_property
     def outputs(self) -> list[Slot]:
         found = outputs(self.seen, self.model, self.inputs)
+        # A short run may happen to leave a table as it was.
+        found += [s for s in self.inputs if not s.is_changed and as_table(s.value)]
         return [slot for slot in found if not any(map(slot.overlaps, self.worlds))]
 
     @cached_property
@@ -145,7 +151,15 @@ class Scene:
                 table = table._replace(states=states or NAMED_STATES)
             if isinstance(table.actions, int):
                 table = table._replace(actions=actions or table.actions)
+        if self.is_toy:
+            return table._replace(states=NAMED_STATES, actions=4)
         return table if table.shape[1] > 1 else None
+
+    @cached_property
+    def is_toy(self) -> bool:
+        """Whether the only world that was seen is too small to judge a learner in."""
+        tables = [table for slot in self.outputs if (table := as_table(slot.value))]
+        return bool(self.worlds and tables) and all(map(_is_toy, tables))
 
     @cached_property
     def constants(self) -> list[float]:

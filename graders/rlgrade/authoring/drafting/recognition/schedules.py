@@ -6,11 +6,11 @@ from itertools import product
 import numpy as np
 
 from rlgrade.authoring.drafting.recognition.entries import Cast, Fit
-from rlgrade.authoring.drafting.recognition.roles import MOST_STATES
+from rlgrade.authoring.drafting.recognition.roles import MOST_STATES, is_function
 from rlgrade.authoring.drafting.recognition.scene import is_count, is_number
 from rlgrade.authoring.drafting.recognition.slots import Slot
 from rlgrade.authoring.drafting.recognition.trying import Unsuitable, loaded
-from rlgrade.checks import Learner, Mismatch, Student
+from rlgrade.checks import Code, Learner, Mismatch, Student
 from rlgrade.checks.numbers import Floats, numeric
 from rlgrade.checks.source import literal
 from rlgrade.runtime.probes.world import World
@@ -101,7 +101,9 @@ def _traced(fit: Fit, student: Student) -> list[tuple[str, Floats]] | None:
     world = World(1, states, actions, 1, ending=1.0, gym=rule.api == "gym")
     values = {"alpha": 0.375, "gamma": 0.875, "n": 2, "lam": 0.625, "seed": 1, "limit": 1}
     values["states"] = states
-    calls = [f"rates(adapter, nb, {world!r}, {count}, {literal(values)})" for count in RUNS]
+    is_counted = is_function(fit.value("alpha"))
+    settings = literal(values | ({"alpha": Code("lambda n: 0.375")} if is_counted else {}))
+    calls = [f"rates(adapter, nb, {world!r}, {count}, {settings})" for count in RUNS]
     try:
         runs = student.evaluate(calls, f"{SETUP}\n{rule.source}")
     except Mismatch:

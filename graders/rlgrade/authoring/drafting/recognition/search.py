@@ -16,6 +16,7 @@ from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
 from rlgrade.runtime.recipes.cases import RESULT
+from rlgrade.runtime.recipes.model import Path
 
 # The search is bounded by counts, not by time, so that every machine drafts the same checks.
 GLANCES = 4, 12, 60  # at each entry: first a few at all of them, and then more
@@ -29,10 +30,10 @@ def recognise(solution: Solution, seen: Witnessed) -> Proposal | None:
     bench = Bench(solution, seen.name)
     for scene in scenes(seen, solution.notebook):
         search, found = _Search(bench, scene), list[Fit]()
-        while (wanted := _unjudged(scene, found)) or not found:
-            if not (fit := search.find(wanted, found)):
-                break
+        wanted = scene.outputs
+        while (wanted or not found) and (fit := search.find(wanted, found)):
             found.append(fit)
+            wanted = _unjudged(scene, found)
         if found:
             return _proposal(found, wanted)
     return None
@@ -50,8 +51,8 @@ class _Search:
         if not any(each.drew for o in self.scene.seen.outcomes for each in [o, *o.then]):
             entries = [entry for entry in entries if not entry.draws]
         entries.sort(key=lambda entry: not re.search(entry.hint, self.scene.seen.name, re.I))
-        if any(fit.entry.steps or fit.entry.methods for fit in found):
-            return None
+        if any(fit.entry.steps for fit in found):
+            return None  # a loop is one algorithm
         near: list[Fit] = []
         queues = [self._glances(entry, wanted, near) for entry in entries]
         # A fit that had to drop a criterion stands only if no other meets them all.
@@ -101,10 +102,12 @@ def _unjudged(scene: Scene, found: list[Fit]) -> list[Slot]:
     read = [cast.slot for fit in found for cast in fit.read.values()]
     read += [slot for fit in found for slot in scene.inputs if _is_handed_over(fit, slot)]
     read += [s for s in scene.inputs if is_made(s.value, "world", "rng", "space", "optimizer")]
+    if any(fit.entry.methods for fit in found):
+        return []  # an object is judged through its methods
     return [
         slot
         for slot in scene.outputs
-        if not parts(slot.value) and not any(map(slot.overlaps, read))
+        if slot.is_changed and not parts(slot.value) and not any(map(slot.overlaps, read))
         if scene.seen.kind == "method" or not any(same(slot.value, s.value) for s in read)
     ]
 
@@ -122,6 +125,12 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
     first = found[0]
     unjudged = [text for fit in found for text in fit.unjudged + fit.remarks]
     unjudged += [f"{_spoken(slot)} is not judged." for slot in left]
+    called = dict.fromkeys(call.method for case in first.scene.seen.cases for call in case.then)
+    others = [
+        name for name in list(called)[1:] if name not in (*first.methods.values(), "__setattr__")
+    ]
+    others *= bool(first.methods)
+    unjudged += [f"The method `{name}` is not judged." for name in others]
     switches = [
         slot
         for slot in first.free
@@ -143,8 +152,15 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
             {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
         ),
         unjudged=unjudged,
-        partial=bool(left or switches) and not first.entry.steps,
+        judged=[path for fit in found if fit.entry.rule == "DQNLoss" for path in _learning(fit)],
+        partial=bool(left or switches or others) and not first.entry.steps,
     )
+
+
+def _learning(fit: Fit) -> list[Path]:
+    """Return where a case holds the network whose gradients the rule judges."""
+    root, *keys = fit.cast["online"].slot.path
+    return [("call", "arguments", *keys) if root == CALL else ("globals", *keys)]
 
 
 def _spoken(slot: Slot) -> str:

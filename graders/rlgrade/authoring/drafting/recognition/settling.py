@@ -87,7 +87,7 @@ def _excused(fit: Fit, failures: dict[str, list[Mismatch]]) -> Fit | None:
     """Allow the solution's known mistakes, and drop the spare criteria that it does not meet."""
     criteria = loaded(fit)[1].criteria()
     for name, mismatches in failures.items():
-        if name in fit.entry.spare:
+        if name in fit.entry.spare and not all(_is_slip(fit, each) for each in mismatches):
             title = criteria[name].title
             unjudged = f"This is not required, since your solution does not meet it: {title}"
             fit = fit.adding(weights={name: 0}, unjudged=(unjudged,))
@@ -95,12 +95,17 @@ def _excused(fit: Fit, failures: dict[str, list[Mismatch]]) -> Fit | None:
             fit = fit.adding(warnings=tuple(map(warning, named)))
             continue
         for mismatch in mismatches:
-            if mismatch.finding.code not in SLIPS or mismatch.misses_the_point:
+            if not _is_slip(fit, mismatch):
                 return None
             sentence = re.split(r"(?<=\.) ", mismatch.finding.message)[0]
             if sentence not in fit.allowed:
                 fit = fit.adding(allowed=(sentence,), warnings=(warning(mismatch),))
     return fit if len(fit.allowed) <= 2 else None
+
+
+def _is_slip(fit: Fit, mismatch: Mismatch) -> bool:
+    is_known = mismatch.finding.code in SLIPS or mismatch.finding.message in fit.entry.slips
+    return is_known and not mismatch.misses_the_point
 
 
 def warning(mismatch: Mismatch, unless: str = "") -> str:

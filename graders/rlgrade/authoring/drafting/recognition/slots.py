@@ -125,7 +125,9 @@ def outputs(seen: Witnessed, model: int, taken: list[Slot]) -> list[Slot]:
     all_given = list(map(given, seen.outcomes))
     results = {path: value for path, value in all_given[model].items() if path[0] == RESULT}
     return [
-        Slot(path, all_given[model].get(path, value), [g[path] for g in all_given if path in g])
+        Slot(
+            path, all_given[model].get(path, value), [g[path] for g in all_given if path in g], True
+        )
         for path, value in (results | changed).items()
         if value is not None or path[0] != RESULT
     ]

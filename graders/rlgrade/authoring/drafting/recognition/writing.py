@@ -17,6 +17,11 @@ from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Path, Recipe
 
 WIDTH = 100
+# Only kernels load PyTorch, so these stand inside the adapter.
+LATE_IMPORTS = {
+    "torch": "import torch",
+    "Constant": "from rlgrade.runtime.probes.deep.gradients import Constant",
+}
 RESERVED = {"nb", "np", "layout", "agent", "result", "each", "made", "setting"}
 
 
@@ -24,6 +29,7 @@ def adapter(fit: Fit, name: str) -> str:
     body = Template("\n".join(_Adapter(fit).lines())).safe_substitute(fit.blanks)
     if "layout" in (names := _names(body)):
         body = f"layout = {_layout(fit)}\n{body}"
+    body = "\n".join([*(line for name, line in LATE_IMPORTS.items() if name in names), body])
     takes = fit.entry.takes.split(", ")
     if fit.entry.picks_arguments:
         takes = [each for each in takes if each in names]
@@ -80,22 +86,30 @@ class _Adapter:
         entry, lines = self.entry, [*self.entry.opening.splitlines(), *self.fit.opening]
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
         needed += [path for path in self.cast if len(path) > 2]
+        needed += [self.fit.cast[role].slot.path for role in self._quoted()]
         roots = [(CALL, "self")] * (self.seen.kind == "method")
         for root in dict.fromkeys(roots + [path[:2] for path in needed if path[0] == CALL]):
             lines += self._variable(root)
         changed = [path for path, slot in self.slots.items() if slot.is_changed]
         roots = [p[:2] for p in [*self.cast, *changed] if p[0] == GLOBALS and self._is_set(p[:2])]
         values = [f"{root[1]}={self._value(root)}" for root in dict.fromkeys(roots)]
+        values += [f"{n}={v}" for n, v in self.fit.also_sets.items() if (GLOBALS, n) not in roots]
         contexts = [f"setting(nb, {', '.join(values)})"] if values else []
         if self.guarded:
             contexts.append(f"only_read({', '.join(map(self._place, self.guarded))})")
         body = [*self._calls(), *entry.ending.format_map(self._readings()).splitlines()]
+        body = [line for line in body if not re.fullmatch(r"(\w+)\[:\] = \1", line)]
         is_short = len(body) == 2 and len(self.fit.read) == 1 and not entry.each
         if is_short and body[0].startswith("result = ") and body[1].count("result") == 1:
             body = [body[1].replace("result", body[0].removeprefix("result = "))]
         elif not any("result" in line for line in body[1:]):
             body[0] = body[0].removeprefix("result = ")
         return lines + ([f"with {', '.join(contexts)}:", *_indented(body)] if contexts else body)
+
+    def _quoted(self) -> list[str]:
+        """Return the inputs that the adapter's ending speaks of."""
+        inputs = [role for role in self.fit.cast if role not in self.fit.read]
+        return [role for role in inputs if f"{{{role}}}" in self.entry.ending]
 
     def _is_set(self, root: Path) -> bool:
         """The course's own world is left as it is, unless it has a role."""
@@ -105,8 +119,11 @@ class _Adapter:
     def _is_only_read(self, path: Path) -> bool:
         slot = self.slots[path]
         is_data = isinstance(slot.value, np.ndarray | list) or as_table(slot.value) is not None
-        is_plain = "each" not in self.cast[path] and not self.entry.call.startswith("def")
-        return is_data and is_plain and not slot.is_changed and not self.entry.methods
+        is_plain = self.entry.guards and not self.entry.call.startswith("def")
+        is_read = any(cast.slot.path == path for cast in self.fit.read.values())
+        return (
+            is_data and is_plain and not is_read and not slot.is_changed and not self.entry.methods
+        )
 
     def _variable(self, root: Path) -> list[str]:
         value, name = self._value(root), root[1]
@@ -122,6 +139,8 @@ class _Adapter:
         name = self.seen.name
         target = f"agent.{name.split('.')[-1]}" if self.seen.kind == "method" else f"nb.{name}"
         call = f"{target}({self._arguments()})"
+        if is_made(self.seen.outcomes[self.fit.scene.model].result, "generator"):
+            call = f"list({call})"
         if not self.entry.methods:
             each = self.entry.each
             return self.entry.call.format(f"[{call} {each}]" if each else call).splitlines()
@@ -145,7 +164,7 @@ class _Adapter:
             else f"{key}={self._value((name, key))}"
             for index, key in enumerate(call.arguments)
         ]
-        return f"agent.{name}({', '.join(values)})"
+        return "len(agent)" if name == "__len__" else f"agent.{name}({', '.join(values)})"
 
     def _arguments(self) -> str:
         found, has_gap = [], False
@@ -197,8 +216,9 @@ class _Adapter:
                 found[role] = (
                     "result" if found[role] == "each" else f"[{found[role]} for each in result]"
                 )
+        quoted = {role: self._place(self.fit.cast[role].slot.path) for role in self._quoted()}
         reports = (f"{role!r}: {text}" for role, text in found.items())
-        return found | {"all": "{" + ", ".join(reports) + "}"}
+        return found | quoted | {"all": "{" + ", ".join(reports) + "}"}
 
 
 def _fresh(slot: Slot) -> Recipe:

@@ -22,6 +22,17 @@ class Network(nn.Sequential):
         return self[0](inputs[0] if len(inputs) == 1 else torch.cat(inputs, dim=-1))
 
 
+class Constant(nn.Module):
+    """It gives this row of values, whatever it observes."""
+
+    def __init__(self, row: Any) -> None:
+        super().__init__()
+        self.row = nn.Parameter(torch.tensor(row, dtype=torch.float32))
+
+    def forward(self, obs: Any) -> Any:
+        return self.row.repeat(*obs.shape[:-1], 1)
+
+
 class Watching(torch.optim.Optimizer):
     """An optimiser that moves nothing, and calls `on_step` instead."""
 

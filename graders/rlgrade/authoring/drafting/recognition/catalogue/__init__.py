@@ -3,7 +3,9 @@
 from rlgrade.authoring.drafting.recognition.catalogue import (
     agents,
     choices,
+    deep,
     learners,
+    linear,
     planners,
     prediction,
     updates,
@@ -12,8 +14,10 @@ from rlgrade.authoring.drafting.recognition.catalogue import (
 ENTRIES = [
     *learners.ENTRIES,
     *agents.ENTRIES,
+    *deep.ENTRIES,
     *planners.ENTRIES,
     *updates.ENTRIES,
     *prediction.ENTRIES,
     *choices.ENTRIES,
+    *linear.ENTRIES,
 ]

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import product
 
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES, always
+from rlgrade.authoring.drafting.recognition.catalogue.deep import outputs_of
 from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option
 from rlgrade.authoring.drafting.recognition.roles import (
     CHOSEN,
@@ -13,6 +14,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     RNG,
     STATE,
     is_function,
+    is_network,
     is_vector,
     row,
     table,
@@ -25,12 +27,18 @@ from rlgrade.checks import Student
 _ROW = [row("q", r"^q|val|row|estim|mean")]
 # The rows around it tempt code that reads the wrong state, or the whole table.
 _TABLE = [table("q").given_as("[-q, 9 - q, q]"), STATE.given_as("2"), LEGAL]
+_NETWORK = [
+    when(is_network, "q", r"^(?!.*target)", "Constant(q)"),
+    when(is_network, "other", "target", "Constant(-q)").optional,
+]
 _CLOSURE = when(is_function, "policy", "$^", "{}")
 
 
 def _size(fit: Fit) -> int | None:
     """Return the number of actions, unless the notebook itself uses several."""
     slot = next(cast.slot for cast in fit.cast.values())
+    if is_network(slot.value):
+        return outputs_of(slot.value)
     if not is_vector(slot.value):
         return fit.scene.table and fit.scene.table.shape[1]
     size = len(vector(slot.value))
@@ -50,7 +58,7 @@ def _listing(fit: Fit, _: Student) -> list[Fit]:
 
 
 def _in_each_form(entry: Entry) -> Iterator[Entry]:
-    for values in _TABLE, _ROW:
+    for values in _TABLE, _NETWORK, _ROW:
         yield replace(entry, roles=[*values, *entry.roles])
 
 
@@ -159,6 +167,14 @@ ENTRIES = [
         )
     ),
     *_in_each_form(_CHANCES),
+    replace(
+        _CHANCES,
+        roles=[table("Q").given_as("np.zeros((3, len(q)))"), EPSILON.optional],
+        gives=[_CLOSURE],
+        ending="{Q}[layout.state(2)] = q\nreturn {policy}(layout.state(2))",
+        says="The policy follows later changes to its table.",
+        guards=False,
+    ),
     replace(
         _CHANCES,
         roles=[_TABLE[0], EPSILON.optional],

@@ -43,7 +43,7 @@ def _world(slot: Slot, scene: Scene) -> list[str]:
     if not (is_made(world, "world") and scene.table):
         return []
     is_usual = space_size(world, "observation_space") and space_size(world, "action_space")
-    if is_usual and scene.table.is_numbered and not is_name(world.name):
+    if scene.is_toy or (is_usual and scene.table.is_numbered and not is_name(world.name)):
         return ["env"]
     found = parts(world)
 
@@ -83,6 +83,7 @@ def _courses(fit: Fit) -> Iterator[Fit]:
     for gamma, alpha in product(gammas, alphas):
         rates = f"{constant(gamma)}, alpha={constant(alpha or 0.5)}"
         each = fit.having(course=f"Course({states}, {actions}, {rates})", sizes="'fixed'")
+        each = each.having(sizes="'any'") if fit.scene.is_toy else each
         says = [f"The discount is {gamma:g}."] * ("gamma" not in fit.cast)
         if "alpha" not in fit.cast and fit.entry.rule == "MonteCarloControl":
             says.append("Each entry is the mean of its returns.")

@@ -21,6 +21,7 @@ from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_num
 from rlgrade.authoring.drafting.recognition.slots import Slot
 from rlgrade.checks import Student
 from rlgrade.checks.numbers import numeric
+from rlgrade.checks.tabular.policy_iteration import TAKEN_FOR_STABLE
 from rlgrade.checks.tabular.sizes import FEWEST_STATES
 from rlgrade.runtime.recipes.model import plain
 
@@ -207,6 +208,7 @@ ENTRIES = [
         conventions=_converging,
         says="Any optimal policy is right.",
         spare=("slow", "ties"),
+        slips=(TAKEN_FOR_STABLE,),
     ),
     _VALUE_ITERATION,
     Entry(

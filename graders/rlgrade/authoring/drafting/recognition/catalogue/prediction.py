@@ -81,7 +81,7 @@ def _averages(fit: Fit, _: Student) -> Iterator[Fit]:
             yield from visits(each.having(time_limit="'none'"), "visits", FIRST_ONLY)
 
 
-def _bootstrapped(fit: Fit) -> Sequence[Convention]:
+def bootstrapped(fit: Fit) -> Sequence[Convention]:
     cut = "An episode that a time limit has cut bootstraps where it stopped."
     limits = [Option("'cut'", cut), Option("'none'")]
     return [TERMINAL, Convention("time_limit", ("limits",), limits)]
@@ -106,6 +106,7 @@ def _is_policy(value: Recipe) -> bool:
     )
 
 
+EPISODE = Role("episode", lambda slot, _: _steps(slot.value, "episode"), "epis|traj")
 _EPISODES = Role("episodes", _episodes, "episodes|data|traj")
 _VALUES = when(_is_values, "values", r"^[vq]|val", "{}")
 _SIZES = [
@@ -126,13 +127,13 @@ _TD0 = Entry(
     "V, episode, alpha, gamma",
     [
         when(is_vector, "V", r"^v|val"),
-        Role("episode", lambda slot, _: _steps(slot.value, "episode"), "epis|traj"),
+        EPISODE,
         ALPHA,
         GAMMA,
     ],
     [VECTOR],
     "V[:] = {values}",
-    conventions=_bootstrapped,
+    conventions=bootstrapped,
 )
 ENTRIES = [
     Entry(
