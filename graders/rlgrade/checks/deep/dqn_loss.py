@@ -172,6 +172,13 @@ class DQNLoss(Loss):
             ),
         )
 
+    def _shown(
+        self, student: Student, failure: Mismatch, case: Seen, expected: Gradients
+    ) -> Mismatch:
+        failure = super()._shown(student, failure, case, expected)
+        failure.finding.expected += ". Each network is a table of states by actions."
+        return failure
+
     def compared(self, case: Seen) -> Gradients:
         """What reaches the next states' values costs once, in `flow_faults`."""
         is_met = case.args[2][0].any(axis=0)[:, None]
