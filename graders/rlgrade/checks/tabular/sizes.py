@@ -61,9 +61,11 @@ def with_states(plan: Callable[..., Any], states: int, P: Table, *rest: Any) -> 
     def cut(result: Any) -> Any:
         if isinstance(result, dict) and result.keys() == set(range(states)):
             result = [result[state] for state in range(states)]
-        if isinstance(result, tuple):
+        if isinstance(result, tuple) and len(result) != states:
             return tuple(map(cut, result))
-        is_whole = isinstance(result, list | np.ndarray) and np.shape(result)[:1] == (states,)
+        is_whole = isinstance(result, list | tuple | np.ndarray) and np.shape(result)[:1] == (
+            states,
+        )
         return result[: len(P)] if is_whole else result
 
     whole = P | {s: {a: [(1.0, s, 0.0, True)] for a in P[0]} for s in added}

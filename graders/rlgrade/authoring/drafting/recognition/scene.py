@@ -1,6 +1,7 @@
 """All that the search knows of one graded name: its slots, and the course's sizes."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -24,6 +25,7 @@ from rlgrade.runtime.recipes.model import Recipe, plain
 from rlgrade.runtime.recipes.packing import pack
 
 NAMED_STATES = 10  # that an adapter lists, where states are not numbers
+GOAL = r"(goal|terminal|end)(_?(state|pos|position))?"
 
 
 class Table(NamedTuple):
@@ -151,9 +153,27 @@ class Scene:
                 table = table._replace(states=states or NAMED_STATES)
             if isinstance(table.actions, int):
                 table = table._replace(actions=actions or table.actions)
+        if isinstance(table.states, list) and isinstance(self._goal, type(table.states[0])):
+            first, *rest = (state for state in table.states if state != self._goal)
+            table = table._replace(states=[first, self._goal, *rest][:NAMED_STATES])
         if self.is_toy:
             return table._replace(states=NAMED_STATES, actions=4)
         return table if table.shape[1] > 1 else None
+
+    @cached_property
+    def _goal(self) -> Any:
+        named = (s for s in self.inputs if re.fullmatch(GOAL, s.name, re.I) and not s.varies)
+        return next((plain(slot.value) for slot in named), None)
+
+    @property
+    def goal_number(self) -> int | None:
+        """The state that a home-made world names as its goal, which an answer may test for."""
+        if not self.table or self._goal is None:
+            return None
+        names = list(np.ndindex(self.table.grid)) if self.table.grid else self.table.states
+        states: list[Any] = list(range(names)) if isinstance(names, int) else names
+        is_state = isinstance(self._goal, int | tuple | str) and self._goal in states
+        return states.index(self._goal) if is_state else None
 
     @cached_property
     def is_toy(self) -> bool:

@@ -17,6 +17,7 @@ from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Path, Recipe
 
 WIDTH = 100
+LONG = 40  # characters in an argument that gets a line of its own
 # Only kernels load PyTorch, so these stand inside the adapter.
 LATE_IMPORTS = {
     "torch": "import torch",
@@ -85,7 +86,7 @@ class _Adapter:
     def lines(self) -> list[str]:
         entry, lines = self.entry, [*self.entry.opening.splitlines(), *self.fit.opening]
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
-        needed += [path for path in self.cast if len(path) > 2]
+        needed += [path for path, form in self.cast.items() if len(path) > 2 or len(form) > LONG]
         needed += [self.fit.cast[role].slot.path for role in self._quoted()]
         roots = [(CALL, "self")] * (self.seen.kind == "method")
         for root in dict.fromkeys(roots + [path[:2] for path in needed if path[0] == CALL]):
@@ -217,8 +218,8 @@ class _Adapter:
                     "result" if found[role] == "each" else f"[{found[role]} for each in result]"
                 )
         quoted = {role: self._place(self.fit.cast[role].slot.path) for role in self._quoted()}
-        reports = (f"{role!r}: {text}" for role, text in found.items())
-        return found | quoted | {"all": "{" + ", ".join(reports) + "}"}
+        extras = [role.name for role in self.entry.extras if role.name in found]
+        return found | quoted | {"extras": "".join(f", {e!r}: {found[e]}" for e in extras)}
 
 
 def _fresh(slot: Slot) -> Recipe:
@@ -241,6 +242,7 @@ def wrapped(line: str) -> str:
     if len(line) <= WIDTH:
         return line
     masked = re.sub(r"'[^']*'|\"[^\"]*\"", lambda text: "_" * len(text[0]), line)
+    masked = masked.replace("lambda i, n", "lambda i_ n")
     masked = re.sub(r"^( *)[)\]}]", r"\1_", masked)  # which closes an earlier line's
     depths = np.cumsum([(c in "([{") - (c in ")]}") for c in masked])
     spans = [m.span() for m in re.finditer(r"1+", "".join(str(min(d, 1)) for d in depths))]

@@ -67,6 +67,10 @@ def _arms(fit: Fit) -> int:
 
 
 def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
+    if "t" in fit.cast:  # it counts from 0 or from 1, as in the notebook
+        ahead = fit.cast["t"].slot.value - vector(fit.value("count")).sum()
+        if ahead in (0, 1) and fit.cast["t"].expression != ("t", "t + 1")[int(ahead)]:
+            return
     roots = [c**0.5 for c in fit.scene.constants if 0 < c < 10]
     kappas = [1.0] if "kappa" in fit.cast else [2**0.5, 1.0, *fit.scene.constants, *roots, 0.5**0.5]
     for kappa, log_of, untried in product(

@@ -82,6 +82,8 @@ def _courses(fit: Fit) -> Iterator[Fit]:
     states = min(states, roles.MOST_STATES)
     for gamma, alpha in product(gammas, alphas):
         rates = f"{constant(gamma)}, alpha={constant(alpha or 0.5)}"
+        if (goal := fit.scene.goal_number) is not None and 0 < goal < states:
+            rates += f", goal={goal}"
         each = fit.having(course=f"Course({states}, {actions}, {rates})", sizes="'fixed'")
         each = each.having(sizes="'any'") if fit.scene.is_toy else each
         says = [f"The discount is {gamma:g}."] * ("gamma" not in fit.cast)
@@ -140,8 +142,13 @@ def conventions(fit: Fit) -> Sequence[Convention]:
         Option("'none'", "", "ignores-truncation", "the world has no time limit"),
     ]
     is_whole = fit.entry.rule == "MonteCarloControl"
-    if is_whole or fit.settings.get("api") == "'gym'":
+    is_old = fit.settings.get("api") == "'gym'"
+    if is_whole or is_old:
         limits = [Option("'either'"), limits[-1]]
+    if is_old and fit.blanks.get("answers"):
+        limits = [Option("'none'")]  # a home-made world's one flag may always mean its goal
+    if fit.entry.methods and "update truncated" not in fit.cast:
+        limits = [Option("'either'")]
     found = [TERMINAL] * (not is_whole)
     found.append(Convention("time_limit", ("episodes", "updates", "endings"), limits))
     return found + [EXPLORES, TIES] * (fit.weights.get("exploration") != 0)
@@ -196,7 +203,7 @@ _LEARNER = Entry(
         roles.whole_table("visits", "visit|count|^n").optional,
     ],
     [TABLE],
-    "return {all}",
+    "return {{'table': {table}{extras}}}",
     extras=_EXTRAS,
     variants=variants,
     conventions=conventions,
@@ -218,7 +225,7 @@ ENTRIES = [
     replace(
         _loop("DoubleQLearning", "double Q-learning", "double", ALPHA),
         gives=[TABLE, TABLE._replace(name="second")],
-        ending="return {all} | {{'table': ({table}, {second})}}",
+        ending="return {{'table': ({table}, {second}){extras}}}",
     ),
     _LEARNER,
     # Unless it improves its own choices, it is prediction.

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from rlgrade.authoring.drafting.recognition import roles
-from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL, always
+from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL
 from rlgrade.authoring.drafting.recognition.entries import (
     Cast,
     Convention,
@@ -129,12 +129,18 @@ def _without_landmarks(fit: Fit) -> Fit:
     return fit
 
 
+def _terminal(fit: Fit) -> Convention:
+    """Arrays of chances and rewards have no flag to heed."""
+    has_flags = fit.cast["P"].expression == "P"
+    return TERMINAL if has_flags else TERMINAL._replace(options=[Option("'zero'")])
+
+
 def _converging(fit: Fit) -> Sequence[Convention]:
     accuracies = (1e-4, 0.02) if "tolerance" in fit.cast else (0.02,)
     says = "Values must be right to within {:g}, even where they settle slowly."
     options = [Option(str(accuracy), says.format(accuracy)) for accuracy in accuracies]
     shown = ("tables",) if fit.entry.rule == "ValueIteration" else ("endings",)
-    return [TERMINAL._replace(criteria=shown), Convention("accuracy", ("slow",), options)]
+    return [_terminal(fit)._replace(criteria=shown), Convention("accuracy", ("slow",), options)]
 
 
 _WORLD = [
@@ -181,7 +187,7 @@ _LOOKAHEAD = Entry(
     [_ANY_TABLE],
     "return {values}",
     variants=_sized,
-    conventions=always(TERMINAL),
+    conventions=lambda fit: [_terminal(fit)],
 )
 ENTRIES = [
     Entry(
@@ -220,7 +226,7 @@ ENTRIES = [
         [POLICY],
         "return {policy}",
         variants=_sized,
-        conventions=always(TERMINAL),
+        conventions=lambda fit: [_terminal(fit)],
         says="Any choice or split among equally good actions is right.",
         spare=("choices",),
     ),
