@@ -129,8 +129,8 @@ class PolicyLoss(Loss):
                 f"The gradient points the right way, but its size is not that of the {wanted}."
             )
             call = self.calls.pasteable(student, case)
-            actual = Words(f"{factor:.3g} times the gradient of the mean")
-            raise Mismatch("wrong-weight", message, call=call, actual=actual, credit=0.5)
+            size = Words(f"{factor:.3g} times the gradient of the mean")
+            raise Mismatch("wrong-weight", message, call=call, actual=size, credit=0.5)
 
     def _is(self, reduction: str, case: Seen, factor: float) -> bool:
         steps = len(case.args[0])
