@@ -53,7 +53,7 @@ class Verification:
                 problem = f"{bad.reason}. Fix the Python."
                 raise self.master.mistake(solved, cell, bad.line, problem)
         whole = [
-            Specimen("solution", "The solution", self.ids, self.master.solved),
+            Specimen("solution", "The solution", self.ids, self.master.handed_in),
             Specimen("blank", "The blank handout", self.ids, self.master.blank),
         ]
         bank = list(banked(assignment, self.ids))

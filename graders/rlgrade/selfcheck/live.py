@@ -15,7 +15,7 @@ from rlgrade.selfcheck import editing, history
 from rlgrade.selfcheck.installation import install_requirements, update_kit
 from rlgrade.selfcheck.neighbours import Neighbours
 from rlgrade.selfcheck.recognition import installed, recognise
-from rlgrade.selfcheck.work import Work
+from rlgrade.selfcheck.work import Work, folder_work
 from rlgrade.selfcheck.worker import Shown, Worker
 from rlgrade.submission import Submission, code_of
 
@@ -43,9 +43,11 @@ def check(caller: FrameType, questions: Iterable[object], named: str | None) -> 
             raise UsageError("No code has been run here. Use `rlgrade check NOTEBOOK` in a shell.")
         beside = Neighbours(Path(), code_of(live.cells))
         assignment = find(str(named)) if named else recognise(live.cells, "", beside.sources)
-        ids = assignment.chosen(",".join(_ids(questions)) or None)
+        listed = ",".join(_ids(questions)) or None
         submission = Submission("self-check", live.cells, beside.files, notes=live.notes)
-        work = Work(submission, ids, live.as_run, beside.named, live=True)
+        work = Work(submission, assignment.chosen(listed), live.as_run, beside.named, live=True)
+        if assignment.settings.modules:
+            work = folder_work(Path(), assignment, listed)
         (_display if history.running_shell() else _print)(partial(_warm(assignment).check, work))
 
 

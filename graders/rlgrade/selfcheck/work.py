@@ -29,7 +29,7 @@ class Work(Struct, frozen=True):
 
 def saved_work(path: Path, named: str | None, questions: str | None) -> tuple[Assignment, Work]:
     if (folder := find(named) if named else recognise_folder(path)) and folder.settings.modules:
-        return folder, _folder_work(path, folder, questions)
+        return folder, folder_work(path, folder, questions)
     cells, document = read_saved(path)
     beside = Neighbours(path.parent, code_of(cells), path.name)
     assignment = find(named) if named else recognise(cells, _stated(document), beside.sources)
@@ -38,7 +38,7 @@ def saved_work(path: Path, named: str | None, questions: str | None) -> tuple[As
     return assignment, Work(submission, ids, order.as_run(cells), beside.named)
 
 
-def _folder_work(path: Path, assignment: Assignment, questions: str | None) -> Work:
+def folder_work(path: Path, assignment: Assignment, questions: str | None) -> Work:
     """One module stands for its folder, of which only what the code hints at is read."""
     if not path.exists():
         raise UsageError(f"{path} does not exist. Give the path of your folder.")

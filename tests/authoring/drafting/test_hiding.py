@@ -191,3 +191,9 @@ def test_only_what_it_imports_or_reads_is_given(read, tmp_path):
     assert [*homework.given] == ["data/map.txt", "lib/__init__.py", "lib/maps.py", "lib/worlds.py"]
     assert b"4711" not in b"".join(homework.given.values())
     assert homework.requires == ["psutil"]
+
+
+def test_students_are_told_the_name_of_a_hidden_variable(read):
+    homework = read(["### BEGIN SOLUTION\nRATE = 2\ndef f(x): return RATE * x\n### END SOLUTION"])
+    assert homework.asked[0].conventions == ["It reads `RATE`, which you set outside it."]
+    assert handout_of(homework).count("raise NotImplementedError") == 2

@@ -52,7 +52,7 @@ def _question(asked: Asked) -> Iterator[str]:
             else "No fault could be planted"
         )
         yield from _entry("Catches", [f"{found}."])
-        yield from _entry("Conventions", proposal.conventions)
+        yield from _entry("Conventions", asked.held_to)
         yield from _entry("Not judged", proposal.unjudged)
     yield from _entry(
         "Warning", [*dict.fromkeys(asked.warnings + (proposal.warnings if proposal else []))]

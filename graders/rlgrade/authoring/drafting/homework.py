@@ -21,7 +21,12 @@ class Asked:
     all_or_nothing: bool = False
     faults: tuple[int, int] | None = None
     reason: str = ""  # why it is marked by hand
+    conventions: list[str] = field(default_factory=list)  # besides the draft's own
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def held_to(self) -> list[str]:
+        return [*self.proposal.conventions, *self.conventions] if self.proposal else []
 
 
 @dataclass

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from rlgrade.authoring.drafting import cleaning, given, questions, traces
 from rlgrade.authoring.drafting.hiding import hide_answers
-from rlgrade.authoring.drafting.homework import Homework
+from rlgrade.authoring.drafting.homework import Asked, Homework
 from rlgrade.authoring.drafting.kin import with_our_markers
 from rlgrade.authoring.drafting.sheet import Line, Sheet
 from rlgrade.authoring.drafting.stubs import hand_out_broken_code
 from rlgrade.authoring.importing.conversion import ATTACHED, title_of
-from rlgrade.authoring.importing.draft import Draft, checkpoint
+from rlgrade.authoring.importing.draft import Draft, Item, checkpoint
 from rlgrade.checks.imported import as_python
 from rlgrade.grading.assignment.versions import has_markers, solution, versions
 from rlgrade.notebook.folder.layout import Layout
@@ -86,6 +86,7 @@ def without_answers(homework: Homework) -> Homework:
     hide_answers(homework)
     traces.hide_helpers(homework)
     traces.hide_copies(homework)
+    traces.name_hidden_variables(homework)
     hand_out_broken_code(homework)
     cleaning.clean_given(homework)
     both = [versions(sheet.marked(), sheet.mistake) for sheet in homework.sheets]
@@ -109,16 +110,19 @@ def _has_functions(sheet: Sheet) -> bool:
 
 def _share_points(homework: Homework, read: Draft, tests: dict[str, str]) -> None:
     """A test's points go to the nearest questions above it, and first to those that it names."""
-    cells = {
-        a: homework.sheets.index(homework.versions(a.written_as)[-1].sheet) for a in homework.asked
-    }
-    earned = dict.fromkeys(homework.asked, 0.0)
+    takers: list[tuple[Asked | Item, int, set[str]]] = []  # each with its cell and its names
+    for asked in homework.asked:
+        sheet = homework.versions(asked.written_as)[-1].sheet
+        takers.append((asked, homework.sheets.index(sheet), {asked.written_as.rpartition(".")[2]}))
+    for own in (item for item in homework.placed if item not in read.items):
+        takers.append((own, own.cell, {d.name for d in homework.sheets[own.cell].definitions}))
+    earned = [0.0] * len(takers)
     for item in (item for item in read.items if item not in homework.placed):
         words = set(re.findall(r"\w+", tests[item.id]))
-        above = [asked for asked, cell in cells.items() if cell <= item.cell]
-        named = [a for a in above if a.written_as.rpartition(".")[2] in words] or above
-        nearest = [asked for asked in named if cells[asked] == max(cells[a] for a in named)]
-        for asked in nearest:
-            earned[asked] += item.points / len(nearest)
-    for asked, points in earned.items():
-        asked.points = round(points, 2) or 1
+        above = {n: cell for n, (_, cell, _) in enumerate(takers) if cell <= item.cell}
+        named = {n: cell for n, cell in above.items() if takers[n][2] & words} or above
+        nearest = [n for n, cell in named.items() if cell == max(named.values())]
+        for n in nearest:
+            earned[n] += item.points / len(nearest)
+    for (taker, _, _), points in zip(takers, earned, strict=True):
+        taker.points = round(points, 2) or 1

@@ -85,6 +85,26 @@ def hide_helpers(homework: Homework) -> None:
         )
 
 
+def name_hidden_variables(homework: Homework) -> None:
+    """Checks set the variables that a solution reads, so students must know what to call them."""
+    hidden, shown = set[str](), set[str]()
+    for statement in (s for sheet in homework.sheets for s in sheet.statements if not s.heading):
+        names = locals_of(ast.Module([statement.node], [])).own
+        (hidden if statement.lines[0].role == "solution" else shown).update(names)
+    for asked in homework.asked:
+        for answer in homework.versions(asked.written_as, asked.file)[-1:]:
+            functions = [d.node for d in answer.members or [answer]]
+            read = (
+                node.id
+                for function in functions
+                for node in ast.walk(function)
+                if isinstance(node, ast.Name) and node.id not in locals_of(function).own
+            )
+            if names := sorted((hidden - shown).intersection(read)):
+                listed = ", ".join(f"`{name}`" for name in names)
+                asked.conventions.append(f"It reads {listed}, which you set outside it.")
+
+
 def hide_copies(homework: Homework) -> None:
     """Given code that needs a copy keeps it, and the teacher is told."""
     secrets, notes = Secrets(homework), homework.notes

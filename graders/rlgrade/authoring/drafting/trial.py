@@ -54,7 +54,7 @@ class Trial:
         assert asked.proposal
         started = cpu_seconds()
         for seed in SEEDS:
-            result = self._grade(self.master.solved, asked, seed)
+            result = self._grade(self.master.handed_in, asked, seed)
             if result.status != "passed":
                 said = [finding.message for finding in result.findings] + result.notes
                 why = result.fault.strip().rpartition("\n")[2] or next(iter(said), result.status)
@@ -66,7 +66,7 @@ class Trial:
         asked.all_or_nothing = bool(blank.score)
         asked.faults = asked.proposal.faults or self._planted(asked, seconds)
         caught, planted = asked.faults
-        if planted > 2 and 4 * caught < planted:
+        if planted > 1 and 4 * caught < planted:
             return f"it catches only {caught} of {planted} planted faults."
         return ""
 

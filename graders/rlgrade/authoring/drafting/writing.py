@@ -35,10 +35,10 @@ def assignment_files(homework: Homework, *, final: bool = False) -> dict[str, by
 def state_conventions(homework: Homework) -> None:
     """Put them in comments above the place where the student writes."""
     for asked in homework.asked:
-        if asked.proposal and asked.proposal.conventions and (place := _place(homework, asked)):
+        if asked.held_to and (place := _place(homework, asked)):
             sheet, line = place
             texts = [f"# `{asked.written_as}` is held to these conventions:"]
-            for convention in asked.proposal.conventions:
+            for convention in asked.held_to:
                 room = WIDTH - len(margin(line.text))
                 texts += textwrap.wrap(
                     convention, room, initial_indent="# - ", subsequent_indent="#   "

@@ -52,9 +52,14 @@ class Master:
         self.layout = _layout(assignment, blank, assignment.given_files())
         self.modules = solved
         self.solved, self.blank = (
-            self.layout.cells(own, with_tests=True) for own in (solved, blank)
+            self.layout.cells(own, with_calls=True) for own in (solved, blank)
         )
         self.solution_lines = [marked.get(cell.file, set()) for cell in self.solved]
+
+    @property
+    def handed_in(self) -> list[Cell]:
+        """The solution as it is graded when a student hands it in."""
+        return self.layout.cells(self.modules) if self.layout else self.solved
 
     def mistake(self, cells: list[Cell], cell: int, line: int, problem: str) -> UsageError:
         """Return an error that points to a line of these cells, as the author's editor counts."""

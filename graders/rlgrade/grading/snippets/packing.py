@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,9 +15,10 @@ from rlgrade.checks.source import SHIPPED_FROM
 from rlgrade.grading.snippets.harmless import is_harmless
 from rlgrade.grading.snippets.inlining import bound_anywhere, inlined, read, without_unused
 from rlgrade.grading.snippets.layout import laid_out
+from rlgrade.notebook.folder.imports import dotted
 from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
-from rlgrade.notebook.statements import UNPARSABLE
+from rlgrade.notebook.statements import UNPARSABLE, suffix
 from rlgrade.results import Finding
 
 MAX_LINES, MAX_WIDTH = 15, 84
@@ -29,6 +31,30 @@ def with_snippet(finding: Finding, id: str, names: Sequence[str], notebook: Note
     """Return the finding with its `call` fit for pasting. `names` are those of the question."""
     if not finding.call:
         return finding
+    finding = _packed(finding, id, names, notebook)
+    if not any(cell.file for cell in notebook.cells):
+        return finding
+    calls = (call and _as_script(call, notebook) for call in (finding.call, finding.long_call))
+    return replace(finding, call=next(calls), long_call=next(calls))
+
+
+def _as_script(code: str, notebook: Notebook) -> str:
+    """Where the homework is a folder, the code has to import what it uses."""
+    lines = ["# Save this as a new file in your folder, and run it."]
+    own_names = re.findall(r"(\w+) ?=", code)
+    for name in dict.fromkeys(n for n in re.findall(r"\w+", code) if n not in own_names):
+        found = notebook.code(name)
+        if found and found.place.endswith(".py") and notebook.definitions(name):
+            own = name.removesuffix(suffix(found.place))
+            lines.append(f"from {dotted(found.place)} import {own}" + f" as {name}" * (own != name))
+    with suppress(*UNPARSABLE):
+        if isinstance(last := ast.parse(code).body[-1], ast.Expr) and "rlgrade.check" not in code:
+            above = code.split("\n")[: last.lineno - 1]
+            code = "\n".join([*above, f"print({ast.get_source_segment(code, last)})"])
+    return "\n".join([*lines, code])
+
+
+def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook) -> Finding:
     whole = ""
     if len(finding.call) <= MAX_SOURCE:
         with suppress(*UNPARSABLE), warnings.catch_warnings(action="ignore"):

@@ -27,17 +27,23 @@ class Layout:
     given: dict[str, bytes]
     commands: Sequence[str] = ()  # each is a file's path, and the arguments that it needs
 
-    def cells(self, own: Mapping[str, str], *, with_tests: bool = False) -> list[Cell]:
-        """Return a cell for each module. `own` has the edited ones, and any helpers."""
+    def cells(self, own: Mapping[str, str], *, with_calls: bool = False) -> list[Cell]:
+        """Return a cell for each module. `own` has the edited ones, and any helpers.
+
+        The scripts' runs and the tests come only `with_calls`, since an answer cannot need them.
+        """
         namespace = self._namespace(own, self.handout.owners)
         lines, cells = {words[0]: words for words in map(shlex.split, self.commands) if words}, []
         for path in namespace.joined:
-            cell = Cell("code", rewritten(namespace, path), file=path)
+            text = rewritten(namespace, path)
+            if not with_calls and path in self.scripts and path not in self.blank:
+                text = _without_runs(text, namespace)
+            cell = Cell("code", text, file=path)
             cells += [_argv(lines[path]), cell, _argv([""])] if path in lines else [cell]
         if roots := sorted(namespace.modules.roots - {""}):
             added = (f"_sys.path.insert(1, {root!r})" for root in roots)
             cells.insert(0, Cell("code", "\n".join(["import sys as _sys", *added])))
-        if with_tests and (tests := [f"_run_test({name})" for name in _tests(namespace)]):
+        if with_calls and (tests := [f"_run_test({name})" for name in _tests(namespace)]):
             cells.append(Cell("code", "\n".join([RUN_TEST, *tests])))
         return cells
 
@@ -72,8 +78,26 @@ def text_of(data: bytes, name: str) -> str:
     return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").replace("\0", "\ufffd")
 
 
+def _without_runs(script: str, namespace: Namespace) -> str:
+    """Blank its training loops, and its bare calls of the folder's own code, such as `main()`."""
+    lines = script.split("\n")
+    own = {name for path in namespace.joined for name in namespace.defined(path)}
+    for statement in Notebook([Cell("code", script)]).statements:
+        node, code = statement.node, statement.source
+        is_loop = isinstance(node, ast.For | ast.While) and (node.col_offset or ".step(" in code)
+        is_call = isinstance(node, ast.Expr) and own.intersection(re.findall(r"(\w+)[.(]", code))
+        first, last = node.lineno - 1, node.end_lineno or 0
+        is_alone = not lines[first][: node.col_offset].strip() and ";" not in lines[last - 1]
+        if (is_loop or is_call) and is_alone and "register" not in code:
+            lines[first:last] = [
+                lines[first][: node.col_offset] + "pass",
+                *[""] * (last - first - 1),
+            ]
+    return "\n".join(lines)
+
+
 def _argv(words: list[str]) -> Cell:
-    return Cell("code", f"import sys as _sys\n_sys.argv = {words!r}")
+    return Cell("code", f"import sys as _sys\n_sys.argv[:] = {words!r}")
 
 
 def _tests(namespace: Namespace) -> list[str]:

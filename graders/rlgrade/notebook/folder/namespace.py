@@ -34,6 +34,10 @@ class Namespace:
             return name
         return name + suffix(path)
 
+    def defined(self, path: str) -> list[str]:
+        """Return what the names that it does not import are called here."""
+        return [self.name(path, name) for name, target in self.bindings(path).items() if not target]
+
     def identity(self, path: str, name: str) -> Identity:
         seen = set()
         while path in self.joined and (target := self.bindings(path).get(name)):
