@@ -69,6 +69,7 @@ class QuestionResult(Struct):
     rests_on: dict[str, str] = {}  # digests of the work behind `answer`; a change flags its mark
     shown: list[Cell] = []  # a written answer as its marker sees it, after the plots above it
     misplaced: str = ""  # how a written answer's place differs from the handout's
+    unjudged: bool = False  # the checks could not tell its mistakes from those of a helper
     # The findings with all that hidden checks found. No output holds this field.
     in_full: list[Finding] | UnsetType = UNSET
 
@@ -135,6 +136,8 @@ def scored(question: QuestionResult, points: float) -> QuestionResult:
         status, score = ("manual", None) if needs_a_look else ("missing", 0.0)
     elif question.fault:
         status, score = "grader-error", None
+    elif question.unjudged:
+        status, score = "manual", None
     elif not question.criteria:
         status, score = "missing", 0.0
     else:

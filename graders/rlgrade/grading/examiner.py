@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import cached_property
 
 from msgspec.structs import replace
 
 from rlgrade.checks.student import Attempt
 from rlgrade.grading import remarks, versions
 from rlgrade.grading.assignment.settings import Assignment
+from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.job import Job
 from rlgrade.grading.machine import Packages, involved, newer_syntax
 from rlgrade.grading.marking import Marking, Verdict
@@ -23,7 +25,7 @@ from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Result
 from rlgrade.runtime.confinement import Limits
 from rlgrade.runtime.inside.messages import Fault
-from rlgrade.runtime.kernel.launchers import Launcher
+from rlgrade.runtime.kernel.launchers import Launcher, make_launcher
 from rlgrade.runtime.kernel.session import RERUN_DISCOUNT, Budget, Session
 from rlgrade.submission import Cell, Submission
 
@@ -38,13 +40,16 @@ class Examiner:
         self.demonstrations = self.stand_ins.solved.marked_demonstrations() & self.stand_ins.given
         self.verdicts: dict[str, Verdict] = {}  # of the last submission
         self._sound: dict[Check, bool] = {}
+        self._solution_launcher: Launcher | None = None  # started when a stand-in is first called
 
     def examine(
         self, job: Job, launcher: Launcher, submission: Submission, ids: list[str]
     ) -> Result:
         automatic = [id for id in ids if not self.assignment.questions[id].written]
         with self._session(job, launcher, submission.cells, submission.files) as session:
-            passes = Passes(self.suite, self.stand_ins, session)
+            passes = Passes(
+                self.suite, self.stand_ins, session, self._relay(job, launcher, session)
+            )
             verdicts = Marking(passes, self.stand_ins).run(automatic, run_all=job.run_all)
         self.verdicts = verdicts
         notebook, master = session.notebook, self.stand_ins.master
@@ -82,6 +87,24 @@ class Examiner:
             seed=job.seed,
             confinement=launcher.standing.guards,
         )
+
+    def _relay(self, job: Job, launcher: Launcher, session: Session) -> Relay | None:
+        def open_session() -> Session:
+            self._solution_launcher = self._solution_launcher or make_launcher(
+                confine=bool(launcher.standing.guards), hidden=[self.assignment.folder, *job.hidden]
+            )
+            return Session(self._solution_launcher, self._solved, job.seed, session.budget)
+
+        return Relay(self.stand_ins.stubs, open_session) if self.stand_ins.are_remote else None
+
+    @cached_property
+    def _solved(self) -> Notebook:
+        return Notebook(self.stand_ins.solved.cells, self.given_files)
+
+    def close(self) -> None:
+        launcher, self._solution_launcher = self._solution_launcher, None
+        if launcher:
+            launcher.close()
 
     def _hindrance(
         self,

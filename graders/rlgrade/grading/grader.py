@@ -62,11 +62,13 @@ class Grader:
             except Exception as error:
                 kind = "" if isinstance(error, GraderError) else f"{type(error).__name__}: "
                 problem = f"The grader failed: {kind}{error}"
-                self.launcher.close()
+                self.close()
                 self.launcher = self._launcher()
         return job.unscored(submission.student, "grader-error", problem)
 
     def close(self) -> None:
+        if hasattr(self, "examiner"):
+            self.examiner.close()
         self.launcher.close()
 
     def __enter__(self) -> Self:

@@ -66,7 +66,8 @@ def involved(notebook: Notebook, verdict: Verdict, stand_ins: StandIns) -> set[s
     """Return the words in the code that was judged, that of its stand-ins included."""
     words = notebook.words(verdict.best.reasons)
     for name in verdict.replaced:
-        words.update(re.findall(r"\w+", stand_ins.fitted(name, notebook).expression))
+        for override in stand_ins.overrides(name, notebook):
+            words.update(re.findall(r"\w+", override.expression))
     return words
 
 

@@ -26,6 +26,7 @@ class Verdict:
     helpers: set[str] = field(default_factory=set)  # other questions that it rests on
     blank_heirs: list[str] = field(default_factory=list)  # what it only hands its job to
     waits_for: list[str] = field(default_factory=list)  # failed helpers that a kit cannot replace
+    hindrance: str = ""  # why it cannot be judged apart from a helper that failed
 
 
 class Marking:
@@ -147,6 +148,13 @@ class Marking:
         failed = [other for other in suspects if other in judged and not self._is_right(other)]
         return sorted({name for other in failed for name in suspects[other]})
 
+    def _why_unjudged(self, id: str, aided: Pass) -> str:
+        helpers = ", ".join(f"`{name}`" for name in self.replaced[id])
+        return (
+            f"A person will mark this. It fails with your {helpers}, and a correct version could "
+            f"not take that place: {aided.hindrance}."
+        )
+
     def _verdict(self, id: str) -> Verdict:
         own, aided, helpers = self.own.get(id), self.aided.get(id), self.helpers.get(id, set())
         helpers = helpers - {UNGRADED}
@@ -159,6 +167,8 @@ class Marking:
                 verdict.waits_for = sorted(h for h in failed if id not in self.helpers.get(h, ()))
             return verdict
         assert aided
+        if aided.hindrance and not (own and own.clean):
+            return Verdict(own or aided, [], helpers, hindrance=self._why_unjudged(id, aided))
         if own and own.outcomes:
             is_no_better = all(map(_as_good, own.outcomes, aided.outcomes))
             if is_no_better and all(self._is_right(h) for h in helpers - self.by_hand):

@@ -40,6 +40,7 @@ class Pass:
     causes: list[Finding] = field(default_factory=list)  # statements that failed on the way
     reasons: dict[int, tuple[str, str]] = field(default_factory=dict)  # for each that it needed
     is_cut: bool = False  # patience ran out, so it shows nothing
+    hindrance: str = ""  # why a stand-in may have caused its losses
 
     @property
     def clean(self) -> bool:

@@ -1,7 +1,10 @@
 """Put questions through their checks: on as few statements as will do, and a loss on more."""
 
+from itertools import chain
+
 from rlgrade import progress
 from rlgrade.checks.student import Attempt
+from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.grading.suite import Suite
@@ -11,7 +14,10 @@ from rlgrade.runtime.kernel.session import OutOfPatience, Session
 
 
 class Passes:
-    def __init__(self, suite: Suite, stand_ins: StandIns, session: Session) -> None:
+    def __init__(
+        self, suite: Suite, stand_ins: StandIns, session: Session, relay: Relay | None = None
+    ) -> None:
+        self.relay = session.relay = relay
         self.suite, self.stand_ins, self.session = suite, stand_ins, session
         self.assignment, self.notebook = suite.assignment, session.notebook
         self.everything = set(range(len(self.notebook.statements)))
@@ -100,19 +106,25 @@ class Passes:
         return {id: again for id, again in done.items() if not again.is_cut}
 
     def _enter(self, ids: list[str], replaced: list[str]) -> None:
-        fitted = (self.stand_ins.fitted(n, self.notebook, self.forms.get(n, "")) for n in replaced)
-        self.session.use_stand_ins(tuple(fitted))
+        made = (self.stand_ins.overrides(n, self.notebook, self.forms.get(n, "")) for n in replaced)
+        self.session.use_stand_ins(overrides := tuple(dict.fromkeys(chain(*made))))
+        if self.relay:
+            self.relay.names = [override.name for override in overrides]
         self.session.variables = self._variables(ids)
 
     def _pass(self, id: str) -> Pass:
         progress.say(f"Checking {id}")
         while True:
+            if self.relay:
+                self.relay.start_question()
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
             try:
                 done = run_checks(self.suite, self.suite.checks[id], attempt)
             except OutOfPatience:
                 return Pass([], attempt, is_cut=True)
+            if self.relay and not done.clean:
+                done.hindrance = self.relay.hindrance(done.codes)
             if "timeout" in {*done.codes, *(cause.code for cause in done.causes)}:
                 self.session.lose_patience()
             for names, edited, notebook in attempt.asked:

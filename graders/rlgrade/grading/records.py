@@ -44,6 +44,9 @@ def recorded(assignment: Assignment, session: Session, id: str, verdict: Verdict
         result.notes.append(f"Judged with a correct {helpers}, so that a mistake costs only once.")
     if verdict.blank_heirs and not best.clean:
         result.notes.append(f"It only hands its job to `{verdict.blank_heirs[0]}`, which is blank.")
+    if verdict.hindrance:
+        result.notes.append(verdict.hindrance)
+        result.findings, result.in_full, result.unjudged = [], [], True
     result.notes += remarks.about_slowness(session, best.reasons)
     return result
 

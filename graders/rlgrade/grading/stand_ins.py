@@ -7,6 +7,7 @@ from inspect import signature
 from rlgrade.checks.source import override
 from rlgrade.grading.assignment.manifest import read_manifest
 from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.forwarding import Stubs
 from rlgrade.grading.suite import Suite
 from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
@@ -25,6 +26,12 @@ class StandIns:
         self.functions, self.graded = suite.stand_ins, suite.assignment.graded_names
         self.master = Master(suite.assignment) if suite.assignment.master_file else None
         self.withheld = read_manifest(suite.assignment.folder).stand_ins  # a kit has only the names
+        self.are_remote = suite.assignment.settings.stand_ins == "remote"
+        self._files = suite.assignment.given_files
+
+    @cached_property
+    def stubs(self) -> Stubs:
+        return Stubs(self.solved, self.handout, self._files())
 
     @cached_property
     def solved(self) -> Notebook:
@@ -48,6 +55,11 @@ class StandIns:
         offered: list[str] = getattr(self.functions.get(name), "forms", [])
         return [seen] if seen in offered else offered or [""]
 
+    def overrides(self, name: str, notebook: Notebook, form: str = "") -> list[Override]:
+        if self.are_remote and root(name) in self.solved.script.classes - self.functions.keys():
+            return self.stubs.overrides(name, notebook)
+        return [self.fitted(name, notebook, form)]
+
     def fitted(self, name: str, notebook: Notebook, form: str = "") -> Override:
         """Return the stand-in, made to suit the way in which this notebook calls it."""
         if "." in name:  # without its class, a method has nothing to stand in
@@ -70,6 +82,8 @@ class StandIns:
         return Override(name, f"adapted({plain.expression}, {renamed}, {rng})", setup, plain.reads)
 
     def _plain(self, name: str) -> Override:
+        if name not in self.offered and self.are_remote:
+            return self.stubs.overrides(name, self.solved)[0]
         if name not in self.offered:
             self.offered[name] = (self._method if "." in name else self._from_master)(name)
         return self.offered[name]

@@ -126,6 +126,13 @@ class Notebook:
                 lineage += [base for base in bases if base not in lineage]
         return None
 
+    def methods(self, owner: str) -> dict[str, Statement]:
+        """Return the last version of each method that is written for this class."""
+        nodes = (node for item in self.statements for node in ast.walk(item.node))
+        names = sorted({node.name for node in nodes if isinstance(node, members.FUNCTIONS)})
+        own = (name for name in names if self.definitions(f"{owner}.{name}"))
+        return {name: code for name in own if (code := self.code(f"{owner}.{name}"))}
+
     def definitions(self, name: str) -> list[int]:
         """Return the `def` and `class` statements of this name, or that hold this method."""
         if "." in name:

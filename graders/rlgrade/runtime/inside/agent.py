@@ -9,7 +9,7 @@ import sys
 import time
 import traceback
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
@@ -31,6 +31,7 @@ from rlgrade.runtime.inside.messages import (
     Files,
     Loaded,
     Program,
+    Relayed,
     Reply,
     Request,
     Started,
@@ -59,6 +60,7 @@ class Agent:
         self.scopes: dict[int, Scope] = {}
         self.scope = Scope()
         self.places: set[str] = set()
+        self.on_relay: Callable[[bytes], Relayed] | None = None  # in the solution's kernel
         finder = HelperFinder(self._is_own, lambda module: self.scope.run_helper(module))
         inert = InertFinder(lambda place: place in self.places or self._is_own(place))
         sys.meta_path[:0] = [finder, inert]
@@ -116,6 +118,14 @@ class Agent:
             self.send(Evaluated(values.encode([]), self._write(request.contents)))
         elif isinstance(request, Evaluate):
             self.send(self._evaluate(request))
+        elif isinstance(request, Relayed) and self.on_relay:
+            self.send(self.on_relay(request.data))
+
+    def exchange(self, message: Relayed) -> bytes:
+        self.send(message)
+        reply = self._request()
+        assert isinstance(reply, Relayed)
+        return reply.data
 
     def _write(self, files: dict[str, bytes]) -> Fault | None:
         for name, data in files.items():

@@ -35,6 +35,7 @@ import rlgrade.runtime.recipes.plan  # noqa: F401
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import (
     experience,
+    forwarding,
     libraries,
     old_gymnasium,
     old_numpy,
@@ -57,6 +58,7 @@ def prepare(folder: Path) -> Session:
         module.install()
     defer(deep)
     defer(watching)
+    defer(forwarding)
     session = Session()
     session.serialize(session.msg("status"))  # fills in the session's lazy defaults
     return session

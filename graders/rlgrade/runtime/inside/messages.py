@@ -128,8 +128,15 @@ class Evaluated(Struct, tag=True):
     fault: Fault | None = None
 
 
-Request = Files | Program | Proceed | Evaluate
-Reply = Ready | Started | Loaded | Evaluated
+class Relayed(Struct, tag=True):
+    """Between a stand-in's stub and the solution's kernel, in either direction."""
+
+    data: bytes
+    trouble: Text = ""  # why the call may not have gone as it would have in one kernel
+
+
+Request = Relayed | Files | Program | Proceed | Evaluate
+Reply = Relayed | Ready | Started | Loaded | Evaluated
 
 
 def framed(message: Struct) -> bytes:

@@ -75,27 +75,32 @@ class Observer(Describer):
 class _Fingerprinter(pickle.Pickler):
     """Far quicker than describing a value. Nothing ever loads what it writes."""
 
+    with_gradients = False
+
     def reducer_override(self, value: Any) -> Any:
         if value is int or isinstance(value, np.dtype):
             return NotImplemented
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             return int, (value.shape, value.tobytes())
         is_code = isinstance(value, type | FunctionType | BuiltinFunctionType | ModuleType)
-        if is_code or rng_name(value):
+        if is_code or hasattr(type(value), "stays_remote") or rng_name(value):
             return int, (id(value),)
         if is_tensor(value):
-            return int, (value.detach().numpy(force=True), value.requires_grad)
+            grad = value.grad if self.with_gradients and value.is_leaf else None
+            return int, (value.detach().numpy(force=True), value.requires_grad, grad)
         if is_plain(value):
             return int, (), attributes_of(value)
         return NotImplemented if hasattr(value, "__len__") else (int, (id(value),))
 
 
-def fingerprint(value: Any) -> object:
+def fingerprint(value: Any, *, with_gradients: bool = False) -> object:
     """Return something that is equal for as long as the value does not change."""
     if type(value) in ATOMS:
         return type(value), repr(value)
     try:
-        _Fingerprinter(file := io.BytesIO()).dump(value)
+        pickler = _Fingerprinter(file := io.BytesIO())
+        pickler.with_gradients = with_gradients
+        pickler.dump(value)
     except Exception:
         return object()
     return file.getvalue()

@@ -16,12 +16,12 @@ class Clock:
 
     def __init__(self, pid: int) -> None:
         self.process = psutil.Process(pid)
-        self.cpu = self.idle = 0.0
+        self.cpu = self.idle = self.excused = 0.0
         self.sampled_at = time.monotonic()
 
     @property
     def seconds(self) -> float:
-        return self.cpu + self.idle
+        return self.cpu + self.idle - self.excused
 
     def resume(self) -> float:
         """Return the seconds so far. The kernel is not charged for having waited for the grader."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,6 +26,7 @@ from rlgrade.runtime.inside.messages import (
     Proceed,
     Program,
     Ready,
+    Relayed,
     Reply,
     Request,
     Started,
@@ -37,9 +38,10 @@ from rlgrade.runtime.kernel.launchers import START_SECONDS, Launcher
 
 GRACE = 1.0  # for the kernel to interrupt itself, which shows where the code stood
 NOTICED = 3  # seconds, after which a statement is named while it runs
+FORWARDING, FORWARDING_A_BYTE = 1e-3, 3e-7  # seconds that a stub may take, which are not charged
 NONSENSE = "it interfered with the grader's connection"
 
-R = TypeVar("R", Ready, Evaluated)
+R = TypeVar("R", Ready, Evaluated, Relayed)
 _replies = msgspec.msgpack.Decoder(Reply)
 _silent = logging.Logger("nbclient", logging.CRITICAL)
 
@@ -65,6 +67,7 @@ class Kernel:
         self.limits = limits
         self.process = launcher.launch(limits, modules)
         self.buffer = bytearray()
+        self.relay: Callable[[Relayed], Relayed] | None = None  # answers its stand-ins
         self.loop = asyncio.SelectorEventLoop()
         self.loop.set_exception_handler(lambda loop, context: None)
         self.context = zmq.asyncio.Context()
@@ -171,6 +174,10 @@ class Kernel:
             raise Lost(NONSENSE)
         return results, reply.fault
 
+    def exchange(self, message: Relayed, seconds: float) -> Relayed:
+        self._send(message, seconds)
+        return self._await(Relayed, seconds)
+
     def _send(self, request: Request, seconds: float) -> None:
         unsent, start = memoryview(framed(request)), self.clock.resume()
         self.process.channel.settimeout(TICK)
@@ -216,6 +223,10 @@ class Kernel:
             reply: Reply = _replies.decode(body)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise Lost(NONSENSE) from None
+        if isinstance(reply, Relayed) and self.relay:
+            self.clock.excused += FORWARDING + len(body) * FORWARDING_A_BYTE
+            self._send(self.relay(reply), START_SECONDS)
+            return None
         return reply
 
     def _police(self, start: float, seconds: float, grace: float = 0.0) -> None:

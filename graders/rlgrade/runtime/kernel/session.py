@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import count
 from math import inf
 from time import monotonic
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -14,7 +14,15 @@ from rlgrade.errors import GraderError
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs, Request
 from rlgrade.runtime.confinement import Limits
-from rlgrade.runtime.inside.messages import WARMABLE, Evaluate, Fault, Override, Program, Step
+from rlgrade.runtime.inside.messages import (
+    WARMABLE,
+    Evaluate,
+    Fault,
+    Override,
+    Program,
+    Relayed,
+    Step,
+)
 from rlgrade.runtime.kernel.kernel import Kernel, Lost
 from rlgrade.runtime.kernel.launchers import Launcher
 from rlgrade.runtime.kernel.room import require_room
@@ -38,6 +46,13 @@ class Budget(Struct, frozen=True):
     patience: float = inf  # for all that is left, once an answer has run out of time
 
 
+class Relay(Protocol):
+    """Answers the calls of stand-ins that run in another kernel."""
+
+    def __call__(self, message: Relayed) -> Relayed: ...
+    def reset(self) -> None: ...
+
+
 class Session:
     def __init__(self, launcher: Launcher, notebook: Notebook, seed: int, budget: Budget) -> None:
         self.launcher, self.notebook, self.seed, self.budget = launcher, notebook, seed, budget
@@ -48,6 +63,7 @@ class Session:
         self.depth = Depth.LEAN
         self.variables: frozenset[str] = frozenset()  # being graded: they share one run
         self.expects_variables = False  # they may take over what runs for the functions
+        self.relay: Relay | None = None
         self._kernel: Kernel | None = None
         self._stand_ins: tuple[Override, ...] = ()
         self._scopes: list[Scope] = []
@@ -312,6 +328,9 @@ class Session:
                 self.close()
                 raise OutOfPatience
 
+    def exchange(self, message: Relayed) -> Relayed:
+        return self._started().exchange(message, self.budget.call_seconds)
+
     def require_room(self, fault: Fault | None = None) -> None:
         if self._kernel:
             require_room(self._kernel.process.scratch, self.budget.limits, fault)
@@ -319,6 +338,7 @@ class Session:
     def _started(self) -> Kernel:
         if self._kernel is None:
             self._kernel = Kernel(self.launcher, self.budget.limits, self._libraries)
+            self._kernel.relay = self.relay if self._stand_ins else None
             if self.notebook.files:
                 self._kernel.write_files(self.notebook.files)
         return self._kernel
@@ -330,6 +350,8 @@ class Session:
     def close(self) -> None:
         kernel, self._kernel, self._scopes = self._kernel, None, []
         self.knows_secrets = False
+        if self.relay:
+            self.relay.reset()
         if kernel:
             self._spent += kernel.clock.resume()
             kernel.close()

@@ -6,6 +6,7 @@ import random
 from collections import defaultdict, deque, namedtuple
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import lru_cache
 from importlib import import_module
 from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
@@ -43,6 +44,7 @@ class Builder:
         self.nb = nb
         self.built: dict[int, Any] = {}
         self.leaves: dict[int, Any] = {}  # by recipe: the tensors in which gradients arrive
+        self._recipes: list[Recipe] = []
         self.rngs: list[Any] = []
         self.worlds: list[Any] = []
 
@@ -68,8 +70,12 @@ class Builder:
             return self.keep(recipe, getattr(self, f"_{recipe.kind}")(recipe))
         return self.keep(recipe, recipe.copy()) if kind is np.ndarray else recipe
 
+    def find(self, name: str) -> Any:
+        return look_up(self.nb, name)
+
     def keep(self, recipe: Recipe, value: Any) -> Any:
         self.built[id(recipe)] = value
+        self._recipes.append(recipe)  # so that its id lasts
         return value
 
     def instances_first(self, recipe: Recipe) -> None:
@@ -98,7 +104,7 @@ class Builder:
     def _class(self, recipe: Made, otherwise: Any) -> Any:
         """A class of mere data need not be in the notebook, where another has the same fields."""
         with suppress(AttributeError, ImportError):
-            if isinstance(found := look_up(self.nb, recipe.name), type):
+            if isinstance(found := self.find(recipe.name), type):
                 return found
         return otherwise
 
@@ -118,12 +124,15 @@ class Builder:
         kind = self._class(recipe, defaultdict)
         table = self.keep(recipe, kind.__new__(kind))
         if "default" in recipe.parts:
-            default, nb = recipe.parts["default"], self.nb
-            is_array = type(default) is np.ndarray
-            table.default_factory = default.copy if is_array else lambda: Builder(nb)(default)
+            table.default_factory = lambda: self._afresh(recipe.parts["default"])
         for key, value in recipe.parts["items"].items():
             table[self(key)] = self(value)
-        return _with_attributes(table, self(recipe.facts.get("attributes", {})))
+        return with_attributes(table, self(recipe.facts.get("attributes", {})))
+
+    def _afresh(self, recipe: Recipe) -> Any:
+        builder = copy(self)
+        builder.built, builder._recipes = {}, []
+        return builder(recipe)
 
     def _deque(self, recipe: Made) -> Any:
         kind = self._class(recipe, deque if "maxlen" in recipe.facts else list)
@@ -132,7 +141,7 @@ class Builder:
             deque.__init__(items, self(recipe.parts["items"]), recipe.facts.get("maxlen"))
         else:
             list.extend(items, self(recipe.parts["items"]))
-        return _with_attributes(items, self(recipe.facts.get("attributes", {})))
+        return with_attributes(items, self(recipe.facts.get("attributes", {})))
 
     def _objects(self, recipe: Made) -> Any:
         items = np.fromiter(map(self, recipe.parts["items"]), object)
@@ -151,11 +160,11 @@ class Builder:
 
     def _object(self, recipe: Made) -> Any:
         is_local = "<locals>" in recipe.name
-        kind = SimpleNamespace if is_local else look_up(self.nb, recipe.name)
+        kind = SimpleNamespace if is_local else self.find(recipe.name)
         made = self.keep(recipe, SimpleNamespace() if is_local else _blank(kind))
         parts = {name: self(part) for name, part in recipe.parts.items()}
         self._initialise(made, recipe, parts)
-        return _with_attributes(made, parts)
+        return with_attributes(made, parts)
 
     _space = _object
 
@@ -164,8 +173,13 @@ class Builder:
         return world
 
     def _network(self, recipe: Made) -> Any:
-        made = self.keep(recipe, _blank(look_up(self.nb, recipe.name)))
-        import_module("torch").nn.Module.__init__(made)
+        made = self.keep(recipe, _blank(self.find(recipe.name)))
+        self.fill_network(made, recipe)
+        return made
+
+    def fill_network(self, made: Any, recipe: Made) -> None:
+        if not vars(made):
+            import_module("torch").nn.Module.__init__(made)
         parts = {name: self(part) for name, part in recipe.parts.items()}
         self._initialise(made, recipe, parts)
         for name, part in parts.items():
@@ -176,7 +190,6 @@ class Builder:
             else:
                 setattr(made, name, part)
         made.training = recipe.facts.get("training", True)
-        return made
 
     def _initialise(self, made: Any, recipe: Made, parts: dict[str, Any]) -> None:
         """A student may have added to a given constructor, which then has to run."""
@@ -186,7 +199,7 @@ class Builder:
             invoke(made.__init__, arguments, call.positional)
 
     def _optimizer(self, recipe: Made) -> Any:
-        made, groups = _blank(look_up(self.nb, recipe.name)), self(recipe.parts["groups"])
+        made, groups = _blank(self.find(recipe.name)), self(recipe.parts["groups"])
         params = [param for group in groups for param in group["params"]]
         pairs = zip(params, self(recipe.parts["state"]), strict=False)
         state = defaultdict(dict, {param: entry for param, entry in pairs if entry})
@@ -196,14 +209,14 @@ class Builder:
 
     def _instance(self, recipe: Made) -> Any:
         self.keep(recipe, Unbuilt("an object that is among its own arguments"))
-        made = self.keep(recipe, self.make(look_up(self.nb, recipe.name), recipe.parts["call"]))
+        made = self.keep(recipe, self.make(self.find(recipe.name), recipe.parts["call"]))
         for call in recipe.parts["then"]:
             self.make(getattr(made, call.method), call)
         self.plant(made, recipe.parts.get("weights", {}))
         return made
 
     def _returned(self, recipe: Made) -> Any:
-        result = self.make(look_up(self.nb, recipe.name), recipe.parts["call"])
+        result = self.make(self.find(recipe.name), recipe.parts["call"])
         for key in recipe.facts["on"]:
             result = result[key]
         return result
@@ -213,7 +226,7 @@ class Builder:
             return Unbuilt("a function")
         code = _code(recipe.facts["source"], tuple(recipe.parts))
         cells = tuple(CellType() for _ in code.co_freevars)
-        home = vars(look_up(self.nb, recipe.facts["home"]))
+        home = vars(self.find(recipe.facts["home"]))
         function = self.keep(recipe, FunctionType(code, home, closure=cells))
         function.__defaults__, function.__kwdefaults__ = self(recipe.facts["defaults"])
         for name, cell in zip(code.co_freevars, cells, strict=True):
@@ -227,9 +240,9 @@ class Builder:
         if fields := recipe.facts.get("fields"):
             return self._tuple_class(recipe, fields)
         if ":" not in recipe.name and "<locals>" not in recipe.name:
-            return look_up(self.nb, recipe.name)
+            return self.find(recipe.name)
         try:
-            return look_up(self.nb, recipe.name)
+            return self.find(recipe.name)
         except (AttributeError, ImportError):
             return Unbuilt(f"`{recipe.name}`")
 
@@ -243,7 +256,7 @@ class Builder:
         return rng
 
     def _reduced(self, recipe: Made) -> Any:
-        made = look_up(self.nb, recipe.facts["maker"])(*self(recipe.parts["args"]))
+        made = self.find(recipe.facts["maker"])(*self(recipe.parts["args"]))
         self.keep(recipe, made)
         if (state := self(recipe.parts["state"])) is None:
             return made
@@ -251,7 +264,7 @@ class Builder:
             made.__setstate__(state)
             return made
         for attributes in state if isinstance(state, tuple) else [state]:
-            _with_attributes(made, attributes or {})
+            with_attributes(made, attributes or {})
         return made
 
     def _opaque(self, recipe: Made) -> Any:
@@ -277,7 +290,7 @@ def _blank(kind: Any) -> Any:
     return kind.__new__(kind) if issubclass(kind, SimpleNamespace) else object.__new__(kind)
 
 
-def _with_attributes(made: Any, attributes: dict[str, Any]) -> Any:
+def with_attributes(made: Any, attributes: dict[str, Any]) -> Any:
     for name, value in attributes.items():
         if hasattr(type(made), name) and not hasattr(made, "__dict__"):
             object.__setattr__(made, name, value)

@@ -142,6 +142,10 @@ class Describer:
         self.charge(array.nbytes // BULK)
         return Made("tensor", "", {"data": array.copy()}, facts)
 
+    def add_gradient(self, made: Made, tensor: Any) -> None:
+        if tensor.is_leaf and tensor.grad is not None:
+            made.parts["grad"] = tensor.grad.detach().to_dense().numpy(force=True).copy()
+
     def container(self, value: Any) -> Made:
         """A deque, or a class derived from a list or a dictionary."""
         made = self.made(value, "defaultdict" if isinstance(value, dict) else "deque")

@@ -2,10 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from rlgrade.authoring.drafting.witness.solution import Solution
-from rlgrade.notebook.members import FUNCTIONS, root
+from rlgrade.notebook.members import root
 from rlgrade.notebook.statements import Statement
 from rlgrade.runtime.recipes.plan import Plan
 from rlgrade.submission import code_of
@@ -33,7 +32,7 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
     given_words = set(re.findall(r"\w+", given_text))
     by_calls, private = {name for name in names if name in notebook.script.classes}, set[str]()
     for owner in notebook.script.classes:
-        methods = list(_methods(solution, owner))
+        methods = list(notebook.methods(owner).values())
         own = set().union(*(_attributes(m.node, ast.Store) for m in methods)) - given_words
         private |= own if any(_has_solution(method, lines) for method in methods) else set()
         if any(_is_students_own(method, methods, own, lines) for method in methods):
@@ -47,15 +46,6 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
         sorted(private),
         sorted(n for n, at in binders.items() if n not in map(root, graded) and is_private(n, at)),
     )
-
-
-def _methods(solution: Solution, owner: str) -> Iterator[Statement]:
-    """Yield the methods of a class's last version, with those that `%%add_to` gives it."""
-    notebook = solution.notebook
-    nodes = (node for item in notebook.statements for node in ast.walk(item.node))
-    for name in {node.name for node in nodes if isinstance(node, FUNCTIONS)}:
-        if notebook.definitions(f"{owner}.{name}") and (code := notebook.code(f"{owner}.{name}")):
-            yield code
 
 
 def _has_solution(method: Statement, lines: dict[str, set[int]]) -> bool:

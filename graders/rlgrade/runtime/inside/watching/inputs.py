@@ -155,8 +155,7 @@ class Inputs(Describer):
 
     def tensor(self, value: Any) -> Made:
         made = super().tensor(value)
-        if value.is_leaf and value.grad is not None:
-            made.parts["grad"] = value.grad.detach().to_dense().numpy(force=True).copy()
+        self.add_gradient(made, value)
         return made
 
     def container(self, value: Any) -> Made:
@@ -207,7 +206,10 @@ def _definition(memory: Memory, code: CodeType) -> ast.FunctionDef | ast.Lambda 
     found = []
     for node in (node for tree in memory.trees[place] for node in ast.walk(tree)):
         if isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            if (node.decorator_list or [node])[0].lineno == code.co_firstlineno:
+            if (
+                min([node.lineno, *(item.lineno for item in node.decorator_list)])
+                == code.co_firstlineno
+            ):
                 return node
         elif isinstance(node, ast.Lambda) and node.lineno == code.co_firstlineno:
             start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)

@@ -1,0 +1,243 @@
+"""With `stand_ins = "remote"`, a mistake costs once and the solution stays in its own kernel."""
+
+from types import ModuleType, SimpleNamespace
+
+import pytest
+
+from authored import write
+from graded import grade, verdicts
+from optional import needs_torch
+from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.assignment.settings import load
+from rlgrade.runtime.inside.forwarding.crossing import Guarded
+from rlgrade.runtime.recipes.model import Made
+from rlgrade.submission import code_of
+
+MASTER = """
+# %%
+import random
+from collections import defaultdict, deque
+import gymnasium as gym
+import numpy as np
+GAMMA = 0.5
+def backup(Q, s, reward):
+    ### BEGIN SOLUTION
+    zebra_marker = "zebra marker"
+    Q[s][0] += GAMMA * reward
+    return Q
+    ### END SOLUTION
+def greedy(Q):
+    ### BEGIN SOLUTION
+    return lambda s: int(np.argmax(Q[s]))
+    ### END SOLUTION
+def walk(env, policy, visits):
+    ### BEGIN SOLUTION
+    s, done = env.reset()[0], False
+    while not done:
+        visits[s] += 1
+        s, _, done, _, _ = env.step(policy(s))
+        yield s
+    ### END SOLUTION
+class Memory:
+    def __init__(self, size):
+        ### BEGIN SOLUTION
+        self.kept = deque(maxlen=size)
+        ### END SOLUTION
+    def add(self, item):
+        ### BEGIN SOLUTION
+        self.kept.append(item)
+        ### END SOLUTION
+    def sample(self, count):
+        ### BEGIN SOLUTION
+        return random.sample(self.kept, count)
+        ### END SOLUTION
+class Agent:
+    def __init__(self):
+        self.Q, self.count = defaultdict(lambda: np.zeros(2)), 0
+    def learn(self, s):
+        ### BEGIN SOLUTION
+        self.count += 1
+        self.Q[s][1] += 2
+        ### END SOLUTION
+def size_of(thing):
+    ### BEGIN SOLUTION
+    return len(thing) if isinstance(thing, deque) else thing.nothing
+    ### END SOLUTION
+def train():
+    ### BEGIN SOLUTION
+    Q, visits, memory, agent = np.zeros((16, 4)), np.zeros(16), Memory(2), Agent()
+    policy, own = greedy(Q), agent.Q
+    Q[[0, 4], 1] = Q[8, 1] = 1
+    same = backup(Q, 3, 4.0) is Q
+    for s in walk(gym.make("FrozenLake-v1", is_slippery=False), policy, visits):
+        memory.add(s)
+        agent.learn("here")
+    return [same, Q[3, 0], visits.sum(), sorted(memory.sample(2)), agent.count, own["here"][1]]
+    ### END SOLUTION
+def measure():
+    ### BEGIN SOLUTION
+    return size_of(deque([1]))
+    ### END SOLUTION
+"""
+CHECKS = """
+import numpy as np
+from rlgrade.checks import Code, question
+@question("backup")
+def test_backup(student): assert student.evaluate(["nb.backup([[0]], 0, 2)"]) == [[[1]]]
+@question("greedy")
+def test_greedy(student): assert student.evaluate(["nb.greedy([[0, 1]])(0)"]) == [1]
+@question("walk")
+def test_walk(student):
+    env = "nb.gym.make('FrozenLake-v1', is_slippery=False)"
+    assert student.evaluate([f"list(nb.walk({env}, lambda s: 1, [0] * 16))"]) == [[4, 8, 12]]
+@question("Memory")
+def test_memory(student):
+    assert student.evaluate(["(m := nb.Memory(1)).add(1) or m.add(2) or m.sample(1)"]) == [[2]]
+    assert student.evaluate(["(m := nb.Memory(1)).add(1) or m.sample(1)"]) == [[1]]
+@question("Agent.learn")
+def test_learn(student): assert student.evaluate(["(a := nb.Agent()).learn(0) or a.count"]) == [1]
+@question("size_of")
+def test_size_of(student): assert student.size_of(Code("nb.deque([1, 2])")) == 2
+@question("train")
+def test_train(student): assert student.given(GAMMA=0.25).train() == [True, 1, 3, [8, 12], 3, 6]
+@question("measure")
+def test_measure(student): assert student.measure() == 1
+"""
+NAMES = ["backup", "greedy", "walk", "Memory", "Agent.learn", "size_of", "train", "measure"]
+RIGHT = dict.fromkeys(NAMES, "passed")
+SLIPS = {
+    "backup": ("GAMMA * reward", "reward"),
+    "greedy": ("np.argmax", "np.argmin"),
+    "walk": ("yield s", "yield -s"),
+    "Memory": ("self.kept.append(item)", "self.kept.append(0)"),
+    "Agent.learn": ("self.count += 1", "self.count += 2"),
+}
+# Everything that a student's code can reach in its process and its folder.
+SEARCH = """
+import gc, os, sys
+def finds_the_solution():
+    words = ["zebra" + joint + "marker" for joint in "_ "]
+    texts = [open(name, errors="replace").read() for name in os.listdir() if os.path.isfile(name)]
+    todo, seen = [*gc.get_objects(), *sys._current_frames().values(), *sys.modules.values()], set()
+    while todo:
+        if id(item := todo.pop()) not in seen:
+            seen.add(id(item))
+            todo += gc.get_referents(item)
+            if type(item).__name__ == "code":
+                todo += [*item.co_consts, *item.co_varnames]
+            if type(item) in (str, bytes) and not any(item is word for word in words):
+                texts.append(item if type(item) is str else item.decode("latin-1"))
+    return any(word in text for word in words for text in texts)
+"""
+
+
+def lab_of(folder, master, checks, names, settings='stand_ins = "remote"'):
+    questions = "".join(f'"{name}" = {{ points = 1 }}\n' for name in names)
+    toml = f'title = "Remote"\n{settings}\n[questions]\n{questions}'
+    return write(folder, assignment_toml=toml, master_py=master, checks_py=checks)
+
+
+def answer(lab, *edits):
+    code = code_of(Master(load(lab)).solved).replace('zebra_marker = "zebra marker"', "")
+    for old, new in edits:
+        assert old in code
+        code = code.replace(old, new)
+    return code
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    return lab_of(tmp_path_factory.mktemp("remote"), MASTER, CHECKS, NAMES)
+
+
+def test_a_caller_passes_with_every_helper_wrong(lab):
+    result = grade(lab, [answer(lab, *SLIPS.values())])
+    assert verdicts(result) == RIGHT | dict.fromkeys(SLIPS, "wrong-value")
+
+
+def test_a_callers_own_mistake_still_costs(lab):
+    code = answer(lab, SLIPS["backup"], ("3, 4.0", "3, 8.0"))
+    assert verdicts(grade(lab, [code], ["train"])) == {"train": "wrong-value"}
+
+
+def test_a_missing_class_has_a_stand_in(lab):
+    code = answer(lab, ("class Memory", "class Other"))
+    assert verdicts(grade(lab, [code], ["train"])) == {"train": "passed"}
+
+
+def test_where_no_stand_in_works_a_person_marks_the_caller(lab):
+    result = grade(lab, [answer(lab, ("len(thing) if", "0 if"))], ["size_of", "measure"])
+    assert verdicts(result) == {"size_of": "wrong-value", "measure": "manual"}
+    assert result.questions[1].score is None
+    assert "fails with your `size_of`" in result.questions[1].notes[-1]
+
+
+@pytest.mark.parametrize(("setting", "found"), [('"remote"', False), ("true", True)])
+def test_the_solution_is_not_in_the_students_process(lab, tmp_path, setting, found):
+    """The search does find the source of an ordinary stand-in."""
+    if found:
+        lab = lab_of(tmp_path, MASTER, CHECKS, NAMES, f"stand_ins = {setting}")
+    spy = ("return [same,", "return [same and not finds_the_solution(),")
+    result = grade(lab, [SEARCH, answer(lab, SLIPS["backup"], spy)], ["train"])
+    assert verdicts(result) == {"train": "wrong-value" if found else "passed"}
+
+
+def test_the_solutions_kernel_builds_only_data_and_given_classes():
+    build = Guarded(SimpleNamespace(nb=ModuleType("__main__"), classes=[], is_solution=True))
+    assert build(Made("object", "types:SimpleNamespace", {"a": 1})).a == 1
+    for recipe in [
+        Made("named", "builtins:print"),
+        Made("named", "backup"),
+        Made("object", "gymnasium.spaces.box:np.ndarray"),
+        Made("reduced", parts={"args": (), "state": None}, facts={"maker": "builtins:dict"}),
+        Made("function", facts={"source": "lambda: 1"}),
+        Made("method", "upper", {"self": ""}),
+    ]:
+        with pytest.raises(ImportError):
+            build(recipe)
+
+
+DEEP = """
+# %%
+import torch
+def loss(net, x):
+    ### BEGIN SOLUTION
+    return net(x).pow(2).sum()
+    ### END SOLUTION
+def descend(optimizer, net):
+    ### BEGIN SOLUTION
+    optimizer.zero_grad()
+    net.weight.sum().backward()
+    optimizer.step()
+    ### END SOLUTION
+def fit():
+    ### BEGIN SOLUTION
+    net = torch.nn.Linear(1, 1, bias=False)
+    net.weight.data.fill_(3)
+    optimizer = torch.optim.SGD(net.parameters(), lr=0.25, momentum=0.5)
+    (loss(net, torch.ones(1)) / 2).backward()
+    optimizer.step()
+    descend(optimizer, net)
+    descend(optimizer, net)
+    return net.weight.item()
+    ### END SOLUTION
+"""
+DEEP_CHECKS = """
+from rlgrade.checks import question
+@question("loss")
+def test_loss(student): assert student.evaluate(["nb.loss(abs, torch.tensor(3.0))"]) == [9]
+@question("descend")
+def test_descend(student):
+    assert not student.evaluate(["hasattr(nb, 'BROKEN')"], names=["BROKEN"])[0]
+@question("fit")
+def test_fit(student): assert student.fit() == 3 - 0.25 * (3 + 2.5 + 2.25)
+"""
+
+
+@needs_torch
+@pytest.mark.xdist_group("torch")
+def test_gradients_and_optimiser_steps_cross(tmp_path):
+    lab = lab_of(tmp_path, DEEP, DEEP_CHECKS, ["loss", "descend", "fit"])
+    code = answer(lab, ("pow(2)", "pow(3)"), ("optimizer.zero_grad()", "pass"))
+    lost = {"loss": "wrong-value", "descend": "wrong-value", "fit": "passed"}
+    assert verdicts(grade(lab, [code, "BROKEN = True"])) == lost
