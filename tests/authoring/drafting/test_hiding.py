@@ -64,6 +64,10 @@ def handout_of(homework):
         [f"def inner(x):\n    {ANSWER}", "def f(x):\n    return inner(x)"],
         [f"%%writefile mine.py\n{F}", "from mine import f"],
         [f"%%time\n{F}"],
+        [f"def f(x):\n    'Doc.'; {ANSWER}"],
+        [f"def f(x):\n    %time y = 1\n    {ANSWER}"],
+        [f"try:\n    import fast\nexcept ImportError:\n    def f(x):\n        {ANSWER}"],
+        ["def f(x):\n    y = ...\n    return y", f"# to_remove solution\n{F}\nf(1)"],
         [f"### BEGIN SOLUTION\nimport math\n{F}\n### END SOLUTION"],
         ["def f(x):\n    return (\n    # START CODE HERE\n    4711\n    # END CODE HERE\n    )"],
         [f"if True:\n    def f(x):\n        {ANSWER}"],
@@ -100,6 +104,11 @@ def test_a_class_keeps_its_interface_and_a_method_its_class(read):
     assert "RATE = 0.5" in whole and "self.n" not in whole and whole.count("raise") == 2
     assert "self.n = 0" in one and one.count("raise") == 1
     assert "_best" not in whole + one
+
+
+def test_a_stub_class_serves_all_its_methods(read):
+    source = "class A:\n    def m(self):\n        {0}\n    def n(self):\n        {0}".format
+    assert handout_of(read([source("..."), source(ANSWER)], "A.m,A.n")).strip() == source("...")
 
 
 def test_a_method_may_be_added_in_a_later_cell(read):

@@ -9,7 +9,8 @@ from rlgrade.authoring.drafting.questions import loose_code
 from rlgrade.authoring.drafting.sheet import Definition, Line, is_function, is_private, parse
 from rlgrade.authoring.drafting.stubs import hand_out_stub, is_stub_of, is_unsolved
 from rlgrade.errors import UsageError
-from rlgrade.notebook.members import FUNCTIONS, first_line
+from rlgrade.grading.assignment.versions import Role
+from rlgrade.notebook.members import FUNCTIONS, first_line, root
 from rlgrade.notebook.statements import IMPORTS
 
 REDEFINED = "# This is defined again further down, and only that last definition is graded."
@@ -20,13 +21,19 @@ def hide_answers(homework: Homework) -> None:
         for version in homework.versions(asked.written_as, asked.file):
             for function in [version, *version.members]:
                 _spread_out(function)
+    stubbed: set[tuple[str, str]] = set()  # a class's stub serves all its methods
     for asked in homework.asked:
+        if (asked.file, root(asked.written_as)) in stubbed:
+            continue
         if versions := homework.versions(asked.written_as, asked.file)[-1 if asked.reason else 0 :]:
-            _hide(homework, asked, versions)
+            _hide(homework, asked, versions, stubbed)
 
 
-def _hide(homework: Homework, asked: Asked, versions: list[Definition]) -> None:
+def _hide(
+    homework: Homework, asked: Asked, versions: list[Definition], stubbed: set[tuple[str, str]]
+) -> None:
     name = asked.written_as
+    versions.sort(key=lambda version: version.sheet.magic[0] != "writefile")  # those do not run
     final = next((version for version in reversed(versions) if not is_unsolved(version)), None)
     if final is None:
         place = versions[-1].sheet.place
@@ -37,13 +44,15 @@ def _hide(homework: Homework, asked: Asked, versions: list[Definition]) -> None:
     solved = [v for v in versions if v not in stubs and not _is_another_function(v, final)]
     if hand_out_stub(homework, final, stubs):
         solved.remove(final)
+        stubbed.add((asked.file, root(name)))
     for earlier, version in pairwise(list(solved)):
-        if ast.dump(earlier.top.node) == ast.dump(version.top.node):
+        is_repeat = ast.dump(earlier.top.node) == ast.dump(version.top.node)
+        if is_repeat and earlier.sheet.magic[0] == version.sheet.magic[0]:
             solved.remove(version)
             version.top.conceal()
     for version in solved:
         blank(version.now())
-    for version in solved[:-1]:
+    for version in (version for version in solved[:-1] if version.sheet.magic[0] != "writefile"):
         top = version.top.now().lines[0]
         if REDEFINED not in version.sheet.code():
             version.sheet.splice([top], [Line(margin(top.text) + REDEFINED), top])
@@ -101,11 +110,14 @@ def _blank_class(owner: Definition) -> None:
     """Its constants and fields are part of its interface. Its private methods are not."""
     methods = [member for member in owner.members if isinstance(member.node, FUNCTIONS)]
     inside = {line for method in methods for line in method.lines}
+    nested = [node for node in vars(owner.node)["body"] if isinstance(node, ast.ClassDef)]
+    secret = {line for node in nested for line in owner.between(first_line(node), node.end_lineno)}
+    secret |= {line for line in owner.body if line.text.lstrip().startswith("#")}
     for line in (line for line in owner.lines if line not in inside):
         if line.role == "prompt":
             owner.sheet.drop([line])
         else:
-            line.role = "given"
+            line.role = "solution" if line in secret else "given"
     public = [method for method in methods if not is_private(method.name)] or methods
     for method in methods:
         if method in public:
@@ -139,24 +151,34 @@ def _open_region(definition: Definition) -> None:
 
 
 def _spread_out(function: Definition) -> None:
-    """Give a lambda or a one-line function a body of its own."""
-    node, name = function.node, function.name.rpartition(".")[2]
-    if not is_function(node):
-        return
-    if isinstance(node, FUNCTIONS):
-        first = node.body[0]
-        if not function.numbered[first.lineno - 1].text.encode()[: first.col_offset].strip():
-            return
-        texts = ast.unparse(node).split("\n")
-    else:
-        value = vars(node)["value"]
-        texts = [f"def {name}({ast.unparse(value.args)}):", f"    return {ast.unparse(value.body)}"]
-        if isinstance(getattr(node, "targets", [None])[0], ast.Attribute):
-            texts.append(f"{function.name} = {name}")
+    """Give a lambda, or a function whose code starts in its heading, a body of its own."""
+    node, sheet = function.node, function.sheet
     old = function.between(first_line(node), node.end_lineno)
-    if old[0] in function.sheet.lines:
-        is_in_region = old[0].role == "solution"
-        new = [Line(margin(old[0].text) + text, asked=function.is_marked) for text in texts]
-        for line in new if is_in_region else []:
-            line.role = "solution"
-        function.sheet.splice(old, new)
+    if not is_function(node) or old[0] not in sheet.lines or not _is_cramped(function):
+        return
+    beside = [s.node for s in sheet.statements if old[-1] in s.lines and not function.owner]
+    beside = [part for part in beside if not hasattr(part, "body")] or [node]
+    texts = [_as_def(function) if part is node else ast.unparse(part) for part in beside]
+    role: Role = "solution" if old[0].role == "solution" else "given"
+    indented = (margin(old[0].text) + text for text in "\n".join(texts).split("\n"))
+    sheet.splice(old, [Line(text, role, function.is_marked) for text in indented])
+
+
+def _is_cramped(function: Definition) -> bool:
+    if not isinstance(function.node, FUNCTIONS):
+        return True
+    node = function.node
+    opening = node.body[: 2 if ast.get_docstring(node) is not None else 1]
+    lines = (
+        function.numbered[part.lineno - 1].text.encode()[: part.col_offset] for part in opening
+    )
+    return any(before.strip() for before in lines)
+
+
+def _as_def(function: Definition) -> str:
+    node, name = function.node, function.name.rpartition(".")[2]
+    if not isinstance(value := getattr(node, "value", None), ast.Lambda):
+        return ast.unparse(node)
+    text = f"def {name}({ast.unparse(value.args)}):\n    return {ast.unparse(value.body)}"
+    is_patch = isinstance(getattr(node, "targets", [None])[0], ast.Attribute)
+    return f"{text}\n{function.name} = {name}" if is_patch else text

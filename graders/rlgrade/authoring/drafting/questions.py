@@ -65,25 +65,32 @@ def marked(homework: Homework) -> list[Asked]:
 
 
 def loose_code(sheet: Sheet) -> list[Definition]:
-    """Return the marked statements that are no function or class."""
+    """Return the marked statements that are no function or class, and do more than try one."""
     inside = {line for d in sheet.definitions if _is_code(d) for line in d.lines}
+    idle = (*IMPORTS, ast.Expr, ast.Assert) if any(line.asked for line in inside) else IMPORTS
     return [
         statement
         for statement in sheet.statements
-        if not isinstance(statement.node, IMPORTS)
+        if not isinstance(statement.node, idle)
         and any(line.asked and line.is_hidden for line in set(statement.lines) - inside)
     ]
 
 
-def add_unnamed(homework: Homework) -> None:
-    """Marked text and marked top-level code are marked by hand."""
+def add_variables(homework: Homework) -> None:
+    """In a folder, marked top-level code is found by the names that it sets."""
+    for sheet in (sheet for sheet in homework.sheets if sheet.cell.file):
+        names = dict.fromkeys(s.name for s in loose_code(sheet) if s.name.isidentifier())
+        homework.asked += [Asked(name, name, sheet.cell.file, reason=NOT_CODE) for name in names]
+    _told_apart(homework.asked)
+
+
+def add_placed(homework: Homework) -> None:
+    """In a notebook, marked text and marked top-level code are found by their place."""
     taken = {n for item in homework.placed for n in range(item.cell, (item.until or item.cell) + 1)}
     for index, sheet in enumerate(homework.sheets):
         id = f"cell_{index + 1}"
-        if file := sheet.cell.file:
-            names = dict.fromkeys(s.name for s in loose_code(sheet) if s.name.isidentifier())
-            homework.asked += [Asked(name, name, file, reason=NOT_CODE) for name in names]
-        elif index not in taken and sheet.cell.kind == "code" and loose_code(sheet):
+        has_gap = any(line.role in ("prompt", "gap") for line in sheet.lines)
+        if index not in taken and has_gap and loose_code(sheet):
             homework.placed.append(Item(id, 1, index, written=True))
             if not any(other.cell.kind != "code" for other in homework.sheets[:index]):
                 first = next(line for line in sheet.lines if not line.text.startswith("%%"))
@@ -94,7 +101,6 @@ def add_unnamed(homework: Homework) -> None:
                 homework.placed.append(Item(own[1] if own else id, 1, index, written=True))
                 if not own:
                     sheet.splice([gap], [Line(""), Line(label(id)), Line(""), gap])
-    _told_apart(homework.asked)
 
 
 def nothing_to_ask(homework: Homework) -> UsageError:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +13,10 @@ from msgspec.structs import replace
 from rlgrade.authoring.drafting.kin import ASKS, SOLVED, margin, with_our_markers
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.versions import Role, has_markers, marked_lines, solution, stub
-from rlgrade.notebook.magics import NOT_PYTHON
+from rlgrade.notebook.magics import NOT_PYTHON, to_python
 from rlgrade.notebook.members import FUNCTIONS, first_line
 from rlgrade.notebook.notebook import DEFINITIONS
-from rlgrade.notebook.statements import Unparsed, split
+from rlgrade.notebook.statements import Unparsed, parses, repaired
 from rlgrade.submission import Cell
 
 CELL_MAGIC = re.compile(r"\A((?:[ \t]*+(?:#.*)?\n)*+)%%(\w+)[ \t]*(.*)")
@@ -216,8 +217,10 @@ class Sheet:
 
 def parse(code: str) -> tuple[list[ast.stmt], list[Unparsed]]:
     """Read a cell's body as Python, whatever its magic does with it."""
-    _, statements, unparsed = split(CELL_MAGIC.sub(r"\1", code))
-    return [statement.node for statement in statements], unparsed
+    code = CELL_MAGIC.sub(r"\1", code)
+    with warnings.catch_warnings(action="ignore"):
+        _, tree, unparsed = repaired(code if parses(code) else to_python(code))
+    return tree.body, unparsed
 
 
 def is_function(node: ast.stmt) -> bool:
@@ -241,7 +244,8 @@ def _top_level(nodes: list[ast.stmt]) -> Iterator[ast.stmt]:
     for node in nodes:
         yield node
         if isinstance(node, ast.If | ast.Try | ast.With):
-            inner = [*node.body, *getattr(node, "orelse", [])]
+            handled = (part for handler in getattr(node, "handlers", []) for part in handler.body)
+            inner = [*node.body, *handled, *getattr(node, "orelse", [])]
             yield from (part for part in _top_level(inner) if isinstance(part, DEFINITIONS))
 
 

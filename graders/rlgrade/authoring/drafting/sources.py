@@ -44,8 +44,13 @@ def from_notebook(path: Path, read: Draft, listed: str | None) -> Homework:
     ask(homework, listed)
     cleaning.withhold(homework, list(homework.given))
     homework.notes += [note for note in read.notes if note == ATTACHED]
+    without_answers(homework)
+    if listed is None:
+        questions.add_placed(homework)
+    if not homework.asked and not homework.placed:
+        raise questions.nothing_to_ask(homework)
     _share_points(homework, read, tests)
-    return without_answers(homework)
+    return homework
 
 
 def _as_meant(cell: Cell, unmarked: Cell | None, listed: str | None) -> Cell:
@@ -62,10 +67,11 @@ def ask(homework: Homework, listed: str | None) -> None:
         questions.marked(homework) if listed is None else questions.named(homework, listed)
     )
     if listed is None:
-        questions.add_unnamed(homework)
+        questions.add_variables(homework)
     else:
         _note_other_gaps(homework)
-    if not homework.asked and not homework.placed:
+    is_marked = any(line.is_hidden and line.asked for s in homework.sheets for line in s.lines)
+    if not (homework.asked or homework.placed or (is_marked and not homework.modules)):
         raise questions.nothing_to_ask(homework)
 
 

@@ -54,6 +54,7 @@ def hand_out_stub(homework: Homework, final: Definition, stubs: list[Definition]
             for statement in final.sheet.statements:
                 if not isinstance(statement.node, IMPORTS):
                     statement.conceal()
+            final.sheet.drop([line for line in final.sheet.lines if line.role == "prompt"])
         if _set_in(home) <= solved:  # nothing in it is needed, and its calls would fail
             for statement in home.statements:
                 if not isinstance(statement.node, IMPORTS):

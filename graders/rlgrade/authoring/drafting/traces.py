@@ -59,7 +59,8 @@ def hide_helpers(homework: Homework) -> None:
     """Where the teacher has marked an answer, all that they left unmarked is meant to be given."""
     answers = [v for a in homework.asked for v in homework.versions(a.written_as, a.file)[-1:]]
     users = [answer for answer in answers if not answer.is_marked]
-    graded = {line for answer in answers for line in answer.lines}
+    every = (v for a in homework.asked for v in homework.versions(a.written_as, a.file))
+    graded = {line for version in every for line in version.lines}
     rest = [d for d in homework.definitions if d.heading and graded.isdisjoint(d.lines)]
     shown = []
     for user in users:
@@ -100,8 +101,8 @@ def name_hidden_variables(homework: Homework) -> None:
                 for node in ast.walk(function)
                 if isinstance(node, ast.Name) and node.id not in locals_of(function).own
             )
-            if names := sorted((hidden - shown).intersection(read)):
-                listed = ", ".join(f"`{name}`" for name in names)
+            if theirs := sorted((hidden - shown).intersection(read)):
+                listed = ", ".join(f"`{name}`" for name in theirs)
                 asked.conventions.append(f"It reads {listed}, which you set outside it.")
 
 
@@ -121,6 +122,9 @@ def hide_copies(homework: Homework) -> None:
             notes.append(f"Students do not get the part of {sheet.place} that quotes a solution.")
         for line in quoting:
             line.role = "solution"
+    for answer in secrets.answers:
+        if secrets.quoted_in("\n".join(line.text for line in answer.heading)):
+            notes.append(f"Students get the docstring of `{answer.name}`, which quotes a solution.")
     if alike := list(_alike(homework, secrets)):
         notes.append(
             f"Code that students get has most of the lines of {', '.join(alike)}. "
@@ -135,7 +139,7 @@ def _alike(homework: Homework, secrets: Secrets) -> Iterator[str]:
         own = _telling(answer.body, hidden=True)
         shared = {place: own & lines for place, lines in given.items()}
         most = (place for place, lines in shared.items() if 3 * len(lines) >= 2 * len(own))
-        if places := [place for place in most if len("".join(shared[place])) > 2 * TELLING]:
+        if places := [place for place in most if len("".join(shared[place])) > TELLING * 3 // 2]:
             yield f"`{answer.name}` ({', '.join(places)})"
 
 

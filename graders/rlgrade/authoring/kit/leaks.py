@@ -72,7 +72,8 @@ class _Solution:
         if not (last := notebook.code(name)):
             return None
         binders = notebook.binders(name)
-        if binders[-1] in notebook.imports and notebook.files != self.handout.files:
+        is_elsewhere = binders[-1] in notebook.imports or not notebook.cell_of(last)
+        if is_elsewhere and notebook.files != self.handout.files:
             return None  # it is in a `%%writefile` cell, which has markers
         heading = [*self._lines(last).values()][: len(getattr(last.node, "decorator_list", [])) + 1]
         if any(map(GIVEN.search, heading)):
