@@ -22,6 +22,7 @@ COMMANDS = {
     "check": "check your own notebook before you submit it",
     "new": "start an assignment",
     "import": "make an assignment from a solved notebook or folder",
+    "record": "record an imported assignment's cases again, after its master is edited",
     "calibrate": "measure the bands that an assignment's experiments must keep within",
     "verify": "test an assignment's grader",
     "package": "build an autograder for Gradescope, PrairieLearn or VPL",

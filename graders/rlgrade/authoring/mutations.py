@@ -56,17 +56,23 @@ DROPPED = ast.Assign | ast.AugAssign | ast.Expr | ast.Break | ast.Continue
 def mutations(source: str, lines: Collection[int]) -> list[str]:
     """Return the source with each fault that fits on these lines, counted from 1."""
     tree = ast.parse(source)
+    found = {ast.dump(tree): source}
+    for node, changed in faults(tree, lines):
+        text = _spliced(source, node, changed)
+        found.setdefault(ast.dump(ast.parse(text)), text)
+    return list(found.values())[1:]
+
+
+def faults(tree: ast.AST, lines: Collection[int]) -> Iterator[tuple[ast.stmt | ast.expr, ast.AST]]:
+    """Yield each node on these lines with each thing that a fault may put in its place."""
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
     names |= {node.arg for node in ast.walk(tree) if isinstance(node, ast.arg)}
     nodes = [node for node in _walk(tree) if node.lineno in lines]
     conditions = {node.test for node in nodes if isinstance(node, ast.If)}
-    found = {ast.dump(tree): source}
     for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
         forced = [ast.Constant(True), ast.Constant(False)] if node in conditions else []
         for changed in [*forced, *_changes(node, names)]:
-            text = _spliced(source, node, changed)
-            found.setdefault(ast.dump(ast.parse(text)), text)
-    return list(found.values())[1:]
+            yield node, changed
 
 
 def _walk(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:

@@ -16,6 +16,7 @@ from rlgrade.checks.properties import (
     remembered,
     whatever_the_constants,
 )
+from rlgrade.checks.solution.rule import LikeSolution
 from rlgrade.checks.source import RNG, Code, stand_in
 from rlgrade.checks.student import Driven, Student
 from rlgrade.checks.tabular.learners.learner import Learner
@@ -53,6 +54,7 @@ __all__ = [
     "Function",
     "Layout",
     "Learner",
+    "LikeSolution",
     "Mismatch",
     "Mistake",
     "Playback",

@@ -19,11 +19,13 @@ import pytest
 from hypothesis import settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from rlgrade.checks.solution.rule import LikeSolution
 from rlgrade.checks.student import Student
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.settings import SETTINGS, Assignment
 from rlgrade.grading.assignment.toml import mistake, suggestion
 from rlgrade.grading.declarations import refuse_ignored
+from rlgrade.grading.staleness import Rules, require_fresh
 from rlgrade.recording import Recording
 
 UNUSED_PLUGINS = """cacheprovider capture doctest faulthandler junitxml logging pastebin stepwise
@@ -50,6 +52,7 @@ class Suite:
         self.checks: dict[str, list[Check]] = {id: [] for id in assignment.questions}
         self.stand_ins: dict[str, Any] = {}
         self.recording = Recording(assignment.folder)
+        self._fresh: set[str] = set()  # questions whose recorded cases fit the master
         self._items: list[pytest.Item] = []
         self._errors: list[BaseException] = []
         self._student: Student | None = None
@@ -148,7 +151,16 @@ class Suite:
                 f"Take `student`, and call the notebook's code as `student.{name}(...)`."
             )
 
+    def comparisons(self, ids: list[str]) -> Rules:
+        """Return the checks of these questions that rest on the solution's recorded cases."""
+        specs = ((id, getattr(c.item, "callspec", None)) for id in ids for c in self.checks[id])
+        checks = ((id, spec.params.get("check")) for id, spec in specs if spec)
+        return [(id, check) for id, check in checks if isinstance(check, LikeSolution)]
+
     def require_checks(self, ids: list[str]) -> None:
+        unseen = self.comparisons([id for id in ids if id not in self._fresh])
+        require_fresh(self.assignment, unseen, in_kit=self.recording.exists)
+        self._fresh.update(ids)
         for id in ids:
             if not self.assignment.questions[id].written and not any(
                 c.weight for c in self.checks[id]

@@ -58,7 +58,7 @@ def repeat(
     if outcome.failure:
         raise outcome.failure
     if type(outcome.result) is not list or len(outcome.result) != times:
-        raise _interference()
+        raise interference()
     return outcome.result
 
 
@@ -106,15 +106,15 @@ def _asked(
         answers = msgspec.convert(replies[0], list[str])[: len(cases)]
         outcomes = msgspec.convert([from_text(text) for text in answers], list[Outcome])
         for outcome in outcomes:
-            outcome.failure = _mismatch(student, names, outcome.failure)
+            outcome.failure = fault_as_mismatch(student, names, outcome.failure)
             for later in outcome.then:
                 later.failure = None
     except ValueError:
         outcomes = []
-    return outcomes or [Outcome(failure=_interference())]
+    return outcomes or [Outcome(failure=interference())]
 
 
-def _mismatch(student: Student, names: set[str], fields: Any) -> Mismatch | None:
+def fault_as_mismatch(student: Student, names: set[str], fields: Any) -> Mismatch | None:
     if fields is None:
         return None
     fault, attempt = msgspec.convert(fields, Fault), student.attempt
@@ -124,5 +124,5 @@ def _mismatch(student: Student, names: set[str], fields: Any) -> Mismatch | None
     return failure
 
 
-def _interference() -> Mismatch:
+def interference() -> Mismatch:
     return Mismatch("crash", "Your code interfered with the grader's connection.")

@@ -23,6 +23,7 @@ import rlgrade.runtime.inside.course_tests
 import rlgrade.runtime.inside.imported
 import rlgrade.runtime.inside.luck
 import rlgrade.runtime.inside.performing
+import rlgrade.runtime.inside.sampling.sampler
 import rlgrade.runtime.probes.adapters
 import rlgrade.runtime.probes.features
 import rlgrade.runtime.probes.layout

@@ -44,7 +44,7 @@ class Trials:
         for number in self.order:
             if number not in cases:
                 cases[number] = from_text(self.texts[number], inf)
-            outcome, text = self._tried(cases[number], _Trial.observe)
+            outcome, text = self._tried(cases[number], Trial.observe)
             replies.append(text)
             room -= len(text)
             if room < 0 or time.process_time() > deadline or (until_failure and outcome.failure):
@@ -53,13 +53,13 @@ class Trials:
 
     def repeat(self, times: int) -> list[str]:
         case = from_text(self.texts[0], inf)
-        return [self._tried(case, partial(_Trial.repeat, times=times))[1]]
+        return [self._tried(case, partial(Trial.repeat, times=times))[1]]
 
-    def _tried(self, case: Case, act: Callable[["_Trial"], None]) -> tuple[Outcome, str]:
-        trial, names = _Trial(self.nb, case), vars(self.nb)
+    def _tried(self, case: Case, act: Callable[["Trial"], None]) -> tuple[Outcome, str]:
+        trial, names = Trial(self.nb, case), vars(self.nb)
         before = names.copy()
         try:
-            with _limited(self.seconds):
+            with limited(self.seconds):
                 act(trial)
         except BaseException as error:
             trial.outcome.failure = to_builtins(Agent.running.fault(error))
@@ -73,7 +73,7 @@ class Trials:
         return outcome, as_text(outcome)
 
 
-class _Trial:
+class Trial:
     def __init__(self, nb: ModuleType, case: Case) -> None:
         self.nb, self.case, self.builder = nb, case, Builder(nb)
         self.outcome = Outcome()
@@ -196,7 +196,7 @@ def _needs_calls(recipe: Any) -> bool:
 
 
 @contextmanager
-def _limited(seconds: float) -> Iterator[None]:
+def limited(seconds: float) -> Iterator[None]:
     """One case's limit, inside that of the whole request. It strikes again if it is caught."""
     if sys.platform == "win32":
         yield

@@ -343,9 +343,12 @@ class Session:
                 self._kernel.write_files(self.notebook.files)
         return self._kernel
 
+    @property
+    def seconds_used(self) -> float:
+        return self._spent + (self._kernel.clock.seconds if self._kernel else 0.0)
+
     def _seconds_left(self) -> float:
-        running = self._kernel.clock.seconds if self._kernel else 0.0
-        return self.budget.submission_seconds - self._spent - running
+        return self.budget.submission_seconds - self.seconds_used
 
     def close(self) -> None:
         kernel, self._kernel, self._scopes = self._kernel, None, []

@@ -1,0 +1,204 @@
+"""The cases that may become trials: recorded, varied, wild, and twins that differ in one dial."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison import tables, worlds
+from rlgrade.authoring.drafting.comparison.dials import is_dial
+from rlgrade.authoring.drafting.comparison.places import (
+    Place,
+    changed,
+    is_table,
+    like,
+    numbers_in,
+    rows_of,
+)
+from rlgrade.authoring.drafting.comparison.roles import role_of
+from rlgrade.authoring.drafting.comparison.varying import FLAGS, Turn, Varier
+from rlgrade.checks.solution.causes import DIALS
+from rlgrade.checks.solution.records import Dial, Trial
+from rlgrade.runtime.inside.sampling.plans import Plan, Script
+from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.model import Path, Recipe, at
+from rlgrade.runtime.recipes.packing import pack
+
+ROOMY = 100  # episodes, for code that cannot run fewer
+ROOMY_TURN = 5
+
+
+@dataclass(eq=False)
+class Candidate:
+    trial: Trial
+    is_wild: bool = False
+    # The same with nothing left to earn after an ending. It takes the trial's place unless the
+    # solution masks that ending or, for an ending that is only a time limit, unless it does not.
+    guard: Plan | None = None
+    seconds: float = 0.0  # that one run takes the solution
+    ends_alive: bool = False
+
+
+class Candidates:
+    def __init__(self, varier: Varier, recording: worlds.Recording | None, *, twice: bool) -> None:
+        self.varier, self.recording, self.twice = varier, recording, twice
+        self.study, cases = varier.study, varier.seen.cases
+        sizes = {case: len(pack(case)) for case in cases}
+        # Long histories only slow a case down, but the calls are in an order that spreads them.
+        usual = 3 * sorted(sizes.values())[len(cases) // 4] + 2000
+        self.bases = sorted(cases, key=lambda case: sizes[case] > usual)
+        self.bases = self.bases[: max(sum(size <= usual for size in sizes.values()), 3)]
+        self.rebuilt: list[dict[str, Recipe]] = []  # attributes from other calls of a constructor
+        self.given = self._constants()
+
+    def recorded(self) -> Iterator[Candidate]:
+        for case in [] if self.recording else self.bases:
+            yield Candidate(self._trial(Plan(case), {}, is_varied=False))
+
+    def varied(self, number: int, *, is_wild: bool = False) -> Candidate:
+        varier = self.varier
+        turn, base = varier.turn(number, is_wild=is_wild), self.bases[number % len(self.bases)]
+        case = varier.smaller(base, turn)
+        played, fixed = self._played(case, turn)
+        if self.rebuilt and number % 2:
+            attributes = self.rebuilt[number // 2 % len(self.rebuilt)]
+            held = getattr(case.call.arguments.get("self"), "parts", {})
+            fixed |= {
+                ("call", "arguments", "self", k): v for k, v in attributes.items() if k in held
+            }
+        case = varier.varied(case, turn, fixed)
+        given = self.given if number % 4 == 3 else {}
+        case = self._edited(case, given)
+        plan = Plan(case, played.script if played else None, self.twice)
+        is_short = any(_is_cut(p, varier.explicit(base)) for p in varier.places(case))
+        alive = replace(plan, script=played.ends_alive) if played and number % 2 else None
+        guard = self._guard(plan, played)
+        if played and not alive:
+            plan, guard = guard or plan, None
+        trial = self._trial(alive or plan, given, is_short=is_short)
+        return Candidate(trial, is_wild, guard or (alive and plan))
+
+    def twins(self, trial: Trial, number: int) -> Iterator[Trial]:
+        """Set each dial so that it has no effect, and to the notebook's one value of it."""
+        found = self.varier.places(trial.plan.case)
+        for place in found:
+            if not is_dial(place) or place.is_global or place.path[0] == "then":
+                continue
+            usual = {float(value) for value in self._usual(place)}
+            neutral = DIALS.get(place.role, ("", None))[1]
+            for value in {neutral, *(usual if len(usual) == 1 else ())} - {None, place.value}:
+                assert value is not None
+                case = changed(trial.plan.case, found, {place.path: like(place.value, value)})
+                twin = self._trial(replace(trial.plan, case=case), trial.given)
+                yield replace(twin, twin=(number, place.label))
+
+    def _usual(self, place: Place) -> list[Any]:
+        return [
+            v for v in self.varier.recorded[place.slot] if isinstance(v, int | float | np.number)
+        ]
+
+    def _trial(self, plan: Plan, given: dict[str, Any], **facts: Any) -> Trial:
+        dials, found = {}, self.varier.places(plan.case)
+        for place in found:
+            if is_dial(place):
+                dials[place.label] = Dial(place.role, float(place.value))
+            elif place.role in FLAGS:
+                dials[place.label] = Dial(place.role, float(numbers_in(place.value).any()))
+            elif place.role == "next state" and place.value is None:
+                dials[place.label] = Dial("terminal", 1)
+        for name, value in given.items():
+            dials[name] = Dial(role_of(name), float(value))
+        if plan.script and "truncated" in plan.script.ends:
+            dials["the world"] = Dial("truncated", 1)
+        for parameter in self.varier.seen.parameters:  # a next state that is left out is an ending
+            if (
+                role_of(parameter.name) == "next state"
+                and parameter.name not in plan.case.call.arguments
+            ):
+                dials[parameter.name] = Dial("terminal", 1)
+        values = [p.value for p in found if p.role == "values" and is_table(p.value)]
+        blocks = (np.sort(rows[:200]) for table in values for rows in rows_of(table))
+        has_ties = any((rows[:, -1:] == rows[:, -2:-1]).any() for rows in blocks)
+        return Trial(plan, given, dials, has_ties=has_ties, **facts)
+
+    def _constants(self) -> dict[str, Any]:
+        """Return other values for the notebook's constants that the solution reads."""
+        case, varier = self.bases[0], self.varier
+        found, turn = varier.places(case), varier.turn(3)
+        written = {name for outcome in varier.seen.outcomes for name in outcome.globals}
+        given = {}
+        for place in found:
+            is_free = place.is_global and place.is_number and place.name not in written
+            is_fixed = isinstance(place.value, bool) or place.role in ("seed", "tolerance")
+            if is_free and not is_fixed and self.study.is_constant(place.name):
+                value = varier.number(place, found, turn)
+                given |= {place.name: value} if value != place.value else {}
+        derived = (case.globals[name] for name in self._derived(case, given) - given.keys())
+        return given if all(is_table(v) or np.isscalar(v) for v in derived) else {}
+
+    def _derived(self, case: Case, given: dict[str, Any]) -> set[str]:
+        names = case.globals.keys() | case.context.keys()
+        needs = self.study.notebook.needs
+        return {n for n in names if given and (n in given or given.keys() & needs([n]).names)} & (
+            case.globals.keys() | given.keys()
+        )
+
+    def _edited(self, case: Case, given: dict[str, Any]) -> Case:
+        """The notebook itself sets the edited names, and works out again what follows from them."""
+        dropped = self._derived(case, given)
+        supplied = {name: value for name, value in case.globals.items() if name not in dropped}
+        context = {name: value for name, value in case.context.items() if name not in dropped}
+        return replace(case, globals=supplied, context=context)
+
+    def _played(self, case: Case, turn: Turn) -> tuple[worlds.Played | None, dict[Path, Recipe]]:
+        """Return a script for the world, with the changes that fit the call to it."""
+        if not (recording := self.recording):
+            return None, {}
+        found, number = self.varier.places(case), turn.number
+        counted = self.varier.seen.budgets
+        budgets = [p for p in found if p.role == "episodes" and p.is_number and not p.is_global]
+        budgets = budgets or [p for p in found if p.path in counted and p.role != "steps"]
+        choices = worlds.EPISODES if budgets or len(recording.resets) > 1 else worlds.ALONE
+        lengths = choices[number % len(choices)]
+        revisits = turn.is_wild or (recording.revisits and number % 2 == 0)
+        played = recording.script(turn.rng, lengths, number, revisits=revisits)
+        if not played:
+            return None, {}
+        is_roomy = number == ROOMY_TURN and not turn.is_wild
+        fixed: dict[Path, Recipe] = {p.path: ROOMY if is_roomy else len(lengths) for p in budgets}
+        if recording.where:
+            fixed[recording.where] = at(case, recording.where)
+        for place in found:
+            if place.path[0] == "then" and place.role == "state":
+                fixed[place.path] = played.states[place.path[1] % len(played.states)]
+            elif place.role == "steps" and place.is_number and is_roomy:
+                fixed[place.path] = min(place.value, ROOMY)
+            elif place.role == "period" and is_dial(place) and not place.is_global:
+                fixed[place.path] = place.value if is_roomy else 1
+        turn.states += [*played.states, played.last]
+        turn.states[:] = [state for state in turn.states if not isinstance(state, np.ndarray)]
+        return played, fixed
+
+    def _guard(self, plan: Plan, played: worlds.Played | None) -> Plan | None:
+        found = self.varier.places(plan.case)
+        ends = any(p.role == "terminal" and p.is_number and p.value for p in found)
+        states = [p.value for p in found if p.role == "next state" and ends]
+        changes = {}
+        for place in (p for p in found if p.role == "values" and is_table(p.value)):
+            table = place.value
+            for state in [played.last] if played else states:
+                table = tables.with_row(table, state)
+            changes |= {place.path: table} if table is not place.value else {}
+        return replace(plan, case=changed(plan.case, found, changes)) if changes else None
+
+
+def is_cut_short(script: Script | None) -> bool:
+    return bool(script and "truncated" in script.ends)
+
+
+def _is_cut(place: Place, base: Case) -> bool:
+    if place.role not in ("episodes", "steps") or not place.is_number or place.path[0] == "then":
+        return False
+    return bool(place.value < 10 and at(base, place.path) > place.value)

@@ -1,0 +1,190 @@
+"""From a question's recorded calls to the files and the line of `checks.py` that judge it."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison import calls, measuring, notes, slips, worlds
+from rlgrade.authoring.drafting.comparison.candidates import Candidate, Candidates
+from rlgrade.authoring.drafting.comparison.constructors import other_attributes
+from rlgrade.authoring.drafting.comparison.lens import all_outcomes, ignored, lens_for, topics
+from rlgrade.authoring.drafting.comparison.screening import Screen
+from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.authoring.drafting.comparison.varying import Varier
+from rlgrade.authoring.drafting.proposal import Proposal, Undraftable, plain
+from rlgrade.authoring.drafting.witness import Solution, Witnessed
+from rlgrade.checks.solution.records import COMPLETE, FOLDER, VISIBLE, Record, Trial
+from rlgrade.checks.solution.sides import is_ignored
+from rlgrade.grading.staleness import digests
+from rlgrade.runtime.inside.sampling.plans import Plan
+from rlgrade.runtime.recipes.packing import pack
+
+MOST = 48  # trials
+MOST_RANDOM = 24
+FEWEST = 4
+BATCH = 8
+WILD = 12
+SCREENING_SECONDS = 1.0
+SAMPLING_SECONDS = 0.7
+GRADING_SECONDS = 0.15  # that the trials may take the solution, beyond the fewest
+MAX_BYTES = 3_000_000
+TWINNED = 2  # trials
+
+
+def compare(solution: Solution, seen: Witnessed, stem: str = "") -> Proposal:
+    """Raise Undraftable if the solution shows nothing that an answer could be held to."""
+    comparison = Comparison(solution, seen)
+    record, measure = comparison.recorded()
+    stem = stem or f"{FOLDER}/{seen.name}"
+    rule = f'LikeSolution("{stem}{VISIBLE}").checks("{seen.name}")'
+    judged = sum(not trial.twin for trial in record.trials)
+    return Proposal(
+        checks=f"test_{plain(seen.name)} = {rule}",
+        imports=["from rlgrade.checks import LikeSolution"],
+        recognised=f"a comparison with the solution on {judged} case{'s' * (judged > 1)}",
+        files=files(stem, record),
+        conventions=list(notes.conventions(record, comparison.ends_alive)),
+        unjudged=list(notes.unjudged(record, measure.survivors)),
+        faults=(measure.caught, measure.caught + len(measure.survivors)),
+    )
+
+
+def files(stem: str, record: Record) -> dict[str, bytes]:
+    """A kit gets two trials in three, so an answer that remembers those still fails."""
+    judged = [number for number, trial in enumerate(record.trials) if not trial.twin]
+    visible = [number for place, number in enumerate(judged) if place % 3 != 2 - (len(judged) == 2)]
+    return {stem + VISIBLE: record.part(visible).as_bytes(), stem + COMPLETE: record.as_bytes()}
+
+
+class Comparison:
+    def __init__(self, solution: Solution, seen: Witnessed) -> None:
+        if not seen.cases:
+            raise Undraftable(seen.problem)
+        self.solution, self.seen, self.study = solution, seen, Study(solution, seen)
+        self.lens = lens_for(self.study, seen)
+        steps = any(outcome.optimizer_steps for outcome in all_outcomes(seen))
+        self.varier = Varier(self.study, seen, learns=steps or self.lens.loss)
+        student, ignore = solution.student(seen.name), ignored(self.study, seen, self.lens)
+        self.screen = Screen(student, self.varier, self.lens, ignore)
+        twice = steps and not self.lens.steps_worlds and not seen.cases[0].then
+        self.candidates = Candidates(self.varier, self._recording(), twice=twice)
+        self.candidates.rebuilt = other_attributes(student, self.study, seen.cases[0])
+        self.ends_alive = False
+
+    def recorded(self) -> tuple[Record, measuring.Measure]:
+        screen = self.screen
+        chosen = self._chosen()
+        if not chosen and self.candidates.recording:  # it needs more of its world than a script has
+            self.candidates.recording = None
+            chosen = self._chosen()
+        if not chosen:
+            raise Undraftable("The solution gives no steady result on any input that was tried.")
+        paths = (path for c in chosen for path in c.trial.rights[0].paths)
+        if all(is_ignored(path, screen.ignore) for path in paths):
+            raise Undraftable("It returns nothing and changes nothing that a check could see.")
+        record = Record(self.seen.name, self.lens, [c.trial for c in chosen], ignore=screen.ignore)
+        measure = measuring.measure(screen, record, slips.mutants(self.study))
+        if measure.survivors and (added := self._wild(measure.survivors)):
+            chosen, before = chosen + added, len(record.trials)
+            record = replace(record, trials=[candidate.trial for candidate in chosen])
+            again = measuring.measure(screen, record, measure.survivors, range(before, len(chosen)))
+            measure = measuring.Measure(measure.caught + again.caught, again.survivors)
+            self.ends_alive |= self.study.reads_endings and not self.lens.steps_worlds
+        self.ends_alive |= any(candidate.ends_alive for candidate in chosen)
+        trials = record.trials + self._twins(record.trials)
+        for trial in record.trials:
+            found = self.varier.places(trial.plan.case)
+            trial.call = calls.pasteable(trial, found, self.study.words)
+        record = replace(record, trials=trials, topics=topics(self.study, trials, self.lens))
+        record.sources = digests(self.solution.notebook, self.study.reached)
+        return record, measure
+
+    def _recording(self) -> worlds.Recording | None:
+        """Listen to the world in which the solution acts, unless that is the question itself."""
+        makes_one = "make" in self.study.words
+        if not (self.lens.steps_worlds or makes_one):
+            return None
+        trials = [Trial(Plan(case)) for case in self.seen.cases[:6]]
+        tapes: dict[object, list[tuple[str, object]]] = {}
+        for reply in self.screen.run(trials, lambda _: 1, taping=True):
+            for where, answers in (reply.tape or {}).items():
+                tapes.setdefault(where, []).extend(answers)
+        tapes.pop(("call", "arguments", "self"), None)
+        recordings = [worlds.Recording(where, answers) for where, answers in tapes.items()]  # type: ignore[arg-type]
+        usable = [recording for recording in recordings if recording.is_usable]
+        self.lens.steps_worlds |= bool(usable)
+        return usable[0] if len(usable) == 1 and self.seen.kind != "class" else None
+
+    def _offered(self) -> Iterator[Candidate]:
+        """Yield three varied cases to each recorded one, the first of which comes early."""
+        recorded = self.candidates.recorded()
+        for number in range(2 * MOST):
+            yield self.candidates.varied(number)
+            yield from islice(recorded, number % 3 == 2)
+
+    def _chosen(self) -> list[Candidate]:
+        screen, offered, seen = self.screen, self._offered(), set[bytes]()
+        kept: list[Candidate] = []
+        deadline, size = screen.spent + SCREENING_SECONDS, BATCH if screen.seconds < 0.4 else FEWEST
+        while batch := list(islice(offered, size)):
+            fresh = {pack([c.trial.plan.case, c.trial.given, _steps(c)]): c for c in batch}
+            kept += screen.kept([c for key, c in fresh.items() if key not in seen])
+            seen |= fresh.keys()
+            is_full = len(kept) >= (MOST_RANDOM if any(c.trial.runs for c in kept) else MOST)
+            is_heavy = (
+                len(kept) >= BATCH and len(pack([c.trial.plan.case for c in kept])) > MAX_BYTES
+            )
+            is_late = screen.spent > deadline + (0 if len(kept) >= FEWEST else SCREENING_SECONDS)
+            if is_full or is_heavy or is_late or len(kept) > len(_affordable(kept)) + BATCH:
+                break
+        return measuring.sample(screen, _affordable(kept), deep=True)
+
+    def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
+        count = WILD if self.screen.seconds < 0.3 else 2
+        wild = self.screen.kept([self.candidates.varied(n, is_wild=True) for n in range(count)])
+        return measuring.sample(self.screen, measuring.killers(self.screen, wild, survivors))
+
+    def _twins(self, trials: list[Trial]) -> list[Trial]:
+        """They only help to name a mistake, so a slow question does without."""
+        bases = [
+            (number, trial)
+            for number, trial in enumerate(trials)
+            if trial.is_varied and not trial.has_ties and not trial.given
+            if trial.rights[0].seconds * (measuring.RUNS if trial.runs else 1) < 0.06
+            if not any(dial.role == "terminal" and dial.value for dial in trial.dials.values())
+        ]
+        count = 1 if any(trial.runs for trial in trials) else TWINNED
+        twins = chain(*(self.candidates.twins(trial, number) for number, trial in bases[:count]))
+        made = self.screen.kept([Candidate(twin) for twin in twins])
+        telling = [
+            candidate
+            for candidate in made
+            if (twin := candidate.trial.twin)
+            and not self.screen.agree(candidate.trial, trials[twin[0]].rights[0])
+        ]
+        return [candidate.trial for candidate in measuring.sample(self.screen, telling)]
+
+
+def _steps(candidate: Candidate) -> object:
+    return candidate.trial.plan.script and candidate.trial.plan.script.steps
+
+
+def _affordable(candidates: list[Candidate]) -> list[Candidate]:
+    """Keep, in their order, as many as recording and grading have time for."""
+    kept: list[Candidate] = []
+    sampling = grading = 0.0
+    for candidate in candidates:
+        trial = candidate.trial
+        to_sample = candidate.seconds * measuring.RUNS * len(trial.rights) * bool(trial.runs)
+        to_grade = candidate.seconds * (measuring.FIRST_RUNS if trial.runs else 1)
+        is_only_long = not trial.is_short and kept and all(c.trial.is_short for c in kept)
+        is_due = (
+            len(kept) < FEWEST or is_only_long
+        ) and sampling + to_sample < 4 * SAMPLING_SECONDS
+        fits = sampling + to_sample < SAMPLING_SECONDS and grading + to_grade < GRADING_SECONDS
+        if fits or is_due or not kept:
+            kept.append(candidate)
+            sampling += 0 if is_only_long else to_sample
+            grading += to_grade
+    return kept

@@ -1,0 +1,133 @@
+"""Decide from the recorded calls what is part of the answer, and what is an accident."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from rlgrade.authoring.drafting.comparison.places import NUMBER, is_table, kind_of, unwrapped
+from rlgrade.authoring.drafting.comparison.roles import topic_of, words
+from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.authoring.drafting.witness import Witnessed
+from rlgrade.checks.solution.records import Trial
+from rlgrade.checks.solution.sides import label
+from rlgrade.runtime.inside.sampling.plans import CHANGED, GRADIENT, RESULT, Lens
+from rlgrade.runtime.recipes.cases import Outcome
+from rlgrade.runtime.recipes.model import Path, Recipe, children, plain, walk
+from rlgrade.runtime.recipes.packing import pack
+
+TARGETS = r"\b(targets?|advantages?|returns?|gae|bootstrap)\b"
+QUANTITIES = r"\b(entropy|kl|probs?|values?|likelihood|log|forward|act|action|mean|norm)\b"
+UNORDERED = r"\b(neighbou?rs|successors|moves|(legal|valid|available|possible|best) actions)\b"
+
+
+def all_outcomes(seen: Witnessed) -> list[Outcome]:
+    return [part for outcome in seen.outcomes for part in (outcome, *outcome.then)]
+
+
+def lens_for(study: Study, seen: Witnessed) -> Lens:
+    name, outcomes = words(seen.name.rpartition(".")[2]), all_outcomes(seen)
+    has_scalar = any(_is_scalar_tensor(n) for o in outcomes for _, n in walk(o.result, _is_open))
+    is_loss = bool(re.search(r"loss|objective", name)) or not re.search(QUANTITIES, name)
+    return Lens(
+        attributes=sorted(study.read_attributes),
+        echoes=_echoes(seen),
+        batches=dict(_batches(seen)),
+        chance_column=next((c for c in (0, -1) if _lists_outcomes(seen.outcomes, c)), None),
+        unordered=bool(re.search(UNORDERED, name)),
+        loss=has_scalar and is_loss and any(outcome.gradients for outcome in outcomes),
+        steps_worlds=any(outcome.env_steps for outcome in outcomes),
+        reseeds=study.says("seed|default_rng|RandomState|^Random$"),
+    )
+
+
+def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
+    """Return the labels of what is no part of the answer."""
+    found, outcomes, uses = [], all_outcomes(seen), study.uses_of_result
+    has_effects = any(o.changed or o.globals or o.optimizer_steps for o in seen.outcomes)
+    is_silent = all(o.result is None for o in outcomes)
+    only_reports = any(o.optimizer_steps for o in seen.outcomes) and not lens.steps_worlds
+    is_single = not any(case.then for case in seen.cases) and seen.kind != "class"
+    if is_single and (is_silent or only_reports or (has_effects and uses == {False})):
+        found.append(RESULT)
+    elif uses == {True}:  # the caller takes the new table, so the old one may be left as it was
+        found += [name for name in lens.echoes.values() if name != "self"]
+    # Whoever takes a target may detach it; and only a target must come without a gradient.
+    is_target = bool(re.search(TARGETS, words(seen.name))) and not lens.loss
+    if is_target == any(outcome.gradients for outcome in outcomes):
+        found.append(GRADIENT)
+    return found
+
+
+def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
+    paths = {p for trial in trials for p in trial.rights[0].paths if p[1] == CHANGED}
+    starts = {label(path[: 4 if path[2] == "self" else 3]) for path in paths}
+    found = {start: topic_of(start.removeprefix("self.")) for start in sorted(starts, reverse=True)}
+    found[RESULT] = topic_of(study.name) if topic_of(study.name) != "wrong-exploration-rate" else ""
+    if study.says("^beta$") and study.says("argmax"):
+        found = {start: code or "wrong-posterior" for start, code in found.items()}
+        found[""] = "wrong-posterior"
+    elif study.says("^sqrt$") and study.says("^log$") and study.says("argmax"):
+        found[""] = "wrong-bonus"
+    elif study.says("argmax|^max$|greedy|^ties$|^best"):
+        found[""] = "not-greedy"
+    elif study.says("^sample$|^choice$|multinomial") or lens.batches:
+        found[""] = "biased-sample"
+    if study.says("^exp$"):
+        found["overflow"] = "overflow"
+    return {start: code for start, code in found.items() if code}
+
+
+def _is_open(node: Recipe) -> bool:
+    return kind_of(node) not in ("network", "instance", "world", "optimizer")
+
+
+def _is_scalar_tensor(node: Recipe) -> bool:
+    return kind_of(node) == "tensor" and node.parts["data"].size == 1
+
+
+def _echoes(seen: Witnessed) -> dict[Path, str]:
+    """Find the parts of the result that are an argument as the call left it."""
+    found: dict[Path, str] = {}
+    for outcome in seen.outcomes[:8]:
+        result = outcome.result
+        parts = {(): result} | (
+            {(i,): p for i, p in enumerate(result)} if type(result) is tuple else {}
+        )
+        for name, after in outcome.changed.items():
+            if is_table(after) or isinstance(unwrapped(after), dict):
+                packed = pack(plain(after))
+                found |= {at: name for at, part in parts.items() if pack(plain(part)) == packed}
+    return found
+
+
+def _batches(seen: Witnessed) -> Iterator[tuple[str, Literal["rows", "columns"]]]:
+    for case, outcome in zip(seen.cases, seen.outcomes, strict=True):
+        later = zip((call.method for call in case.then), outcome.then, strict=False)
+        for name, made in [(case.name, outcome), *later]:
+            is_sampler = re.search(r"\b(sample|batch)\b", words(name.rpartition(".")[2]))
+            if not is_sampler or not made.drew or made.env_steps:
+                continue
+            parts = [unwrapped(part) for part in children(made.result).values()]
+            lengths = {len(part) if _is_sequence(part) else 0 for part in parts}
+            if type(made.result) is list and len(parts) > 7:
+                yield name, "rows"
+            elif len(parts) > 1 and len(lengths) == 1 and min(lengths) > 1:
+                is_rows = type(made.result) is list and type(parts[0]) is tuple
+                yield name, "rows" if is_rows else "columns"
+
+
+def _is_sequence(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _lists_outcomes(outcomes: list[Outcome], column: int) -> bool:
+    """Whether the results hold lists of tuples, in each of which this column sums to 1."""
+    nodes = (node for o in outcomes for _, node in walk(o.result, _is_open) if type(node) is list)
+    lists = [node for node in nodes if node and all(type(item) is tuple and item for item in node)]
+    chances = [[item[column] for item in listed] for listed in lists]
+    is_law = all(
+        all(isinstance(c, NUMBER) for c in law) and np.isclose(sum(law), 1) for law in chances
+    )
+    return is_law and any(0 < chance < 1 for law in chances for chance in law)

@@ -1,0 +1,120 @@
+"""Sample a random solution, and plant faults to see what the trials catch."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison.candidates import Candidate
+from rlgrade.authoring.drafting.comparison.screening import Screen
+from rlgrade.authoring.drafting.comparison.slips import Mutant
+from rlgrade.checks.solution.causes import sketched
+from rlgrade.checks.solution.judging import Judge, Verdict
+from rlgrade.checks.solution.records import Record, Trial
+from rlgrade.runtime.inside.sampling.plans import CHANGED, Reply
+
+RUNS = 64  # of the solution on each random trial
+FIRST_RUNS = 8  # of an answer
+DEEP_TRIALS = 4  # on which chances are told apart more finely
+DEEP_RUNS = 1600
+DEEP_SECONDS = 0.8
+GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
+SECONDS = 1.5  # for all the faults
+FEWEST = 6
+
+
+def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -> list[Candidate]:
+    """Record the laws of the solution and of its variations. Return those that never raised."""
+    random = [candidate for candidate in candidates if candidate.trial.runs]
+    for candidate in random:
+        trial = candidate.trial
+        changes = any(path[1] == CHANGED for path in trial.rights[0].paths)
+        is_plain = not (trial.plan.case.then or screen.lens.steps_worlds or trial.plan.twice)
+        is_read = not any(outcome.changed for outcome in screen.varier.seen.outcomes)
+        trial.plan = replace(
+            trial.plan, pure=is_plain and not changes and (is_read or not screen.lens.echoes)
+        )
+    _draw(screen, [candidate.trial for candidate in random], RUNS, FIRST_RUNS)
+    varying = [c.trial for c in random if c.trial.rights and len(c.trial.rights[0].rows) > 1]
+    for trial in varying[:DEEP_TRIALS] if deep else ():
+        seconds = trial.rights[0].seconds * len(trial.rights) * min(len(varying), DEEP_TRIALS)
+        runs = min(int(DEEP_SECONDS / max(seconds, 1e-6)), DEEP_RUNS)
+        is_broad = (
+            len(trial.rights[0].paths) * runs > 40_000 and len(trial.rights[0].rows) > RUNS / 2
+        )
+        if runs > 1.5 * RUNS and not is_broad:
+            _draw(screen, [trial], runs, runs // 5)
+    return [candidate for candidate in candidates if candidate.trial.rights]
+
+
+def _draw(screen: Screen, trials: list[Trial], runs: int, first: int) -> None:
+    tied = [trial for trial in trials if len(trial.rights) > 1]
+    rounds = [(trials, {})] + [(trials, {"patches": patches}) for patches in screen.accepted]
+    rounds += [(tied, {"patches": screen.ties, "ties": ties}) for ties in ("last", "random")]
+    for trial in trials:
+        trial.rights, trial.runs = [], first
+    for chosen, options in rounds:
+        replies = screen.run(chosen, lambda _: runs, seconds=4, **options)  # type: ignore[arg-type]
+        for trial, reply in zip(chosen, replies, strict=True):
+            trial.rights.append(reply)
+    for trial in trials:
+        if any(reply.failure or len(reply.draws) < RUNS / 2 for reply in trial.rights):
+            trial.rights = []
+
+
+@dataclass
+class Measure:
+    caught: int = 0
+    survivors: list[Mutant] = field(default_factory=list)
+
+
+def measure(
+    screen: Screen, record: Record, mutants: list[Mutant], only: range | None = None
+) -> Measure:
+    """Also note, in the record, what each fault gave."""
+    found, judge, deadline = Measure(), Judge(record), screen.spent + SECONDS
+    numbers = list(only or range(len(record.trials)))
+    costs = [trial.rights[0].seconds * max(trial.runs, 1) for trial in record.trials]
+    is_random = any(trial.runs for trial in record.trials)
+    quick = sorted(numbers[: 2 * GLIMPSE], key=lambda n: not record.trials[n].is_varied)
+    first = [n for n in quick if costs[n] < 0.02][: GLIMPSE // (1 + is_random)] or [
+        min(numbers, key=costs.__getitem__)
+    ]
+    seconds = 0.03 + 4 * max(costs)
+    for count, mutant in enumerate(mutants):
+        if screen.spent > deadline and count >= FEWEST and not only:
+            break
+        verdicts: dict[int, Verdict] = {}
+        for chosen in (first, [number for number in numbers if number not in first]):
+            if not any(verdict.is_wrong for verdict in verdicts.values()):
+                options = {"patches": mutant.patches, "seconds": seconds}
+                verdicts |= judge.verdicts(screen.student, chosen, hasty=True, **options)
+        if not any(verdict.is_wrong for verdict in verdicts.values()):
+            found.survivors.append(mutant)
+            continue
+        found.caught += 1
+        if any(verdict.departure for verdict in verdicts.values()):
+            for verdict in verdicts.values():
+                if not verdict.failure:
+                    verdict.trial.wrongs[len(record.slips)] = sketched(verdict.answer)[:40]
+            record.slips.append(mutant.slip)
+    return found
+
+
+def killers(screen: Screen, wild: list[Candidate], survivors: list[Mutant]) -> list[Candidate]:
+    """Return the wild cases that show a surviving fault: the solution has code just for them."""
+    found: list[Candidate] = []
+    for mutant in survivors[:12] if wild else ():
+        replies = screen.run([candidate.trial for candidate in wild], patches=mutant.patches)
+        pairs = zip(wild, replies, strict=True)
+        showing = [c for c, reply in pairs if _shows(screen, c.trial, reply)]
+        # One that differs everywhere only draws in another order.
+        if not any(c.trial.runs for c in showing) or len(showing) < len(wild):
+            found += [] if set(showing) & set(found) else showing[:2]
+    return found
+
+
+def _shows(screen: Screen, trial: Trial, reply: Reply) -> bool:
+    if trial.runs:
+        return not screen.agree(trial, reply)
+    judge = Judge(Record("", screen.lens, [], ignore=screen.ignore))
+    return judge.verdict(trial, reply).is_wrong

@@ -1,0 +1,48 @@
+"""What students must be told of a comparison, and what a teacher should know that it misses."""
+
+from collections.abc import Iterator
+
+from rlgrade.authoring.drafting.comparison.slips import Mutant
+from rlgrade.checks.solution.records import Record
+from rlgrade.checks.solution.sides import is_ignored, label
+from rlgrade.runtime.inside.sampling.plans import CHANGED, NETWORK
+
+EXAMPLES = 3
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(f"`{name}`" for name in sorted(names))
+
+
+def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
+    trials = [trial for trial in record.trials if not trial.twin]
+    paths = {path for trial in trials for path in trial.rights[0].paths}
+    if given := {name for trial in trials for name in trial.given}:
+        yield f"It is also tried with other values of {_listed(given)}, so use the names."
+    kept = (path for path in paths if path[1] == CHANGED and not is_ignored(path, record.ignore))
+    if changed := {label(path[: 4 if path[2] == "self" else 3]) for path in kept}:
+        yield f"It updates {_listed(changed)} in place."
+    if any(trial.plan.script for trial in trials):
+        yield "It is tried in other worlds, and meets them only through `reset` and `step`."
+    if ends_alive:
+        yield "An episode may end in a state whose value is not zero."
+    if any(t.runs and t.has_ties and len(t.rights) == 1 for t in trials):
+        yield from ["Ties are broken uniformly at random."] * (
+            record.topics.get("") == "not-greedy"
+        )
+
+
+def unjudged(record: Record, survivors: list[Mutant]) -> Iterator[str]:
+    trials = [trial for trial in record.trials if not trial.twin]
+    if any(trial.plan.script for trial in trials):
+        yield "How well it learns over a long run: it is judged on short, scripted episodes."
+    elif record.lens.steps_worlds and any(trial.runs for trial in trials):
+        yield "Small faults: it acts at random, so only the spread of its results is compared."
+    if any(trial.rights[0].stepped for trial in trials):
+        yield "The optimiser's settings and the loss's scale: only each step's direction counts."
+    if any(path[1] == NETWORK for trial in trials for path in trial.rights[0].paths):
+        yield "The outputs of a network with other layers, beyond their shapes and ranges."
+    if survivors:
+        listed = "; ".join(mutant.where for mutant in survivors[:EXAMPLES])
+        more = "; and more" * (len(survivors) > EXAMPLES)
+        yield f"Changes that passed, and may be harmless: {listed}{more}."

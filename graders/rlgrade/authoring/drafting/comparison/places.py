@@ -1,0 +1,168 @@
+"""The inputs of a case that may be varied: single values, and whole tables of numbers."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison.roles import role_of
+from rlgrade.checks.numbers import Floats
+from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, children, replaced
+
+NUMBER = int | float | np.integer | np.floating | np.bool_
+WRAPPERS = {"tensor": "data", "defaultdict": "items", "deque": "items"}
+CLOSED = ("world", "space", "network", "optimizer", "reduced", "rng", "opaque", "named", "method")
+MAX_ITEMS = 40  # a longer container that is no table is not looked into
+
+
+class Place(NamedTuple):
+    path: Path
+    name: str  # of the argument, attribute or column
+    value: Recipe
+    is_held: bool  # by an object, whose other attributes may follow from it
+
+    @property
+    def role(self) -> str:
+        return role_of(self.name)
+
+    @property
+    def slot(self) -> Path:
+        """The same for the places of other cases and calls that hold the same kind of thing."""
+        return (*(key for key in self.path if type(key) is str), self.name)
+
+    @property
+    def is_number(self) -> bool:
+        return isinstance(self.value, NUMBER)
+
+    @property
+    def is_global(self) -> bool:
+        return self.path[0] == "globals" and len(self.path) == 2
+
+    @property
+    def label(self) -> str:
+        return f"self.{self.name}" if self.path[2:3] == ("self",) else self.name
+
+
+def kind_of(recipe: Recipe) -> str:
+    return recipe.kind if isinstance(recipe, Made) else ""
+
+
+def unwrapped(recipe: Recipe) -> Recipe:
+    return recipe.parts[WRAPPERS[recipe.kind]] if kind_of(recipe) in WRAPPERS else recipe
+
+
+def rewrapped(recipe: Recipe, inner: Recipe) -> Recipe:
+    if kind_of(recipe) not in WRAPPERS:
+        return inner
+    return replace(recipe, parts=recipe.parts | {WRAPPERS[recipe.kind]: inner})
+
+
+def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
+    """`columns` names the parts of tuples. A value that occurs twice is listed once."""
+    found, seen = list[Place](), set[int]()
+
+    def visit(node: Recipe, path: Path, name: str, is_held: bool) -> None:
+        if isinstance(node, list | dict | np.ndarray | Made):
+            if id(node) in seen:
+                return
+            seen.add(id(node))
+        below, kind = children(node), kind_of(node)
+        named = columns.get(name, ()) if type(node) is tuple else ()
+        has_names = len(named) == len(below) > 0
+        has_fields = type(node) is dict and all(
+            type(k) is str and role_of(k) for k in list(node)[:1]
+        )
+        is_subject = path[-2:] == ("arguments", "self") and kind == "world"
+        is_closed = (kind in CLOSED and not is_subject) or len(below) > MAX_ITEMS
+        is_whole = role_of(name) == "memory" and isinstance(unwrapped(node), dict)
+        is_apart = has_names or (has_fields and role_of(name) != "values")
+        if not below or is_closed or is_whole or (is_table(node) and not is_apart):
+            found.append(Place(path, name, node, is_held))
+            return
+        for key, child in below.items():
+            is_name = type(key) is str and kind not in WRAPPERS and key != "arguments"
+            inner = named[key] if has_names else key if is_name else name
+            visit(child, (*path, key), inner, is_held or kind in ("object", "world"))
+
+    calls = {("call",): case.call} | {("then", i): call for i, call in enumerate(case.then)}
+    for start, call in calls.items():
+        for name, value in call.arguments.items():
+            visit(value, (*start, "arguments", name), name, False)
+    for name, value in case.globals.items():
+        visit(value, ("globals", name), name, False)
+    return found
+
+
+def changed(case: Case, found: list[Place], changes: Mapping[Path, Recipe]) -> Case:
+    """Return a copy that shares with the case each table and world that stays as it is."""
+    touched = {path[:end] for path in changes for end in range(len(path) + 1)}
+    kept = {
+        place.path: place.value
+        for place in found
+        if place.path not in touched
+        and isinstance(place.value, list | dict | np.ndarray | Made)
+        and kind_of(place.value) not in ("network", "optimizer", "method")
+    }
+    copy = replaced(replace(case, context={}), kept | dict(changes))
+    return replace(copy, context=case.context)
+
+
+def is_table(recipe: Recipe, depth: int = 5) -> bool:
+    """Whether it is numbers and nothing else, in rows of one kind."""
+    if isinstance(inner := unwrapped(recipe), np.ndarray):
+        return inner.dtype.kind in "biuf"
+    if not isinstance(inner, list | tuple | dict) or not depth:
+        return False
+    items = list(children(inner).values())
+    if all(isinstance(item, NUMBER) for item in items):
+        return True
+    return type(inner) is not tuple and all(is_table(item, depth - 1) for item in items)
+
+
+def rows_of(table: Recipe) -> Iterator[Floats]:
+    """Yield its innermost rows, an array's all at once."""
+    if isinstance(inner := unwrapped(table), np.ndarray):
+        yield (
+            inner.reshape(-1, inner.shape[-1] if inner.ndim else 1)
+            if inner.size
+            else np.zeros((0, 1))
+        )
+    elif all(isinstance(item, NUMBER) for item in children(inner).values()):
+        yield from [np.array([list(children(inner).values())], dtype=float)] if inner else []
+    else:
+        for item in children(inner).values():
+            yield from rows_of(item)
+
+
+def numbers_in(value: Recipe) -> Floats:
+    if isinstance(value, NUMBER):
+        return np.array([float(value)])
+    rows = [rows.ravel() for rows in rows_of(value)] if is_table(value) else []
+    return np.concatenate([np.zeros(0), *rows]).astype(float)
+
+
+def with_rows(table: Recipe, change: Callable[[Floats], Any]) -> Recipe:
+    """Return a table of the same make, whose rows have been changed. They may get longer."""
+    inner = unwrapped(table)
+    if isinstance(inner, np.ndarray):
+        if not inner.size or not inner.ndim:
+            return table
+        rows = np.asarray(change(inner.reshape(-1, inner.shape[-1]).astype(float)))
+        rows = rows if inner.dtype.kind == "f" else rows.round()
+        return rewrapped(table, rows.reshape(*inner.shape[:-1], -1).astype(inner.dtype))
+    items = list(children(inner).values())
+    if items and all(isinstance(item, NUMBER) for item in items):
+        row = np.asarray(change(np.array([items], dtype=float)))[0].tolist()
+        items = [like(items[0], number) for number in row]
+    else:
+        items = [with_rows(item, change) for item in items]
+    made = dict(zip(inner, items, strict=False)) if type(inner) is dict else type(inner)(items)
+    return rewrapped(table, made)
+
+
+def like(old: Any, number: float) -> Any:
+    """Return the number in the old one's type, if that can hold it."""
+    is_whole = isinstance(old, int | np.integer | np.bool_)
+    return float(number) if is_whole and number != int(number) else type(old)(number)

@@ -1,0 +1,224 @@
+"""Run the solution on candidates, and keep those on which one answer is plainly the right one."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison import variations
+from rlgrade.authoring.drafting.comparison.candidates import Candidate, is_cut_short
+from rlgrade.authoring.drafting.comparison.places import (
+    Place,
+    changed,
+    is_table,
+    like,
+    numbers_in,
+    with_rows,
+)
+from rlgrade.authoring.drafting.comparison.varying import INDICES, Varier
+from rlgrade.checks.numbers import Floats
+from rlgrade.checks.solution.records import Trial
+from rlgrade.checks.solution.samples import Bundle, Job
+from rlgrade.checks.solution.sides import Sides
+from rlgrade.checks.student import Student
+from rlgrade.runtime.inside.sampling.plans import Lens, Plan, Reply
+
+GLANCE = 3  # runs of random code, to see whether something changes what it does
+MAX_TIED = 24
+SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
+SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
+LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
+
+
+class Screen:
+    def __init__(self, student: Student, varier: Varier, lens: Lens, ignore: list[str]) -> None:
+        self.student, self.varier, self.lens, self.ignore = student, varier, lens, ignore
+        self.study = varier.study
+        slowest = max(o.seconds + sum(t.seconds for t in o.then) for o in varier.seen.outcomes)
+        self.seconds = min(0.25 + 4 * slowest, 3.0)  # that a run may take
+        self.ties = variations.other_ties(self.study)
+        self.accepted = variations.accepted(self.study)
+
+    @property
+    def spent(self) -> float:
+        """The processor's seconds so far, here and in the kernel."""
+        return time.process_time() + self.student.attempt.session.seconds_used
+
+    def run(
+        self,
+        trials: Sequence[Trial],
+        runs: Callable[[Trial], int] = lambda trial: GLANCE if trial.runs else 1,
+        plans: Sequence[Plan] = (),
+        seconds: float = 0,
+        **options: Any,
+    ) -> list[Reply]:
+        """Make the trials, or other `plans` in their place. The luck is the same every time."""
+        plans = plans or [trial.plan for trial in trials]
+        bundle = Bundle(self.lens, plans, [trial.given for trial in trials])
+        jobs = [Job(number, runs(trial), -1) for number, trial in enumerate(trials)]
+        replies = dict(bundle.run(self.student, jobs, seconds or self.seconds, **options))
+        return [replies[job] for job in jobs]
+
+    def agree(self, trial: Trial, other: Reply) -> bool:
+        """Whether it gave just what the solution does, run for run."""
+        if other.failure:
+            return False
+        sides = Sides(trial.rights[:1], other, self.ignore, trial.accuracy)
+        pairs = zip(trial.rights[0].draws, other.draws, strict=False)
+        return all(
+            (abs(sides.ours[0][i] - sides.theirs[j]) <= sides.tolerance).all() for i, j in pairs
+        )
+
+    def kept(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Return those that the solution manages, each with what is right on it."""
+        candidates = self._made(candidates)
+        self._guard([candidate for candidate in candidates if candidate.guard])
+        candidates = [candidate for candidate in candidates if candidate.trial.rights]
+        self._find_accuracy([candidate.trial for candidate in candidates])
+        tied = self._vary_ties([candidate.trial for candidate in candidates])
+        for direction in (1, -1):
+            steady = [c for c in candidates if c.trial not in tied]
+            shaky = self._moved(steady, lambda place, d=direction: self._jittered(place, d))  # type: ignore[misc]
+            candidates = [candidate for candidate in candidates if candidate not in shaky]
+        # It breaks ties by order if a hair's advantage to the first, or the last, changes nothing.
+        steady = [c for c in candidates if c.trial not in tied and c.trial.has_ties]
+        first, last = (self._moved(steady, lambda p, d=d: _ramped(p, d)) for d in (1, -1))  # type: ignore[misc]
+        candidates = [c for c in candidates if (c in first) == (c in last)]
+        for patches in self.accepted:
+            fixed = [candidate.trial for candidate in candidates if not candidate.trial.runs]
+            for trial, reply in zip(fixed, self.run(fixed, patches=patches), strict=True):
+                trial.rights += [] if reply.failure or self.agree(trial, reply) else [reply]
+        return [candidate for candidate in candidates if candidate.trial.rights]
+
+    def _made(self, candidates: list[Candidate]) -> list[Candidate]:
+        trials = [candidate.trial for candidate in candidates]
+        is_slow = self.seconds > 0.33
+        for candidate, reply in zip(
+            candidates, self.run(trials, lambda _: 1 if is_slow else 2), strict=True
+        ):
+            if not reply.failure:
+                trial, candidate.seconds = candidate.trial, reply.seconds
+                trial.rights, trial.runs = [reply], int(reply.drew or len(reply.rows) > 1)
+                trial.accuracy = LEARNING * bool(reply.stepped)
+        made = [candidate for candidate in candidates if candidate.trial.rights]
+        random = [candidate for candidate in made if candidate.trial.runs]
+        for candidate, reply in zip(random, self.run([c.trial for c in random]), strict=True):
+            candidate.trial.rights = [] if reply.failure else [reply]
+            candidate.seconds = min(reply.seconds, candidate.seconds)
+        return [candidate for candidate in made if candidate.trial.rights]
+
+    def _guard(self, candidates: list[Candidate]) -> None:
+        trials, guards = [c.trial for c in candidates], [c.guard for c in candidates if c.guard]
+        for candidate, reply in zip(candidates, self.run(trials, plans=guards), strict=True):
+            trial = candidate.trial
+            candidate.ends_alive = self.agree(trial, reply) != is_cut_short(trial.plan.script)
+            if not candidate.ends_alive and candidate.guard:
+                trial.plan, trial.rights = candidate.guard, [] if reply.failure else [reply]
+
+    def _find_accuracy(self, trials: list[Trial]) -> None:
+        """Where the solution iterates to a tolerance, see how far that leaves it from the limit."""
+        loose, plans, tolerances = [], [], []
+        for trial in trials:
+            found = self.varier.places(trial.plan.case)
+            own = [place for place in found if self._is_tolerance(place)]
+            if tolerance := max([self.study.tolerance, *(place.value for place in own)]):
+                tight = {place.path: place.value / variations.TIGHTER for place in own}
+                plans.append(replace(trial.plan, case=changed(trial.plan.case, found, tight)))
+                loose.append(trial)
+                tolerances.append(float(tolerance))
+        patches = variations.tighter(self.study)
+        for trial, plan, tolerance in zip(loose, plans, tolerances, strict=True):
+            trial.accuracy = SWEEPS * tolerance
+            if tolerance > 1e-7 and not trial.runs:
+                [reply] = self.run([trial], plans=[plan], patches=patches)
+                if not reply.failure:
+                    sides = Sides(trial.rights, reply, self.ignore)
+                    moved = np.abs(sides.theirs[0] - sides.possible[0])
+                    # A larger jump is another choice among near ties, and no error of a value.
+                    near = moved[moved < min(1000 * tolerance, 0.2)]
+                    trial.accuracy = max(trial.accuracy, SAFETY * near.max(initial=0))
+
+    def _is_tolerance(self, place: Place) -> bool:
+        return place.role == "tolerance" and place.is_number and bool(0 < place.value <= 0.01)
+
+    def _vary_ties(self, trials: list[Trial]) -> set[Trial]:
+        """Return those in which the order of tied actions matters. Fixed ones get each outcome."""
+        tied = set[Trial]()
+        groups: dict[float, list[Trial]] = {}
+        for trial in trials if self.ties else ():
+            groups.setdefault(trial.accuracy if trial.accuracy != LEARNING else 0, []).append(trial)
+        for slack, group in groups.items():
+            options = {"patches": self.ties, "slack": slack}
+            for trial, last in zip(
+                group, self.run(group, lambda t: 2 * GLANCE * t.runs or 1, **options), strict=True
+            ):
+                if last.failure or last.most_tied < 2:
+                    continue
+                if trial.runs:
+                    tied.add(trial)
+                    trial.rights += [last, last]  # for now: they are sampled later
+                    continue
+                count = min(last.most_tied, MAX_TIED)
+                [each] = self.run(
+                    [trial], lambda _, n=count: n, seconds=4 * self.seconds, ties="each", **options
+                )  # type: ignore[misc]
+                if each.failure or len(each.draws) < last.most_tied:
+                    trial.rights = []
+                    tied.add(trial)
+                elif len(each.rows) > 1 or not self.agree(trial, each):
+                    trial.rights.append(each)
+                    tied.add(trial)
+        return tied
+
+    def _moved(self, candidates: list[Candidate], shake: Callable[[Place], Any]) -> set[Candidate]:
+        """Return those on which the solution does something else when its inputs barely change."""
+        shaken, plans = [], []
+        for candidate in candidates:
+            plan = candidate.trial.plan
+            found = self.varier.places(plan.case)
+            changes = {p.path: value for p in found if (value := shake(p)) is not None}
+            if changes and candidate.trial.rights:
+                shaken.append(candidate)
+                plans.append(replace(plan, case=changed(plan.case, found, changes)))
+        replies = self.run([candidate.trial for candidate in shaken], plans=plans)
+        pairs = zip(shaken, replies, strict=True)
+        return {c for c, reply in pairs if not reply.failure and not self.agree(c.trial, reply)}
+
+    def _jittered(self, place: Place, direction: int) -> Any:
+        """Equal numbers stay equal, so that only a threshold met by rounding shows."""
+        if not (place.is_number or is_table(place.value)) or type(place.value) is tuple:
+            return None
+        numbers = numbers_in(place.value)
+        is_real = isinstance(place.value, float) or (numbers != numbers.round()).any()
+        is_exact = place.role in (
+            *INDICES[2:],
+            "exploration",
+            "terminal",
+            "truncated",
+            "percentile",
+        )
+        if not is_real or is_exact or numbers.size > 5000:
+            return None
+        is_single = (numbers == numbers.astype(np.float32)).all() and (numbers * 64 % 1).any()
+
+        def jitter(rows: Floats) -> Floats:
+            wobble = direction * np.cos(rows * 12345.678) * (2e-7 if is_single else 1e-10)
+            return np.asarray(rows + wobble * np.where(rows, np.abs(rows), place.role != "values"))
+
+        if place.is_number:
+            return like(place.value, float(jitter(numbers)[0]))
+        return with_rows(place.value, jitter)
+
+
+def _ramped(place: Place, direction: int) -> Any:
+    if place.role != "values" or not is_table(place.value):
+        return None
+
+    def ramp(rows: Floats) -> Floats:
+        return np.asarray(
+            rows + direction * 1e-6 * np.linspace(0, 1, rows.shape[1]) * (1 + abs(rows))
+        )
+
+    return with_rows(place.value, ramp)

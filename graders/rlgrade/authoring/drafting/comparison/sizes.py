@@ -1,0 +1,136 @@
+"""Make a case smaller, or give it another number of actions."""
+
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison.places import (
+    NUMBER,
+    Place,
+    is_table,
+    kind_of,
+    rewrapped,
+    rows_of,
+    unwrapped,
+    with_rows,
+)
+from rlgrade.authoring.drafting.comparison.roles import role_of, words
+from rlgrade.authoring.drafting.comparison.tables import are_chances
+from rlgrade.runtime.recipes.cases import Call, Case
+from rlgrade.runtime.recipes.model import Path, Recipe, children
+from rlgrade.runtime.recipes.plan import Parameter
+
+LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
+LIVES = (14, 5, 9)  # calls of an object
+STEPWISE = ("reward", "terminal", "state", "next state", "action", "log chances", "time")
+
+
+def with_defaults(call: Call, parameters: list[Parameter]) -> Call:
+    """Pass what was left at its default, if it is a number, and by position where that can be."""
+    arguments = {k: v for k, v in call.arguments.items() if k == "self"}
+    for parameter in parameters:
+        if parameter.name in call.arguments:
+            arguments[parameter.name] = call.arguments[parameter.name]
+        elif not parameter.required and isinstance(parameter.default, NUMBER):
+            arguments[parameter.name] = parameter.default
+    order = [*dict.fromkeys([*arguments][: "self" in arguments] + [p.name for p in parameters])]
+    if call.arguments.keys() - arguments.keys():  # it takes *args or **kwargs
+        return call
+    named = {parameter.name for parameter in parameters if parameter.keyword_only}
+    gaps = (i for i, name in enumerate(order) if name not in arguments or name in named)
+    return replace(call, arguments=arguments, positional=next(gaps, len(order)))
+
+
+def short_life(case: Case, turn: int) -> Case:
+    """Keep the first calls, and then the last one of each method."""
+    length = LIVES[turn % len(LIVES)]
+    if all(call.method == "__call__" for call in case.then):
+        start = turn % max(len(case.then) - 2, 1)
+        return replace(case, then=case.then[start : start + 3])
+    if len(case.then) <= length:
+        return case
+    last = {call.method: call for call in case.then[length:]}
+    return replace(case, then=[*case.then[:length], *last.values()])
+
+
+def shorter(case: Case, columns: dict[str, list[str]], turn: int) -> dict[Path, Recipe]:
+    """Cut the sequences of steps among the arguments to their last few, all alike."""
+    sequences: dict[Path, tuple[str, Recipe]] = {}
+    for name, value in case.call.arguments.items():
+        parts, path = children(value), ("call", "arguments", name)
+        is_bundle = type(value) is dict or kind_of(value) == "namedtuple"
+        if is_bundle and all(type(key) is str for key in parts):
+            sequences |= {(*path, key): (key, part) for key, part in parts.items()}
+        elif type(value) is tuple and len(names := columns.get(name, ())) == len(parts):
+            sequences |= {(*path, i): (names[i], part) for i, part in parts.items()}
+        else:
+            sequences[path] = name, value
+    lengths = {path: _length(value) for path, (_, value) in sequences.items()}
+    long = [n for path, n in lengths.items() if n > max(LENGTHS) and _is_stepwise(*sequences[path])]
+    if not long:
+        return {}
+    old, new = min(long), LENGTHS[turn % len(LENGTHS)]
+    changes = {path: new for path, (_, v) in sequences.items() if type(v) is int and v == old}
+    return changes | {
+        path: _tail(sequences[path][1], length - old + new)
+        for path, length in lengths.items()
+        if length - old in (0, 1)
+    }
+
+
+def _is_stepwise(name: str, value: Recipe) -> bool:
+    is_several = words(name).endswith(("s", "batch", "list")) or kind_of(value) == "tensor"
+    is_run = words(name) in ("episode", "trajectory", "rollout", "transitions", "batch")
+    return is_run or (role_of(name) in STEPWISE and is_several)
+
+
+def _length(value: Recipe) -> int:
+    inner = unwrapped(value)
+    return len(inner) if isinstance(inner, list | tuple) or np.ndim(_array(inner)) else 0
+
+
+def _array(value: Any) -> Any:
+    return value if isinstance(value, np.ndarray) else 0
+
+
+def _tail(value: Recipe, length: int) -> Recipe:
+    """Episodes within it are cut too, each to a length of its own."""
+    tail = unwrapped(value)[-length:]
+    if isinstance(tail, np.ndarray):
+        return rewrapped(value, tail.copy())
+    is_long = [type(item) is list and len(item) > 2 * max(LENGTHS) for item in tail]
+    items = [item[-(1 + i % 3) :] if is_long[i] else item for i, item in enumerate(tail)]
+    return rewrapped(value, type(tail)(items))
+
+
+def one_more_action(found: list[Place]) -> dict[Path, Recipe]:
+    """Only where an input says how many there are, and nothing else could say otherwise."""
+    counts = [p for p in found if p.role == "size" and p.is_number and _counts_actions(p.name)]
+    is_fixed = any(kind_of(p.value) in ("world", "space", "network", "function") for p in found)
+    if is_fixed or len({p.value for p in counts}) != 1 or any(p.is_global for p in counts):
+        return {}
+    old = int(counts[0].value)
+    changes: dict[Path, Recipe] = {place.path: old + 1 for place in counts}
+    for place in found:
+        if type(place.value) is list and is_table(place.value) and place.value == [*range(old)]:
+            changes[place.path] = [*range(old + 1)]
+        elif place.role == "memory" and unwrapped(place.value):
+            return {}
+        elif is_table(place.value) and not place.role.endswith("state"):
+            widths = {rows.shape[1] for rows in rows_of(place.value)}
+            if widths == {old}:
+                changes[place.path] = _widened(place.value)
+    return changes
+
+
+def _counts_actions(name: str) -> bool:
+    return any(word in ("a", "na", "action", "actions", "arms") for word in words(name).split())
+
+
+def _widened(table: Recipe) -> Recipe:
+    share = not are_chances([table])
+    wider = with_rows(table, lambda rows: np.hstack([rows, rows[:, :1] * share]))
+    if is_table(default := getattr(table, "parts", {}).get("default")):
+        wider.parts["default"] = _widened(default)
+    return wider

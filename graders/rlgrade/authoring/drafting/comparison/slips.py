@@ -1,0 +1,222 @@
+"""Faults to plant in the solution, each with the finding for an answer that behaves the same."""
+
+import ast
+import random
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
+from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.variations import rewritten
+from rlgrade.authoring.mutations import faults
+from rlgrade.checks.solution.records import Slip
+
+Fault = tuple[ast.AST, ast.AST, Slip | None]
+SLIPS = {
+    "wrong-discount": "The discount is missing, or is applied in the wrong place.",
+    "wrong-step-size": "The step size is missing, or is applied in the wrong way.",
+    "missing-terminal-mask": "The end of an episode is not treated as one.",
+    "truncation-masked": "A time limit and a real ending are mixed up.",
+    "wrong-exploration-rate": "Epsilon enters in the wrong way.",
+    "ignores-probabilities": "The outcomes are not weighted by their probabilities.",
+    "mean-instead-of-max": "It takes the mean of the values where their maximum is due.",
+    "not-greedy": "It takes a worst value where a best one is due.",
+    "off-policy-target": "It bootstraps on the best next action, and not on the one taken.",
+    "on-policy-target": "It bootstraps on one action's value, and not on the best one.",
+    "wrong-sign": "One term has the wrong sign.",
+    "state-not-advanced": "It stays with the old state where the new one is due.",
+    "action-redrawn": "The action that is carried on is not the one that was chosen.",
+    "stops-early": "It stops before the values have settled.",
+    "stale-gradients": "The gradients of an earlier update are still there.",
+    "no-gradient": "The weights do not follow the loss.",
+    "gradient-through-target": "A gradient flows through what should be held fixed.",
+    "wrong-network": "One network is used in place of the other.",
+    "wrong-broadcast": "A column meets a row, so that each entry is paired with every other.",
+    "wrong-sync": "The target network is not refreshed as it should be.",
+    "wrong-trace": "Lambda enters in the wrong way.",
+    "wrong-planning-count": "It makes the wrong number of planning updates.",
+    "wrong-horizon": "The steps are gone through in the wrong order, or not all of them.",
+    "wrong-visit-count": "A count is not kept or used as it should be.",
+}
+BY_ROLE = {
+    "discount": "wrong-discount",
+    "step size": "wrong-step-size",
+    "terminal": "missing-terminal-mask",
+    "truncated": "truncation-masked",
+    "exploration": "wrong-exploration-rate",
+    "chance": "ignores-probabilities",
+    "trace decay": "wrong-trace",
+    "mixing": "wrong-sync",
+    "planning": "wrong-planning-count",
+    "tolerance": "stops-early",
+    "counts": "wrong-visit-count",
+}
+BY_DROPPED = {
+    "zero_grad": "stale-gradients",
+    "backward": "no-gradient",
+    "optimizer": "no-gradient",
+    "load_state_dict": "wrong-sync",
+    "soft_update": "wrong-sync",
+    "planning_step": "wrong-planning-count",
+    "update_model": "wrong-model",
+    "detach": "gradient-through-target",
+    "reversed": "wrong-horizon",
+}
+RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
+UNNAMED = {"self", "np", "torch"}
+
+
+class Mutant(NamedTuple):
+    patches: dict[str, str]
+    slip: Slip
+    where: str  # for the teacher: the code, and what it became
+
+
+def mutants(study: Study) -> list[Mutant]:
+    """Those with a name of their own come first, and otherwise they are in no order."""
+    found: dict[str, Mutant] = {}
+    for name, code in study.own.items():
+        lines, function = study.solution_lines(code), code.node
+        statements = {
+            part: node
+            for node in ast.walk(function)
+            if isinstance(node, ast.stmt)
+            for part in ast.walk(node)
+        }
+        nodes = [node for node in ast.walk(function) if getattr(node, "lineno", 0) in lines]
+        planted: list[Fault] = [fault for node in nodes for fault in _of_learning(node, study)]
+        planted += [(node, changed, None) for node, changed in faults(function, lines)]
+        body = {part for node in getattr(function, "body", []) for part in ast.walk(node)}
+        for node, changed, slip in planted:
+            if node in body and not _only_reports(statement := statements[node]):
+                source = rewritten(function, {node: changed}.get)
+                where = f"`{_brief(node)}` as `{_brief(changed)}`"
+                slip = slip or _named(node, changed, statement)
+                found.setdefault(source, Mutant({name: source}, slip, where))
+        found.pop(ast.unparse(function), None)
+    listed = list(found.values())
+    random.Random(0).shuffle(listed)
+    return sorted(listed, key=lambda mutant: mutant.slip.code in ("wrong-value", "wrong-sign"))
+
+
+def _brief(node: ast.AST) -> str:
+    text = ast.unparse(ast.fix_missing_locations(node)).split("\n")[0]
+    return text if len(text) <= 40 else f"{text[:37]}..."
+
+
+def _only_reports(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.If | ast.For):
+        return all(map(_only_reports, statement.body + statement.orelse))
+    shows = {"print", "plt", "stdout", "pbar", "clear_output", "render"}
+    return isinstance(statement, ast.Expr) and bool(mentioned(statement) & shows)
+
+
+def _slip(code: str) -> Slip:
+    return Slip(code, SLIPS.get(code, ""))
+
+
+def _expression(text: str, **parts: ast.AST) -> ast.AST:
+    texts = {name: f"({ast.unparse(part)})" for name, part in parts.items()}
+    return ast.parse(text.format(**texts), mode="eval").body
+
+
+def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
+    """Yield the usual mistakes of the field that no single small change makes."""
+    match node:
+        case ast.BinOp(op=ast.Add(), left=reward, right=ast.BinOp(ast.AST() as a, ast.Mult(), b)):
+            for discount, rest in ((a, b), (b, a)):
+                if role_of(last_name(discount)) == "discount":
+                    parts = {"r": reward, "g": discount, "v": rest}
+                    for form in ("{g} * ({r} + {v})", "{g} * {r} + {v}", "{r} + {g}**2 * {v}"):
+                        yield node, _expression(form, **parts), _slip("wrong-discount")
+        case ast.Subscript(ctx=ast.Load(), value=row, slice=index):
+            if isinstance(index, ast.Tuple) and len(index.elts) == 2:
+                row, index = ast.Subscript(row, index.elts[0]), index.elts[1]
+            if role_of(last_name(index)) == "next action":
+                yield node, _expression("max({row})", row=row), _slip("off-policy-target")
+        case ast.Call(func=ast.Attribute(value=value, attr="detach")):
+            yield node, value, _slip("gradient-through-target")
+        case ast.Call(func=ast.Attribute(value=value, attr=name)) if name in RESHAPES:
+            yield node, value, _slip("wrong-broadcast")
+        case ast.Call(func=ast.Name(id="max"), args=[row], keywords=[]):
+            mean = _expression("(lambda row: sum(row) / len(row))(list({row}))", row=row)
+            yield node, mean, _slip("mean-instead-of-max")
+        case ast.With(items=[item], body=body) if "no_grad" in mentioned(item):
+            yield node, ast.If(ast.Constant(True), body, []), _slip("gradient-through-target")
+        case ast.While(test=test, body=body) if study.tolerance or study.says("theta|^tol"):
+            yield node, ast.While(test, [*body, ast.Break()], []), _slip("stops-early")
+    if isinstance(node, ast.Call) and last_name(node.func) in ("max", "amax", "dot"):
+        rows = [*node.args[:1], getattr(node.func, "value", node)]
+        row = next((row for row in rows if isinstance(row, ast.Subscript)), None)
+        if row and last_name(node.func) == "dot":
+            yield node, _expression("max({row})", row=row), _slip("off-policy-target")
+        for name in study.own_words if row else ():
+            if role_of(name) == "action" and not name.endswith("s") and row:
+                taken = _expression(f"{{row}}[{name}]", row=row)
+                yield node, taken, _slip("on-policy-target")
+    if isinstance(node, ast.Call) and topic_of(name := last_name(node.func)) == "wrong-sync":
+        for other in study.own_words - {name}:
+            if set(other.split("_")) - {"local", "online"} == set(name.split("_")) - {"target"}:
+                owner = getattr(node.func, "value", None)
+                function = ast.Attribute(owner, other) if owner else ast.Name(other)
+                yield node, ast.Call(function, node.args, node.keywords), _slip("wrong-network")
+
+
+def _named(node: ast.AST, changed: ast.AST, statement: ast.stmt) -> Slip:
+    """Name a small change by what it touches."""
+    lost = mentioned(node) - mentioned(changed) - UNNAMED
+    gained = mentioned(changed) - mentioned(node)
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", node)]
+    target = last_name(targets[0])
+    if isinstance(changed, ast.Pass):
+        if code := next((code for word, code in BY_DROPPED.items() if word in lost), ""):
+            return _slip(code)
+        roles = role_of(target), role_of(last_name(getattr(node, "value", node)))
+        if roles == ("action", "next action"):
+            return _slip("action-redrawn")
+        if roles == ("state", "next state"):
+            return _slip("state-not-advanced")
+    elif code := _by_words(node, changed, lost, gained):
+        return _slip(code)
+    is_simple = not hasattr(statement, "body")
+    for name in [target, *(mentioned(node) & {"clamp", "clip", "kappa"})] if is_simple else []:
+        if (code := topic_of(name)) and code != "wrong-sync":
+            return _slip(code)
+    flipped = {type(getattr(side, "op", None)) for side in (node, changed)}
+    if flipped == {ast.Add, ast.Sub} or isinstance(getattr(node, "op", None), ast.USub):
+        return _slip("wrong-sign")
+    return Slip("wrong-value", _described(node, changed))
+
+
+def _by_words(node: ast.AST, changed: ast.AST, lost: set[str], gained: set[str]) -> str:
+    if lost == {"max"} and gained == {"mean"}:
+        return "mean-instead-of-max"
+    if (lost, gained) in (({"max"}, {"min"}), ({"argmax"}, {"argmin"})):
+        return "not-greedy"
+    if lost == {"reversed"}:
+        return "wrong-horizon"
+    if {*map(role_of, lost)} == {"next state"} and {*map(role_of, gained)} == {"state"}:
+        return "state-not-advanced"
+    if not lost and isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add):
+        sides = [side for side in (node.left, node.right) if not isinstance(side, ast.BinOp)]
+        lost = {name for side in sides if role_of(name := last_name(side)) in BY_ROLE}
+    elif not lost and isinstance(node, ast.UnaryOp | ast.Compare):
+        lost = {name for name in mentioned(node) if role_of(name) in BY_ROLE}
+    roles = set(map(role_of, lost))
+    return BY_ROLE.get(roles.pop(), "") if len(roles) == 1 else ""
+
+
+def _described(node: ast.AST, changed: ast.AST) -> str:
+    if isinstance(changed, ast.Pass):
+        return "One step of the work is missing."
+    if isinstance(node, ast.AugAssign) and isinstance(changed, ast.Assign):
+        return "It overwrites a value that it should add to."
+    if isinstance(node, ast.BinOp) and changed in (node.left, node.right):
+        return "A term or a factor is missing."
+    if isinstance(node, ast.Compare):
+        return "A comparison goes the wrong way, or is wrong where its two sides are equal."
+    if isinstance(node, ast.Constant):
+        return "A number or an index is off."
+    if isinstance(node, ast.Name):
+        return "One variable is used in place of a similar one."
+    return ""

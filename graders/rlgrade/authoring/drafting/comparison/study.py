@@ -1,0 +1,185 @@
+"""What the master's text says about one question: its code, and how the notebook uses it."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from rlgrade.authoring.drafting.comparison.roles import role_of
+from rlgrade.authoring.drafting.witness import Solution, Witnessed
+from rlgrade.notebook.members import FUNCTIONS, root
+from rlgrade.notebook.statements import Statement
+
+
+def mentioned(node: ast.AST) -> set[str]:
+    parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
+    return {part.id if isinstance(part, ast.Name) else part.attr for part in parts}
+
+
+def last_name(node: ast.AST) -> str:
+    """Return `x` for `x`, `a.x`, `x[i]` and `x()`."""
+    while isinstance(node, ast.Subscript | ast.Call):
+        node = node.value if isinstance(node, ast.Subscript) else node.func
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+class Study:
+    def __init__(self, solution: Solution, seen: Witnessed) -> None:
+        self.notebook, self.name = solution.notebook, seen.name
+        self.lines = solution.master.solution_lines
+        self.trees: list[ast.AST] = [statement.node for statement in self.notebook.statements]
+        for name, data in self.notebook.files.items():
+            with suppress(SyntaxError, ValueError):
+                self.trees += [ast.parse(data)] if name.endswith(".py") else []
+        self.functions = dict(self._functions())
+        own = (n for n in self.functions if self.name in (n, root(n) if "." in n else ""))
+        self.own = {name: self.functions[name] for name in own}
+        if not self.own and (code := self.notebook.code(self.name)):  # an inherited method
+            self.own = {n: s for n, s in self.functions.items() if s.node is code.node}
+
+    def _functions(self) -> Iterator[tuple[str, Statement]]:
+        """Yield the last version of each function and method."""
+        names = set[str]()
+        for statement in self.notebook.statements:
+            match statement.node:
+                case ast.FunctionDef(name=name):
+                    names.add(name)
+                case ast.ClassDef(name=name, body=body):
+                    names |= {f"{name}.{part.name}" for part in body if isinstance(part, FUNCTIONS)}
+                case ast.Assign(targets=[ast.Attribute(value=ast.Name(id=owner), attr=name)]):
+                    names.add(f"{owner}.{name}")
+        for name in sorted(names):
+            if (code := self.notebook.code(name)) and isinstance(code.node, ast.FunctionDef):
+                yield name, code
+
+    @cached_property
+    def reached(self) -> dict[str, Statement]:
+        """Its own functions, and those that they may call."""
+        found, lineage = dict(self.own), self._lineage(root(self.name))
+        while True:
+            nodes = [part for code in found.values() for part in ast.walk(code.node)]
+            plain = {node.id for node in nodes if isinstance(node, ast.Name)}
+            dotted = [node for node in nodes if isinstance(node, ast.Attribute)]
+            own = {f"{c}.{n.attr}" for n in dotted if last_name(n.value) == "self" for c in lineage}
+            others = {node.attr for node in dotted if last_name(node.value) != "self"}
+            more = {
+                name: code
+                for name, code in self.functions.items()
+                if name not in found and (name in plain | own or name.partition(".")[2] in others)
+            }
+            if not more:
+                return found
+            found |= more
+
+    def _lineage(self, owner: str) -> set[str]:
+        """Return the class, with those that it derives from and that derive from it."""
+        classes = [n for tree in self.trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
+        links = {(node.name, last_name(base)) for node in classes for base in node.bases}
+        above, below = {owner}, {owner}
+        for _ in classes:
+            above |= {base for child, base in links if child in above}
+            below |= {child for child, base in links if base in below}
+        return above | below
+
+    @cached_property
+    def words(self) -> set[str]:
+        return set[str]().union(*(mentioned(code.node) for code in self.reached.values()))
+
+    @cached_property
+    def own_words(self) -> set[str]:
+        return set[str]().union(*(mentioned(code.node) for code in self.own.values()))
+
+    def says(self, pattern: str) -> bool:
+        return any(re.search(pattern, word, re.IGNORECASE) for word in self.words)
+
+    def solution_lines(self, code: Statement) -> set[int]:
+        cell = self.notebook.cell_of(code)
+        return self.lines[cell - 1] if cell else set()
+
+    @cached_property
+    def read_attributes(self) -> set[str]:
+        """Those that some code reads. What is only ever written is nobody's concern."""
+        lineage, found = self._lineage(root(self.name)), set[str]()
+        is_method = "." in self.name
+        for tree in self.trees:
+            classes = (node for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+            strangers = [node for node in classes if is_method and node.name not in lineage]
+            apart = {part for node in strangers for part in ast.walk(node)}
+            written = set[ast.AST]()
+            for node in ast.walk(tree):
+                if isinstance(node, ast.Subscript) and (
+                    isinstance(node.ctx, ast.Store) or node in written
+                ):
+                    written.add(node.value)
+                if not isinstance(node, ast.Attribute) or not isinstance(node.ctx, ast.Load):
+                    continue
+                # A sibling class may read an attribute of its own that has the same name.
+                is_theirs = node in apart and last_name(node.value) == "self"
+                if node not in written and not (is_theirs and node.attr in self.own_words):
+                    found.add(node.attr)
+        return found
+
+    @cached_property
+    def uses_of_result(self) -> set[bool]:
+        """For each call of it in the notebook's text, whether it uses the result."""
+        name, uses = self.name.rpartition(".")[2], set[bool]()
+        for tree in self.trees:
+            nodes = list(ast.walk(tree))
+            dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
+            calls = (node for node in nodes if isinstance(node, ast.Call))
+            uses |= {call not in dropped for call in calls if last_name(call.func) == name}
+        return uses
+
+    @cached_property
+    def columns(self) -> dict[str, list[str]]:
+        """The names that the code gives to the parts of a tuple, by the tuple's own name."""
+        found = {}
+        for node in (part for code in self.reached.values() for part in ast.walk(code.node)):
+            match node:
+                case (
+                    ast.Assign(targets=[ast.Tuple(elts=parts)], value=whole)
+                    | ast.For(target=ast.Tuple(elts=parts), iter=whole)
+                    | ast.comprehension(target=ast.Tuple(elts=parts), iter=whole)
+                ):
+                    if last_name(whole) == "enumerate" and isinstance(parts[-1], ast.Tuple):
+                        parts = parts[-1].elts
+                    while last_name(whole) in ("zip", "reversed", "enumerate"):
+                        if len(args := getattr(whole, "args", [])) != 1:
+                            break
+                        whole = getattr(args[0], "value", args[0])
+                    found[last_name(whole)] = list(map(last_name, parts))
+        return found
+
+    @cached_property
+    def tolerance(self) -> float:
+        """The smallest typed number against which a loop tests a change, or 0."""
+        numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
+        return min((n for n in numbers if isinstance(n, float)), default=0.0)
+
+    def is_constant(self, name: str) -> bool:
+        """Whether given lines set this global, and to nothing but a typed number."""
+        statements = [self.notebook.statements[index] for index in self.notebook.binders(name)]
+        return bool(statements) and all(
+            isinstance(item.node, ast.Assign | ast.AnnAssign)
+            and item.node.lineno not in self.solution_lines(item)
+            and mentioned(item.node.value or item.node) <= {"int", "float"}
+            for item in statements
+        )
+
+    @cached_property
+    def reads_endings(self) -> bool:
+        nodes = (part for code in self.reached.values() for part in ast.walk(code.node))
+        read = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load))
+        return any(role_of(last_name(node)) == "terminal" for node in read)
+
+
+def tolerances(function: ast.AST) -> Iterator[ast.Constant]:
+    for loop in (node for node in ast.walk(function) if isinstance(node, ast.While | ast.For)):
+        tests = [loop.test] if isinstance(loop, ast.While) else []
+        for node in ast.walk(loop):
+            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return):
+                tests.append(node.test)
+        for part in (part for test in tests for part in ast.walk(test)):
+            if isinstance(part, ast.Constant) and type(part.value) is float:
+                yield from [part] if 0 < part.value <= 0.01 else []

@@ -1,0 +1,160 @@
+"""Other worlds: short scripts from what a real one answered, and other tables of transitions."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison.tables import drawn
+from rlgrade.runtime.inside.sampling.plans import Script
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, children
+from rlgrade.runtime.recipes.packing import pack
+
+FLAG = bool | np.bool_
+EPISODES = ((2, 2), (1, 2, 1), (3, 2), (2, 1, 2), (1, 1))  # their lengths, by turn
+ALONE = ((3,), (1,), (4,), (2,))  # for code that plays one episode
+SLIP = 0.25
+
+
+class Played(NamedTuple):
+    script: Script
+    states: list[Recipe]  # that it visits
+    last: Recipe  # the state in which its episodes end
+    ends_alive: Script  # the same, but its first episodes end in a state that is visited
+
+
+class Recording:
+    """What a world answered to the solution."""
+
+    def __init__(self, where: Path | None, answers: list[tuple[str, Recipe]]) -> None:
+        self.where = where
+        self.resets = [answer for name, answer in answers if name == "reset"]
+        self.steps = [answer for name, answer in answers if name == "step"]
+        self.model = self.steps[0] if self.steps else ()
+        self.flags = [i for i in (2, 3) if self.is_usable and _is_flag(self.model[i : i + 1], i)]
+        live, self.revisits = dict[bytes, Recipe](), False
+        visited: set[bytes] = set()
+        for name, answer in answers if self.is_usable else ():
+            if name == "reset":
+                visited = set()
+            elif any(answer[i] for i in self.flags):
+                continue
+            state = self._state(answer) if name == "reset" else answer[0]
+            self.revisits |= (key := pack(state)) in visited
+            visited.add(key)
+            live[key] = state
+        ended = [step[0] for step in self.steps if self.flags and step[2]]
+        self.dead = [state for state in ended if pack(state) not in live]
+        self.live = list(live.values())
+
+    @property
+    def is_usable(self) -> bool:
+        return type(self.model) is tuple and len(self.model) > 1 and np.ndim(self.model[1]) == 0
+
+    def _state(self, reset: Recipe) -> Recipe:
+        return reset[0] if self._has_info(reset) else reset
+
+    def _has_info(self, reset: Recipe) -> bool:
+        return type(reset) is tuple and len(reset) == 2 and type(reset[1]) is dict
+
+    def script(
+        self, rng: np.random.Generator, lengths: tuple[int, ...], turn: int, *, revisits: bool
+    ) -> Played | None:
+        """No step stays where it is, since choosing before an update or after must look alike."""
+        starts = [self._state(reset) for reset in self.resets] or self.live
+        if not starts:
+            return None
+        start = starts[rng.integers(len(starts))]
+        others = [self.live[i] for i in rng.permutation(len(self.live))]
+        others = [state for state in others if pack(state) != pack(start)]
+        last = self.dead[0] if self.dead else others.pop() if others else None
+        if last is None or not others:
+            return None
+        states, mood = [start, *others[:3]], ("unit", "signed", "negative")[turn % 3]
+        is_cut = len(self.flags) > 1 and turn % 4 == 3
+        steps, alive, ends = [], [], []
+        for number, length in enumerate(lengths):
+            end = "truncated" if is_cut and not number else "terminated" if self.flags else ""
+            length = length if self.flags else 50
+            circle = 2 if revisits else len(states)
+            rewards = drawn(rng, mood, (length,)).tolist()
+            walk = [states[(time + 1) % circle] for time in range(length)]
+            early = [self._step(*pair, "") for pair in zip(walk[:-1], rewards, strict=False)]
+            steps.append([*early, self._step(last if end else walk[-1], rewards[-1], end)])
+            alive.append([*early, self._step(walk[-1] if length == 1 else start, rewards[-1], end)])
+            ends.append(end)
+        has_info = self._has_info(self.resets[0]) if self.resets else len(self.model) == 5
+        first = (start, self.resets[0][1] if self.resets else {}) if has_info else start
+        script = Script(self.where, [first] * len(lengths), steps, ends)
+        mixed = [alive[0], *steps[1:]] if is_cut else alive
+        return Played(script, states, last, replace(script, steps=mixed))
+
+    def _step(self, state: Recipe, reward: float, end: str) -> Recipe:
+        flags = [end == "terminated", end == "truncated"][: len(self.flags)]
+        rest = self.model[2 + len(flags) :]
+        return (state, reward, *flags, *(_without_limit(part) for part in rest))
+
+
+def _is_flag(parts: tuple[Any, ...], index: int) -> bool:
+    return any(isinstance(part, FLAG) or (index == 2 and type(part) is int) for part in parts)
+
+
+def _without_limit(info: Recipe) -> Recipe:
+    if type(info) is not dict:
+        return info
+    return {key: value for key, value in info.items() if key != "TimeLimit.truncated"}
+
+
+def transitions(recipe: Recipe) -> Any:
+    """Return the `P[s][a] = [(chance, next state, reward, ended)]` that it is or holds, if any."""
+    while isinstance(recipe, Made):
+        recipe = recipe.parts.get("P", recipe.parts.get("env"))
+    outcome = recipe
+    for _ in range(3):
+        outcome = next(iter(children(outcome).values()), None)
+    is_outcome = type(outcome) is tuple and len(outcome) == 4 and isinstance(outcome[3], FLAG)
+    return recipe if is_outcome and not isinstance(recipe, tuple) else None
+
+
+def with_transitions(recipe: Recipe, table: Any) -> Recipe:
+    if not isinstance(recipe, Made):
+        return table
+    key = "P" if "P" in recipe.parts else "env"
+    return replace(recipe, parts=recipe.parts | {key: with_transitions(recipe.parts[key], table)})
+
+
+def terminal_states(table: Any) -> list[Any]:
+    rows = children(table).items()
+    return [s for s, row in rows if all(o[3] for outs in children(row).values() for o in outs)]
+
+
+def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool) -> Any:
+    """Let each action slip into the next one, and vary the rewards, but not their signs.
+
+    With `ends_alive`, some steps into ordinary states end the episode too.
+    """
+    terminal = terminal_states(table)
+
+    def outcomes(state: Any, row: list[Any], action: int) -> list[Any]:
+        if state in terminal:
+            return list(row[action])
+        shares = ((1 - SLIP, row[action]), (SLIP, row[(action + 1) % len(row)]))
+        return [
+            (
+                chance * share,
+                reached,
+                round(reward * rng.uniform(0.5, 1.5), 2),
+                bool(ended or (ends_alive and reached != state and rng.random() < 0.2)),
+            )
+            for share, listed in shares
+            for chance, reached, reward, ended in listed
+        ]
+
+    def same_kind(old: Any, items: list[Any]) -> Any:
+        return dict(zip(old, items, strict=True)) if type(old) is dict else items
+
+    rows = []
+    for state, row in children(table).items():
+        listed = list(children(row).values())
+        rows.append(same_kind(row, [outcomes(state, listed, a) for a in range(len(listed))]))
+    return same_kind(table, rows)

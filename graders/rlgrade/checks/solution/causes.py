@@ -1,0 +1,263 @@
+"""Name the simplest mistake that fits what an answer did on the trials."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from rlgrade.checks.solution import choices
+from rlgrade.checks.solution.judging import Verdict
+from rlgrade.checks.solution.records import Record, Slip
+from rlgrade.checks.solution.samples import directions
+from rlgrade.checks.solution.sides import label
+from rlgrade.runtime.inside.sampling.plans import (
+    ACTS,
+    CHANGED,
+    GRADIENT,
+    LENGTH,
+    NETWORK,
+    RESULT,
+    SYMBOL,
+    WEIGHTS,
+    Reply,
+)
+from rlgrade.runtime.recipes.model import Path
+
+# What it means if an input of this role is misused, and the value at which it has no effect.
+DIALS = {
+    "discount": ("wrong-discount", 1),
+    "step size": ("wrong-step-size", 1),
+    "exploration": ("wrong-exploration-rate", 0),
+    "trace decay": ("wrong-trace", 1),
+    "mixing": ("wrong-sync", 1),
+    "bonus": ("wrong-bonus", 0),
+    "entropy": ("wrong-entropy", 0),
+    "clip": ("wrong-clip", None),
+    "planning": ("wrong-planning-count", None),
+}
+FLAGS = {
+    "terminal": Slip("missing-terminal-mask", "It is wrong only where an episode ends."),
+    "truncated": Slip("truncation-masked", "It is wrong only where an episode is cut short."),
+}
+FEW = 3  # trials, on which a slip must fit results that are mere whole numbers
+
+
+def sketched(reply: Reply) -> np.ndarray:  # type: ignore[type-arg]
+    return np.asarray(reply.rows @ directions(reply.paths))
+
+
+class Causes:
+    """`twins` runs the trials that differ from a wrong one in a single dial."""
+
+    def __init__(
+        self,
+        record: Record,
+        verdicts: dict[int, Verdict],
+        twins: Callable[[list[int]], dict[int, Verdict]],
+    ) -> None:
+        self.record, self.verdicts, self.twins = record, verdicts, twins
+        self.wrong = [v for v in verdicts.values() if v.is_wrong and not v.failure]
+        self.right = [v for v in verdicts.values() if not v.is_wrong and not v.is_doubtful]
+        self.departed = [v for v in self.wrong if v.departure]
+
+    def likeliest(self) -> tuple[Slip, list[Verdict]]:
+        """Return the cause, and the verdicts that show it."""
+        for find in (self._form, self._choice):
+            for slip, shown in find():
+                return slip, shown
+        planted = self._planted()
+        is_named = planted and planted.code != "wrong-value"
+        ordered = [
+            self._constants,
+            lambda: iter([planted] if planted and is_named else []),
+            self._learning,
+            self._flags,
+            self._dials,
+            self._proportion,
+        ]
+        slip = next((slip for find in ordered for slip in find()), None)
+        if not slip or slip.code == "wrong-value":
+            message = (slip or planted or Slip("", "")).message
+            slip = Slip(self._topic(), message)
+        return slip, self.departed or self.wrong
+
+    def _paths(self, verdict: Verdict) -> list[Path]:
+        assert verdict.sides
+        columns = verdict.departure.columns if verdict.departure else []
+        return [verdict.sides.paths[column] for column in columns]
+
+    def _form(self) -> Iterator[tuple[Slip, list[Verdict]]]:
+        """A changed argument, a wrong shape, or a network of another kind."""
+        changed = {p[2] for t in self.record.trials for p in t.rights[0].paths if p[1] == CHANGED}
+        for verdict in self.departed:
+            for path in self._paths(verdict):
+                if path[1] == CHANGED and len(path) > 2 and path[2] not in {*changed, "self"}:
+                    yield (
+                        Slip("mutates-argument", "It changes what it should only read."),
+                        [verdict],
+                    )
+                if path[1] == NETWORK:
+                    yield Slip("wrong-network", "The network is not of the right kind."), [verdict]
+        misshapen = [v for v in self.departed if any(map(_is_shape, self._paths(v)))]
+        if misshapen and len(misshapen) == len(self.verdicts) and not self._planted():
+            yield Slip("wrong-shape", "The result does not have the right shape."), misshapen
+
+    def _choice(self) -> Iterator[tuple[Slip, list[Verdict]]]:
+        """Only if all else is right, since a wrong update may change which action is best."""
+        found = {id(v): choices.chosen(v) for v in self.wrong}
+        topic = self.record.topics.get("")
+        if not topic or any(not found[id(v)] and self._is_update(v) for v in self.departed):
+            return
+        chose = [(v, shares) for v in self.wrong if (shares := found[id(v)])]
+        if topic == "not-greedy":
+            names = [(choices.named(v, shares), v) for v, shares in chose]
+            for slip in choices.PRIORITY:
+                if shown := [verdict for name, verdict in names if name is slip]:
+                    is_inverted = slip is choices.UNEVEN and self._explores_needlessly(names)
+                    yield choices.WRONG_RATE if is_inverted else slip, shown
+            if chose and not self._planted() and not any(self._dials()):
+                yield choices.NOT_GREEDY, [verdict for verdict, _ in chose]
+        elif chose and all(v.trial.runs and shares.theirs.max() == 1 for v, shares in chose):
+            code = "posterior-not-sampled" if topic == "wrong-posterior" else topic
+            if all(shares.ours.max() < 0.95 for _, shares in chose):
+                yield (
+                    Slip(code, "Its choice is always the same, where it should be drawn."),
+                    self.wrong,
+                )
+
+    def _explores_needlessly(self, names: list[tuple[Slip | None, Verdict]]) -> bool:
+        rates = [
+            dial.value
+            for name, verdict in names
+            for dial in verdict.trial.dials.values()
+            if name is choices.WRONG_RATE and dial.role == "exploration"
+        ]
+        return 0 in rates
+
+    def _is_update(self, verdict: Verdict) -> bool:
+        assert verdict.departure
+        theirs, ours, columns = verdict.departure
+        both = np.append(theirs[columns], ours[columns])
+        return bool((both != both.round()).any())
+
+    def _planted(self) -> Slip | None:
+        """Return the planted fault whose views are the answer's own."""
+        scores: dict[int, list[float]] = {}
+        for verdict in self.departed:
+            rows = verdict.evidence.strange if verdict.evidence else [0]
+            theirs = sketched(verdict.answer)[rows]
+            size = np.abs(verdict.answer.rows[rows]).max(initial=0)
+            slack = (3e-5 * (1 + size) + verdict.trial.accuracy) * len(verdict.answer.paths) ** 0.5
+            for number, views in verdict.trial.wrongs.items():
+                gaps = np.abs(theirs[:, None] - views).max(axis=2, initial=0)
+                fitting = (gaps <= 2 * slack).any(axis=1).mean()
+                scores.setdefault(number, []).append(float(fitting))
+        is_random = any(verdict.trial.runs for verdict in self.departed)
+        fewest = 1 if any(map(self._is_update, self.departed)) else FEW
+        means = {n: sum(s) / len(s) for n, s in scores.items() if len(s) >= fewest}
+        best = max(means, key=lambda n: (round(means[n], 1), -n), default=None)
+        is_close = best is not None and means[best] >= (0.4 if is_random else 0.85)
+        return self.record.slips[best] if best is not None and is_close else None
+
+    def _constants(self) -> Iterator[Slip]:
+        if all(verdict.trial.given for verdict in self.wrong) and len(self.right) > FEW:
+            names = ", ".join(f"`{name}`" for name in self.wrong[0].trial.given)
+            yield Slip("hard-coded", f"It is right until the notebook's {names} is changed.")
+
+    def _learning(self) -> Iterator[Slip]:
+        for verdict in self.departed[:1]:
+            assert verdict.sides and verdict.departure
+            theirs, ours, columns = verdict.departure
+            paths = verdict.sides.paths
+            moved = [c for c in columns if WEIGHTS in paths[c]]
+            if moved and not theirs[moved].any():
+                is_copy = "wrong-sync" in (self._topic_of(paths[c]) for c in moved)
+                code = "wrong-sync" if is_copy and self._topic() == "wrong-sync" else "no-gradient"
+                yield Slip(code, "Weights that should learn or move are left as they were.")
+            if any(paths[c][1] == GRADIENT and not ours[c] for c in moved):
+                yield Slip("gradient-through-target", "A gradient reaches what should stay fixed.")
+            if verdict.trial.plan.twice and moved and all(paths[c][0] for c in columns):
+                yield Slip("stale-gradients", "The first update is right, but not the next one.")
+
+    def _flags(self) -> Iterator[Slip]:
+        def is_set(verdict: Verdict, role: str) -> bool:
+            return any(dial.role == role and dial.value for dial in verdict.trial.dials.values())
+
+        for role, slip in FLAGS.items():
+            spared = sum(not is_set(verdict, role) for verdict in self.right)
+            if spared >= FEW and all(is_set(verdict, role) for verdict in self.wrong):
+                yield slip
+
+    def _dials(self) -> Iterator[Slip]:
+        """Move one dial of a wrong trial: does that set the answer right, or not change it?"""
+        trials = self.record.trials
+        bases = {number for number, verdict in self.verdicts.items() if verdict.is_wrong}
+        numbers = [n for n, trial in enumerate(trials) if trial.twin and trial.twin[0] in bases]
+        votes, tried = Counter[tuple[int, Slip]](), Counter[tuple[int, Slip]]()
+        for verdict in self.twins(numbers).values():
+            twin = verdict.trial.twin
+            assert twin
+            name, dial, base = twin[1], verdict.trial.dials[twin[1]], self.verdicts[twin[0]]
+            code, neutral = DIALS.get(dial.role, ("hard-coded", None))
+            if verdict.failure or base.failure:
+                continue
+            if dial.value == neutral:
+                key = 1, Slip(code, f"It is right when `{name}` is {neutral}, but not otherwise.")
+            else:
+                key = 0, Slip("hard-coded", f"It is right only for the notebook's own `{name}`.")
+            tried[key] += 1
+            votes[key] += not verdict.is_wrong and not verdict.is_doubtful
+            if not verdict.trial.runs and base.sides and verdict.sides:
+                deaf = 2, Slip(code, f"Changing `{name}` changes nothing, though it should.")
+                tried[deaf] += 1
+                votes[deaf] += np.array_equal(sketched(base.answer), sketched(verdict.answer))
+        for key in sorted(votes, key=lambda key: key[0]):
+            if votes[key] == tried[key] and (
+                key[0] < 2 or all(map(self._is_update, self.departed))
+            ):
+                yield key[1]
+
+    def _proportion(self) -> Iterator[Slip]:
+        ratios, is_change = [], True
+        for verdict in self.departed:
+            assert verdict.sides and verdict.departure
+            theirs, ours, columns = verdict.departure
+            ratios += list(theirs[columns] / np.where(ours[columns], ours[columns], np.nan))
+            is_change &= all(verdict.sides.was[columns]) or all(
+                path[1] == CHANGED for path in self._paths(verdict)
+            )
+        if len(ratios) >= FEW and np.allclose(ratios, ratio := ratios[0], rtol=2e-3):
+            if ratio < 0:
+                yield Slip("wrong-sign", "It has the wrong sign.")
+            elif ratio and is_change:
+                yield Slip(
+                    "wrong-step-size", f"Each change is {ratio:.3g} times what it should be."
+                )
+            elif ratio:
+                yield Slip("wrong-value", f"Each result is {ratio:.3g} times what it should be.")
+            elif is_change:
+                yield Slip("wrong-value", "It leaves something unchanged that it should update.")
+
+    def _topic_of(self, path: Path) -> str:
+        text = "" if path[1] == ACTS else label(path)
+        found = (
+            code for start, code in self.record.topics.items() if start and text.startswith(start)
+        )
+        return next(found, "")
+
+    def _topic(self) -> str:
+        """Return the code that goes with the part that is wrong, if all wrong parts share one."""
+        codes = {self._topic_of(path) for v in self.departed for path in self._paths(v)}
+        if not self.departed or not any(map(self._is_update, self.departed)):
+            codes = (codes - {""}) or {self.record.topics.get("", "")} - {"not-greedy"}
+        if any(
+            SYMBOL in path and path[-1] in ("nan", "inf")
+            for v in self.departed
+            for path in self._paths(v)
+        ):
+            codes = {self.record.topics.get("overflow", "")} - {""} or codes
+        return codes.pop() or "wrong-value" if len(codes) == 1 else "wrong-value"
+
+
+def _is_shape(path: Path) -> bool:
+    return path[1] == RESULT and (path[-1] == LENGTH or path[-2:] == (SYMBOL, "None"))

@@ -1,0 +1,99 @@
+"""The rule that holds an answer to what the teacher's solution did."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache
+from pathlib import Path
+
+from rlgrade.checks.criteria import Criterion, Rule
+from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.settings import is_within, require
+from rlgrade.checks.solution.causes import Causes
+from rlgrade.checks.solution.findings import finding
+from rlgrade.checks.solution.judging import Judge, Verdict
+from rlgrade.checks.solution.records import COMPLETE, VISIBLE, read_record
+from rlgrade.checks.student import Student
+from rlgrade.recording import current
+
+MOST_CREDIT = 0.5
+# What a line of progress raises when there are fewer episodes than it expects.
+OF_SMALL_BUDGETS = re.compile(r"raised (ZeroDivision|Index|Value|Statistics|UnboundLocal)Error")
+
+
+@dataclass(eq=False)
+class LikeSolution(Rule):
+    """The answer does what the solution did on the recorded `cases`, accidents aside.
+
+    `rlgrade import` records them, and `rlgrade record` does so again. `accuracy` is an absolute
+    error to allow. `ignore` lists what is not judged: "result[1]", "self.steps", an argument,
+    "gradient" or "acts". A wrong answer earns `credit` times the share of cases that it gets right.
+    """
+
+    cases: str
+    _: KW_ONLY
+    accuracy: float = 0.0
+    ignore: Sequence[str] = ()
+    credit: float = MOST_CREDIT
+
+    def __post_init__(self) -> None:
+        is_file = isinstance(self.cases, str) and self.cases.endswith(VISIBLE)
+        require("cases", self.cases, is_file, f"the path of a {VISIBLE} file")
+        require("accuracy", self.accuracy, is_within(self.accuracy, 0), "0 or more")
+        require("credit", self.credit, is_within(self.credit, 0, 1), "from 0 to 1")
+        is_list = isinstance(self.ignore, list | tuple | set)
+        is_text = is_list and all(isinstance(text, str) and text.strip() for text in self.ignore)
+        require("ignore", self.ignore, is_text, 'a list such as ["result[1]"]')
+
+    def criteria(self) -> dict[str, Criterion]:
+        return {"behaviour": Criterion("It does what the task describes.", 1, self)}
+
+    def path(self, folder: Path, *, in_kit: bool) -> Path:
+        return folder / (self.cases if in_kit else self.cases.removesuffix(VISIBLE) + COMPLETE)
+
+    def __call__(self, student: Student) -> None:
+        record = read_record(self.path(student.attempt.folder, in_kit=bool(current.get())))
+        judge = Judge(record, self.ignore, self.accuracy)
+        judged = [number for number, trial in enumerate(record.trials) if not trial.twin]
+        verdicts = _without_small_budgets(student, judge.verdicts(student, judged))
+        if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
+            return
+        credit = self.credit * _share_right(verdicts, len(judged))
+        failed = [verdict for verdict in wrong if verdict.failure]
+        is_endless = any(v.failure and v.failure.finding.code == "timeout" for v in failed)
+        if is_endless or 2 * len(failed) >= len(wrong):
+            raise _failure(student, failed, len(verdicts) > len(wrong), credit)
+        twins = cache(lambda *numbers: judge.verdicts(student, numbers, seconds=1))
+        slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers)).likeliest()
+        raise finding(record, slip, shown, credit)
+
+
+def _without_small_budgets(student: Student, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
+    """Code that raises on every short run, and on no other, is judged on the others."""
+    short = [verdict for verdict in verdicts.values() if verdict.trial.is_short]
+    others = {number: v for number, v in verdicts.items() if not v.trial.is_short}
+    if not short or not others or any(verdict.failure for verdict in others.values()):
+        return verdicts
+    if not all(v.failure and OF_SMALL_BUDGETS.search(v.failure.finding.message) for v in short):
+        return verdicts
+    student.note("Your code raises an exception when it is asked for only a few episodes or steps.")
+    return others
+
+
+def _share_right(verdicts: dict[int, Verdict], total: int) -> float:
+    """A trial on which the solution does nothing earns nothing, or a blank would have marks."""
+    right = [v for v in verdicts.values() if not v.is_wrong and not v.is_doubtful and v.sides]
+    return sum(bool(v.sides and v.sides.theirs.any()) for v in right) / max(total, 1)
+
+
+def _failure(student: Student, failed: list[Verdict], ever_right: bool, credit: float) -> Mismatch:
+    stopped = [v for v in failed if v.failure and v.failure.finding.code in ("timeout", "crash")]
+    verdict = min(stopped or failed, key=lambda verdict: len(verdict.trial.call))
+    failure = verdict.failure
+    assert failure
+    failure.finding.call, failure.credit = verdict.trial.call, credit
+    if failure.finding.code == "timeout":
+        student.attempt.timeouts.append(failure)
+    if ever_right and all(other.trial.given for other in failed):
+        return failure.as_hard_coded(f"with {', '.join(verdict.trial.given)} changed")
+    return failure

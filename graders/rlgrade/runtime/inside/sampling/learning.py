@@ -1,0 +1,114 @@
+"""Gradients, optimisers and networks, seen without what two right answers may differ in."""
+
+import sys
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from rlgrade.runtime.inside.sampling.plans import LAYERS, WEIGHTS, View
+from rlgrade.runtime.recipes.model import Path
+
+DIRECTIONS = 3
+STRIDE = 0.2  # the length of every step of an optimiser
+BENDS = ("Relu", "Tanh", "Sigmoid", "Elu", "Gelu", "Silu", "Softplus", "Mish", "Prelu", "Celu")
+UNBOUNDED = 1000.0
+
+
+@lru_cache(maxsize=256)
+def _noise(*shape: int) -> Any:
+    return np.random.Generator(np.random.PCG64(shape)).standard_normal(shape)
+
+
+def projected(arrays: Iterable[Any]) -> list[float]:
+    """Return a few numbers that change when any entry does, but not with the arrays' order."""
+    total = np.zeros(DIRECTIONS)
+    for array in arrays:
+        total += _noise(DIRECTIONS, array.size) @ array.ravel()
+    return list(map(float, total))
+
+
+@contextmanager
+def even_strides() -> Iterator[list[Any]]:
+    """Make each optimiser step a fixed length down the gradient, and provide a list of them.
+
+    The weights then show a loss's direction, whatever its scale. Adam's steps show only signs.
+    """
+    steps: list[Any] = []
+
+    def before(optimizer: Any, *_: object) -> None:
+        groups = optimizer.param_groups
+        held = ((p, g.get("maximize")) for g in groups for p in g["params"] if p.grad is not None)
+        steps.append([(p, p.detach().clone(), p.grad * (1 if up else -1)) for p, up in held])
+
+    def after(*_: object) -> None:
+        norm = sum(float(way.double().square().sum()) for _, _, way in steps[-1]) ** 0.5
+        for parameter, start, way in steps[-1]:
+            parameter.data.copy_(start + way * (STRIDE / norm if norm else 0))
+        steps[-1] = None
+
+    with ExitStack() as undo:
+        if optimizers := sys.modules.get("torch.optim.optimizer"):
+            undo.enter_context(optimizers.register_optimizer_step_pre_hook(before))
+            undo.enter_context(optimizers.register_optimizer_step_post_hook(after))
+        yield steps
+
+
+def add_gradients(found: dict[Path, Any], path: Path, view: View, *, scaled: bool) -> None:
+    """Give each argument's or attribute's gradient as a few numbers. `found` goes by the case."""
+    norm = sum(float(np.square(grad, dtype=float).sum()) for grad in found.values()) ** 0.5
+    owners: dict[Path, list[Any]] = defaultdict(list)
+    for place, grad in found.items():
+        named = place[place.index("arguments") + 1 :] if "arguments" in place else place[1:]
+        owner = named[:2] if named[0] == "self" else named[:1]
+        owners[(WEIGHTS,) if place[0] == "weights" else owner].append(grad)
+    for owner, grads in owners.items():
+        for direction, length in enumerate(projected(grads)):
+            if length:
+                view[(*path, *owner, WEIGHTS, direction)] = length / (norm if scaled else 1)
+
+
+def fill(network: Any, scale: float = 1.0, turn: int = 0) -> None:
+    """Set weights that follow from their shapes alone, and not from their names or order."""
+    torch = sys.modules["torch"]
+    for weight in network.parameters():
+        spread = scale * (2 * len(weight) / weight.numel()) ** 0.5 if weight.ndim > 1 else 0.3
+        values = _noise(turn + 1, *weight.shape)[turn] * spread
+        weight.data.copy_(torch.from_numpy(np.array(values)))
+
+
+def add_design(network: Any, outputs: Callable[[], list[Any]], path: Path, view: View) -> None:
+    """Add what holds of a network whatever the sizes of its hidden layers."""
+    bends = _bends(outputs())
+    shapes = sorted(tuple(weight.shape) for weight in network.parameters())
+    view[(*path, LAYERS, zlib.crc32(repr((shapes, sorted(bends))).encode()))] = 1
+    view[(*path, "can learn more than a straight line")] = float(bool(bends))
+    view[(*path, "passes gradients to its weights")] = float(
+        any(o.requires_grad for o in outputs())
+    )
+    seen: dict[int, list[Any]] = defaultdict(list)
+    for turn in range(16):
+        fill(network, 1e4 if turn % 2 else 1, turn)
+        for index, output in enumerate(outputs()):
+            seen[index].append(np.nan_to_num(np.atleast_1d(output.detach().numpy())))
+    fill(network)
+    for index, arrays in seen.items():
+        mild, extreme = np.array(arrays[::2]), np.abs(arrays[1::2]).max()
+        view[(*path, "can give negative numbers", index)] = float(np.min(arrays) < 0)
+        view[(*path, "gives rows that sum to 1", index)] = float(np.allclose(mild.sum(-1), 1))
+        view[(*path, "has bounded outputs", index)] = float(extreme < UNBOUNDED)
+
+
+def _bends(outputs: list[Any]) -> set[str]:
+    """Return the activation functions on the way to these outputs."""
+    todo, seen = [output.grad_fn for output in outputs], set()
+    while todo:
+        if (node := todo.pop()) is not None and node not in seen:
+            seen.add(node)
+            todo += [earlier for earlier, _ in node.next_functions]
+    names = {type(node).__name__.partition("Backward")[0] for node in seen}
+    return {name for name in names if name.endswith(BENDS) or name.startswith("Clamp")}

@@ -1,0 +1,267 @@
+"""Reduce live values to views: numbers by path, whatever the containers."""
+
+import math
+import random
+import sys
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set, Sized
+from contextlib import suppress
+from enum import Enum
+from itertools import islice
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from gymnasium import Space
+
+from rlgrade.runtime.inside.observing import MAX_YIELDS
+from rlgrade.runtime.inside.sampling.learning import projected
+from rlgrade.runtime.inside.sampling.plans import LENGTH, SYMBOL, TABLE, WEIGHTS, View
+from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.describing import (
+    TooLarge,
+    attributes_of,
+    is_world,
+    name_of,
+    rng_name,
+    weights_of,
+)
+from rlgrade.runtime.recipes.model import Path
+
+MAX_PATHS = 40_000
+MAX_DEPTH = 10
+SHORT = 4  # a longer sequence is a table, whose first row shows the shape of all
+NUMBERS = frozenset([int, float, bool])
+NUMPY_NUMBERS = NUMBERS | {np.int64, np.float64}
+NOTHING = 0  # what is absent or unseen, which a view leaves out
+
+
+class Fields(dict[str, Any]):
+    """An object's attributes, which unlike a table's entries have shapes that matter."""
+
+
+class Snapshot:
+    """Copies a value as bare data. It keeps the tensors that it meets, for their gradients."""
+
+    def __init__(self, case: Case, only: Collection[str] | None = None) -> None:
+        self.case, self.only = case, only
+        self.torch: Any = sys.modules.get("torch")
+        self.tensors: list[Any] = []
+        self.subject: Any = None  # the one world that is looked into
+        self.is_result = self.hides_losses = False
+        self._above: set[int] = set()
+
+    def __call__(self, value: Any, depth: int = MAX_DEPTH) -> Any:
+        kind = type(value)
+        if kind in NUMBERS or kind is str or value is None:
+            return value
+        if isinstance(value, np.generic):
+            return value.item()
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            return np.array(value) if value.ndim else value.item()
+        if kind in (list, tuple) and NUMBERS.issuperset(map(type, value)):
+            return list(value)
+        if kind is list and NUMPY_NUMBERS.issuperset(map(type, value)):
+            return np.array(value).tolist()
+        if not depth or id(value) in self._above:
+            return NOTHING
+        self._above.add(id(value))
+        try:
+            return self._other(value, depth - 1)
+        finally:
+            self._above.remove(id(value))
+
+    def _other(self, value: Any, depth: int) -> Any:
+        if isinstance(value, Enum):
+            return self(value.value, depth)
+        if isinstance(value, Real | str):
+            return str(value) if isinstance(value, str) else float(value)
+        if self.torch and isinstance(value, self.torch.Tensor):
+            return self._tensor(value)
+        if isinstance(value, Mapping):
+            return self._table(value, depth)
+        if isinstance(value, Set):
+            return frozenset(map(_key, value))
+        if name_of(type(value)) in self.case.public or self._is_network(value):
+            return self._object(value, depth)
+        if isinstance(value, Iterator):
+            drained = islice(value, MAX_YIELDS if self.is_result else 0)
+            return [self(item, depth) for item in drained]
+        if isinstance(value, Space) or rng_name(value):
+            return NOTHING
+        if isinstance(value, Iterable) and isinstance(value, Sized):
+            return [self(item, depth) for item in value]
+        if callable(value) and self.is_result:
+            return "a function"
+        return self._object(value, depth)
+
+    def _tensor(self, tensor: Any) -> Any:
+        self.tensors.append(tensor)
+        if self.hides_losses and tensor.numel() == 1:
+            return "a loss"
+        return self(tensor.detach().to_dense().double().numpy())
+
+    def _table(self, table: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
+        entries = {_key(key): self(value, depth) for key, value in table.items()}
+        if isinstance(table, defaultdict) and table.default_factory and depth:
+            with suppress(Exception):  # merely reading such a table adds its default
+                if np.any(default := self(table.default_factory(), 1)):
+                    return {k: v for k, v in entries.items() if not np.array_equal(v, default)}
+        return entries
+
+    def _is_network(self, value: Any) -> bool:
+        return bool(self.torch) and isinstance(value, self.torch.nn.Module)
+
+    def _object(self, value: Any, depth: int) -> Any:
+        torch, public = self.torch, self.case.public.get(name_of(type(value)))
+        if is_world(value) and value is not self.subject:
+            return NOTHING
+        if torch and isinstance(value, torch.optim.Optimizer):
+            return NOTHING
+        if torch and isinstance(value, torch.distributions.Distribution):
+            names = ["probs"] if value.has_enumerate_support else ["mean", "stddev"]
+            return Fields({name: self(getattr(value, name), depth) for name in names})
+        if public is None and not self._is_network(value):
+            held = attributes_of(value).items()
+            judged = (p for p in held if self.only is None or p[0] in self.only)
+            return Fields({k: self(v, depth) for k, v in judged if k not in self.case.private})
+        fields = Fields()
+        for name in public or ():
+            part = getattr(value, name, NOTHING)
+            if not callable(part):
+                fields[name] = self(part, depth)
+        if not self.is_result and (weights := weights_of(value)):
+            fields[WEIGHTS] = projected(w.detach().numpy() for w in weights.values())
+        return fields
+
+
+def _key(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return tuple(map(_key, key))
+    if isinstance(key, np.generic | Enum):
+        return _key(key.value if isinstance(key, Enum) else key.item())
+    return key if key is None or type(key) in (*NUMBERS, str) else repr(key)[:80]
+
+
+def _below(path: Path, key: Any) -> Path:
+    """`Q[s, a]` and `Q[s][a]` have one path."""
+    if type(key) is not tuple:
+        return (*path, key)
+    for part in key:
+        path = _below(path, part)
+    return path
+
+
+def flatten(data: Any, path: Path, view: View, *, sized: bool = True) -> None:
+    kind = type(data)
+    if len(view) > MAX_PATHS:
+        raise TooLarge
+    if kind in NUMBERS and abs(data) < 1e300:
+        if data:
+            view[path] = float(data)
+    elif kind is np.ndarray and np.isfinite(data).all():
+        if sized:
+            _measure(data.shape, path, view)
+        if np.count_nonzero(data) > MAX_PATHS:
+            raise TooLarge
+        for index, number in zip(np.argwhere(data).tolist(), data[data != 0].tolist(), strict=True):
+            view[(*path, *index)] = float(number)
+    elif kind is list or kind is np.ndarray:
+        if sized:
+            view[(*path, LENGTH)] = len(data) + 1
+        for i, item in enumerate(data.tolist() if kind is np.ndarray else data):
+            flatten(item, (*path, i), view, sized=sized and (i == 0 or len(data) <= SHORT))
+    elif isinstance(data, dict):
+        if sized and kind is dict:
+            view[(*path, TABLE)] = 1
+        for key, item in data.items():
+            flatten(item, _below(path, key), view, sized=sized and kind is Fields)
+    else:
+        for member in data if kind is frozenset else [data]:
+            view[(*path, SYMBOL, str(member)[:200])] = 1
+
+
+def _measure(shape: tuple[int, ...], path: Path, view: View) -> None:
+    if shape:
+        view[(*path, LENGTH)] = shape[0] + 1
+        for i in range(shape[0] if shape[0] <= SHORT else 1):
+            _measure(shape[1:], (*path, i), view)
+
+
+def differ(before: Any, after: Any, path: Path, view: View, was: View, sized: bool = True) -> None:
+    """Add what has changed to `view`, and what it was before to `was`."""
+    kind = type(before) if type(before) is type(after) else None
+    if kind is np.ndarray and before.shape == after.shape:
+        moved = (before != after) & ((before == before) | (after == after))
+        if np.count_nonzero(moved) > MAX_PATHS:
+            raise TooLarge
+        for index in map(tuple, np.argwhere(moved).tolist()):
+            differ(before[index].item(), after[index].item(), (*path, *index), view, was)
+    elif kind is dict or kind is Fields:
+        for key in before | after:
+            old, new = before.get(key, NOTHING), after.get(key, NOTHING)
+            if type(old) not in NUMBERS or type(new) not in NUMBERS or old != new:
+                differ(old, new, _below(path, key), view, was, sized and kind is Fields)
+    elif kind is list and len(before) == len(after):
+        pairs = () if _starts_with(after, before) else zip(before, after, strict=True)
+        for i, (old, new) in enumerate(pairs):
+            differ(old, new, (*path, i), view, was, sized=False)
+    elif kind is list and len(before) > SHORT and _starts_with(after, before):
+        view[(*path, LENGTH)], was[(*path, LENGTH)] = len(after) - len(before), len(before) + 1
+        for i in range(len(before), len(after)):
+            flatten(after[i], (*path, i), view, sized=False)
+    else:
+        olds, news = View(), View()
+        flatten(before, path, olds, sized=sized)
+        flatten(after, path, news, sized=sized)
+        for place in olds | news:
+            if change := news.get(place, 0) - olds.get(place, 0):
+                view[place], was[place] = change, olds.get(place, 0)
+
+
+def _starts_with(items: list[Any], start: list[Any]) -> bool:
+    with suppress(ValueError):  # arrays within have no truth value
+        return items[: len(start)] == start
+    return False
+
+
+def one_row(batch: Any, layout: str) -> Any:
+    """A row at random has the same law however a batch is ordered, and with repeats or without."""
+    with suppress(TypeError, LookupError, ValueError):
+        if layout == "rows":
+            return Fields(sizes=len(batch), row=random.choice(batch))
+        columns = batch if isinstance(batch, dict) else dict(enumerate(batch))
+        sizes = [len(column) for column in columns.values()]
+        index = random.randrange(min(sizes))
+        row = Fields({key: column[index] for key, column in columns.items()})
+        return Fields(sizes=sorted(set(sizes)), row=row)
+    return batch
+
+
+def as_laws(data: Any, column: int) -> Any:
+    """Turn each list of outcomes into chances by outcome, in which order and repeats are lost."""
+    if isinstance(data, dict):
+        return type(data)({key: as_laws(item, column) for key, item in data.items()})
+    if type(data) is not list:
+        return data
+    with suppress(TypeError, LookupError, ValueError):
+        law: dict[Any, float] = defaultdict(float)
+        for outcome in data:
+            rest = list(outcome)
+            chance = float(rest.pop(column))
+            law[_rounded(rest)] += chance
+        if math.isclose(sum(law.values()), 1, abs_tol=0.5):
+            return dict(law)
+    return [as_laws(item, column) for item in data]
+
+
+def in_order(data: Any) -> Any:
+    with suppress(TypeError):
+        return sorted(data, key=lambda item: repr(_rounded(item)))
+    return data
+
+
+def _rounded(data: Any) -> Any:
+    if isinstance(data, list | np.ndarray):
+        return tuple(map(_rounded, data))
+    return round(float(data), 4) + 0.0 if isinstance(data, Real) else data
