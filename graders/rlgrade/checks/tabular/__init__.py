@@ -20,7 +20,7 @@ from rlgrade.checks.tabular.outcomes import (
 from rlgrade.checks.tabular.planning import TABLES, ValueIteration
 from rlgrade.checks.tabular.policy_evaluation import PolicyEvaluation
 from rlgrade.checks.tabular.policy_improvement import PolicyImprovement
-from rlgrade.checks.tabular.policy_iteration import PolicyIteration
+from rlgrade.checks.tabular.policy_iteration import OptimalPolicy, PolicyIteration
 from rlgrade.checks.tabular.replay_log import LogReplay
 from rlgrade.checks.tabular.returns import Returns
 from rlgrade.checks.tabular.schedules import LinearSchedule
@@ -46,6 +46,7 @@ __all__ = [
     "MonteCarloControl",
     "NStepSarsa",
     "NStepTD",
+    "OptimalPolicy",
     "PolicyEvaluation",
     "PolicyImprovement",
     "PolicyIteration",

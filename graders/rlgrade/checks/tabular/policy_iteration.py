@@ -1,6 +1,7 @@
 """An optimal policy and its values, by turns of evaluation and improvement."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -143,6 +144,29 @@ class PolicyIteration(Planner):
             if is_about_ties and mismatch.finding.code == "timeout":
                 mismatch.finding.hint = ENDLESS
             raise
+
+
+class OptimalPolicy(Planner):
+    """`callee(P, gamma)` returns any optimal policy, without its values."""
+
+    result, partly = A_POLICY, False
+
+    def __init__(self, callee: Callee, *, terminal: str = "masked", shape: Shape = None) -> None:
+        def policy_of(plan: Callable[..., Any], *case: Any) -> Any:
+            return plan(*case)[0]
+
+        known = [replace(m, gives=m.gives and partial(policy_of, m.gives)) for m in _mistakes()]
+        far = Cases(_ANY.strategy, [*_ANY.examples, (_corridor(12, 1.0, 2.0), 0.95)], _ANY.count)
+        super().__init__(
+            callee,
+            partial(policy_of, _optimal),
+            known,
+            terminal=terminal,
+            shape=shape,
+            same=is_among,
+            tables=Claim("The policy is optimal.", adapted(far, needing_no_mask), 2),
+            endings=Claim("Nothing follows an ending.", _ENDINGS),
+        )
 
 
 @remembered

@@ -46,7 +46,7 @@ def _with_actions(actions: int, P: Table, *rest: Any) -> Args:
         weights[weights.sum(axis=1) == 0, 0] = 1
         return weights / weights.sum(axis=1, keepdims=True)
 
-    rows = ([list(P[state][action]) for action in kept] for state in P)
+    rows = ([list(P[state][action]) for action in kept.tolist()] for state in P)
     return table(*rows), *(resized(each) if np.ndim(each) == 2 else each for each in rest)
 
 

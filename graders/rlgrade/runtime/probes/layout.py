@@ -78,8 +78,10 @@ class Layout:
             return table
         array = np.zeros((states, len(self.actions)))
         for number, state in enumerate(map(self.state, range(states))):
-            row = table.get(state, {a: table.get((state, a), 0) for a in self.actions})
-            array[number] = [row.get(a, 0) for a in self.actions] if hasattr(row, "get") else row
+            row: Any = table.get(state, {a: table.get((state, a), 0) for a in self.actions})
+            if isinstance(row, Mapping):
+                row = [row.get(action, 0) for action in self.actions]
+            array[number] = row
         return array
 
     def policy(self, policy: Any) -> Any:

@@ -21,13 +21,13 @@ Scored = tuple[float, dict[str, Cast]]
 
 
 def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
-    """Return those that read one of the `wanted` outputs."""
+    """Return those that read only `wanted` outputs."""
     found: list[tuple[float, Fit]] = []
     for methods in _methods(entry, scene):
         readings = [
             (score, read)
             for score, read in _castings(entry.gives, scene.outputs, scene, {})
-            if not read or _is_wanted(read.values(), wanted)
+            if all(_is_wanted([cast], wanted) for cast in read.values())
         ]
         for score, cast in _castings(entry.roles, scene.inputs, scene, methods) if readings else ():
             watched = [cast[role] for role in entry.watches if role in cast]
@@ -79,7 +79,7 @@ def _castings(
 def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:
     if role.within:
         return bool(slot.path[0] == methods[role.within])
-    return slot.path[0] not in methods.values()
+    return slot.path[0] not in methods.values() or list(methods) == ["train"]
 
 
 def _promise(role: Role, roles: Sequence[Role], slot: Slot) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgrade.authoring.drafting.recognition.scene import is_count
+from rlgrade.authoring.drafting.recognition.scene import is_count, outcomes_shape
 from rlgrade.authoring.drafting.recognition.slots import is_made, is_name, parts
 from rlgrade.checks.source import literal
 from rlgrade.runtime.recipes.model import Made, Recipe
@@ -72,6 +72,9 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
                 attributes.append(f"{key}={write(key)}")
             except Unwritable:  # if the solution needs it, that shows when it is tried
                 attributes += [f"{key}={blank}" for blank in _blank(part)]
+    if not is_own and (shape := outcomes_shape(parts(value).get("P"))):
+        sizes = dict(zip(("nS", "nA"), shape, strict=True))  # the old `gym` had them
+        attributes += [f"{key}={size}" for key, size in sizes.items() if key not in parts(value)]
     if not is_own:
         return f"Sketch({', '.join(attributes)})"
     maker = f"nb.{value.name}(" if value.kind == "namedtuple" else f"made(nb.{value.name}, "

@@ -105,8 +105,8 @@ def _is_dense(value: Recipe) -> bool:
 
 def space_size(world: Recipe, name: str) -> int | None:
     found = parts(world)
-    space = found.get(name) or found.get(f"_{name}")
-    size = space.parts.get("n") if is_made(space, "space") else None
+    space: Recipe = found.get(name) or found.get(f"_{name}")
+    size: Recipe = space.parts.get("n") if is_made(space, "space") else None
     return int(size) if is_count(size) else None
 
 

@@ -81,8 +81,13 @@ def _below(roots: dict[str, dict[str, Recipe]]) -> dict[Path, Recipe]:
         for root, values in roots.items()
         for name, value in values.items()
         if is_name(name)
-        for path, node in _flattened((root, name), value)
+        for path, node in _flattened((root, name), _as_object(value) if name == "self" else value)
     }
+
+
+def _as_object(value: Recipe) -> Recipe:
+    """An agent may be a PyTorch module, whose networks are then its attributes."""
+    return Made("object", value.name, value.parts) if is_made(value, "network") else value
 
 
 def _taken(seen: Witnessed, case: Case) -> dict[Path, Recipe]:

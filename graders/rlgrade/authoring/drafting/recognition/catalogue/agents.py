@@ -140,6 +140,13 @@ ENTRIES = [
         roles=[*_DYNA.roles, _KAPPA],
     ),
     _DYNA_METHOD,
+    replace(
+        _AGENT,
+        roles=[*learners.SETTINGS, ALPHA.optional],
+        methods={"train": ""},
+        ending="train()\nreturn {table}",
+        variants=learners.variants,
+    ),
     _AGENT,
     replace(
         _AGENT,

@@ -147,7 +147,7 @@ def conventions(fit: Fit) -> Sequence[Convention]:
         limits = [Option("'either'"), limits[-1]]
     if is_old and fit.blanks.get("answers"):
         limits = [Option("'none'")]  # a home-made world's one flag may always mean its goal
-    if fit.entry.methods and "update truncated" not in fit.cast:
+    if "env" not in fit.cast and "update truncated" not in fit.cast:
         limits = [Option("'either'")]
     found = [TERMINAL] * (not is_whole)
     found.append(Convention("time_limit", ("episodes", "updates", "endings"), limits))
@@ -164,7 +164,7 @@ _ALPHA = ALPHA._replace(
         ALPHA.forms(s, scene) or ["alpha"] * (is_function(s.value) and ALPHA.suits(s.name))
     )
 )
-_SETTINGS = [
+SETTINGS = [
     Role("env", _world, "env|world|mdp"),
     when(lambda v: is_count(v) and v > 0, "episodes", "epis|^n$|^n_ep|iter"),
     _LIMIT.optional,
@@ -197,7 +197,7 @@ _LEARNER = Entry(
     "q_?learn|sarsa|train|learn",
     TAKES,
     [
-        *_SETTINGS,
+        *SETTINGS,
         _ALPHA.optional,
         roles.whole_table("Q").optional,
         roles.whole_table("visits", "visit|count|^n").optional,
@@ -216,7 +216,7 @@ _LEARNER = Entry(
 
 
 def _loop(rule: str, title: str, hint: str, *more: Role) -> Entry:
-    return replace(_LEARNER, rule=rule, title=title, hint=hint, roles=[*_SETTINGS, _ZEROS, *more])
+    return replace(_LEARNER, rule=rule, title=title, hint=hint, roles=[*SETTINGS, _ZEROS, *more])
 
 
 ENTRIES = [
@@ -234,7 +234,7 @@ ENTRIES = [
     replace(
         _LEARNER,
         hint="episode|play|session",
-        roles=[_SETTINGS[0], *_SETTINGS[2:5], LEGAL, ALPHA.optional, roles.whole_table("Q")],
+        roles=[SETTINGS[0], *SETTINGS[2:5], LEGAL, ALPHA.optional, roles.whole_table("Q")],
         each="for _ in range(episodes)",
         extras=[
             Role(

@@ -78,18 +78,21 @@ def _start(slot: Slot, scene: Scene) -> list[str]:
     return [found[0].replace("policy", "np.full((len(P), len(P[0])), 1 / len(P[0]))")]
 
 
+def _shape(slot: Slot) -> tuple[int, ...]:
+    return () if (found := numeric(slot.value)) is None else found.shape
+
+
 def _sized(fit: Fit, _: Student) -> list[Fit]:
     """An answer may count on the course's sizes, so they are kept where they can be."""
     if not fit.scene.table:
         return []
+    states, actions = shape = fit.scene.table.shape
     if "policy" in fit.cast and "argmax" in fit.cast["policy"].expression:
         fit = fit.having(policies="'deterministic'")
     if fit.entry.rule == "ValueIteration":
-        fit = fit.having(
-            values="'V'" if np.ndim(numeric(fit.read["values"].slot.value)) == 1 else "'Q'"
-        )  # type: ignore[arg-type]
+        is_by_state = _shape(fit.read["values"].slot) == shape[:1]
+        fit = fit.having(values="'V'" if is_by_state else "'Q'")
     fit = _without_landmarks(fit)
-    states, actions = shape = fit.scene.table.shape
     fit = fit.having(shape=shape) if FEWEST_STATES <= states <= LARGEST / actions else fit
     return [fit] * ("gamma" in fit.cast) + _with_one_discount(fit)
 
@@ -147,6 +150,7 @@ _WORLD = [
     Role("P", _world, r"^[pt]$|trans|model", in_world=True),
     Role("R", lambda slot, scene: _dense(slot, scene, 1), r"^r$|rew", in_world=True).optional,
 ]
+_FIRST_POLICY = Role("first policy", _start, POLICY.hint).optional
 _V = _values("V", "V")
 _STOPPING = [
     when(
@@ -157,7 +161,7 @@ _STOPPING = [
 ]
 _ANY_TABLE = Role(
     "values",
-    lambda slot, scene: ["{}"] * (np.shape(numeric(slot.value)) in _shapes(scene)),  # type: ignore[arg-type]
+    lambda slot, scene: ["{}"] * (_shape(slot) in _shapes(scene)),
     r"^[vq]|val",
 )
 
@@ -207,7 +211,7 @@ ENTRIES = [
         "a search for an optimal policy and its values",
         r"policy_?iter|^pi$",
         "P, gamma",
-        [*_WORLD, GAMMA.optional, *_STOPPING, Role("first policy", _start, POLICY.hint).optional],
+        [*_WORLD, GAMMA.optional, *_STOPPING, _FIRST_POLICY],
         [POLICY, _ANY_TABLE],
         "return {policy}, {values}",
         variants=_sized,
@@ -218,11 +222,23 @@ ENTRIES = [
     ),
     _VALUE_ITERATION,
     Entry(
+        "OptimalPolicy",
+        "an optimal policy",
+        r"_iter",
+        "P, gamma",
+        [*_WORLD, GAMMA.optional, *_STOPPING, _FIRST_POLICY],
+        [POLICY],
+        "return {policy}",
+        variants=_sized,
+        conventions=lambda fit: [_terminal(fit)],
+        says="Any optimal policy is right.",
+    ),
+    Entry(
         "PolicyImprovement",
         "policy improvement",
         "improv|greedy|extract|get_policy",
         "P, V, gamma",
-        [*_WORLD, _V, GAMMA.optional, Role("first policy", _start, POLICY.hint).optional],
+        [*_WORLD, _V, GAMMA.optional, _FIRST_POLICY],
         [POLICY],
         "return {policy}",
         variants=_sized,

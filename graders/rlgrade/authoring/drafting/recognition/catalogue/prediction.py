@@ -11,6 +11,10 @@ from rlgrade.authoring.drafting.recognition.roles import (
     ALPHA,
     GAMMA,
     LAMBDA,
+    NEXT_STATE,
+    REWARD,
+    STATE,
+    TERMINATED,
     VECTOR,
     is_function,
     is_vector,
@@ -204,6 +208,20 @@ ENTRIES = [
         variants=_traces,
     ),
     _TD0,
+    replace(
+        _TD0,
+        roles=[
+            when(is_vector, "V", r"^v|val"),
+            *(when(is_count, role.name, role.hint) for role in (STATE, NEXT_STATE)),
+            *(REWARD, TERMINATED.optional, ALPHA, GAMMA),
+        ],
+        gives=[
+            VECTOR._replace(
+                forms=lambda s, _: ["{}"] * (s.path[0] != RESULT and is_vector(s.value))
+            )
+        ],
+        call="for s, a, reward, s_next, terminated in episode:\n    {}",
+    ),
     replace(
         _TD0,
         takes="V, episodes, alpha, gamma",
