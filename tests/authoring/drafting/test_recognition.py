@@ -18,7 +18,7 @@ import gymnasium as gym
 import numpy as np
 
 env = gym.make("FrozenLake-v1", is_slippery=False)
-RATE = 0.7
+RATE, DISCOUNT = 0.7, 0.9
 
 def f(a, b, c, d, e, g, h, k):
     k[h, b] += a * (e + (0 if d else g * k[c].max()) - k[h, b])
@@ -76,12 +76,17 @@ def sarsa_step(Q, s, a, reward, s_next, a_next, alpha, gamma, log):
 
 sarsa_step(np.ones((5, 3)), 3, 1, -2.0, 4, 2, 0.5, 0.9, [])
 
+def nudge(V, s, r, t):
+    V[s] += RATE * (r + DISCOUNT * V[t] - V[s])
+
+nudge(np.ones(6), 2, -1.5, 4)
+
 def spread(values, width):
     return values * width + 1
 
 spread(np.array([0.5, 2.0]), 0.5)
 """
-NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "spread"
+NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "spread"
 
 
 def marked(source):
@@ -129,6 +134,7 @@ def test_rules_are_found_by_behaviour(drafted):
         "learn": "Q-learning",
         "evaluate": "policy evaluation",
         "sarsa_step": "a SARSA update",
+        "nudge": "TD(0)",
         "spread": None,
     }
 
@@ -163,6 +169,8 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("pick", "Q[state].argmax()", "3 - Q[state][::-1].argmax()", "passed"),
         ("pick", "random.randrange(Q", "random.randrange(1, Q", "uneven-exploration"),
         ("pick", "    return int(Q[", "    Q += 1\n    return int(Q[", "mutates-argument"),
+        ("nudge", "def nudge(V, s, r, t):", "def nudge(V, s, r, t, RATE=RATE):", "passed"),
+        ("nudge", "DISCOUNT * V", "0.9 * V", "hard-coded"),
         ("learn", "gamma * ahead", "gamma * ahead * (not done)", "passed"),
         ("learn", "while not done", "while s != world.goal", "passed"),
         ("learn", "eps * decay", "eps", "wrong-exploration-rate"),

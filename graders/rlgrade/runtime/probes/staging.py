@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -35,16 +36,35 @@ def made(kind: type[Any], /, **attributes: Any) -> Any:
 
 @contextmanager
 def setting(nb: Any, /, **values: Any) -> Iterator[None]:
-    """Give some of the notebook's globals these values for a while."""
+    """Give some of the notebook's globals these values for a while.
+
+    Aliases of a constant follow it, and so do defaults that were bound to it.
+    """
     names = vars(nb)
+    # Only a float's identity shows where it came from.
+    moved = {id(names[n]): value for n, value in values.items() if type(names.get(n)) is float}
+    values = {n: moved[id(old)] for n, old in names.items() if id(old) in moved} | values
     before = {name: names[name] for name in values if name in names}
+    defaults = {each: each.__defaults__ for each in (_functions(nb) if moved else ())}
     names.update(values)
+    for function, bound in defaults.items():
+        function.__defaults__ = tuple(moved.get(id(value), value) for value in bound or ())
     try:
         yield
     finally:
+        for function, bound in defaults.items():
+            function.__defaults__ = bound
         for name in values:
             names.pop(name, None)
         names.update(before)
+
+
+def _functions(nb: Any) -> list[FunctionType]:
+    """Return the notebook's functions and methods that have defaults."""
+    values = list(vars(nb).values())
+    classes = [each for each in values if isinstance(each, type) and each.__module__ == "__main__"]
+    values += [member for kind in classes for member in vars(kind).values()]
+    return [each for each in values if type(each) is FunctionType and each.__defaults__]
 
 
 @contextmanager

@@ -63,6 +63,10 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
         return f"({', '.join(map(write, parts(value)))},)".replace(",)", ")" if value[1:] else ",)")
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key!r}: {write(key)}" for key in value) + "}"
+    if is_made(value, "instance") and is_name(value.name) and "call" in value.parts:
+        count, keys = value.parts["call"].positional, list(filter(is_name, parts(value)))
+        given = [*map(write, keys[:count]), *(f"{key}={write(key)}" for key in keys[count:])]
+        return f"nb.{value.name}({', '.join(given)})"
     if not is_made(value, "object", "world", "namedtuple"):
         raise Unwritable
     is_own, attributes = is_name(value.name), []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from rlgrade.authoring.drafting.recognition.slots import (
     Slot,
     inputs,
     is_made,
+    is_name,
     outputs,
     parts,
     tuples_in,
@@ -21,6 +22,7 @@ from rlgrade.authoring.drafting.recognition.slots import (
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.checks.numbers import numeric
 from rlgrade.notebook.notebook import Notebook
+from rlgrade.runtime.recipes.cases import names_in
 from rlgrade.runtime.recipes.model import Recipe, plain
 from rlgrade.runtime.recipes.packing import pack
 
@@ -110,6 +112,10 @@ def space_size(world: Recipe, name: str) -> int | None:
     return int(size) if is_count(size) else None
 
 
+def _spaces(world: Recipe) -> tuple[int | None, int | None]:
+    return space_size(world, "observation_space"), space_size(world, "action_space")
+
+
 @dataclass(eq=False)
 class Scene:
     seen: Witnessed
@@ -125,7 +131,17 @@ class Scene:
         found = outputs(self.seen, self.model, self.inputs)
         # A short run may happen to leave a table as it was.
         found += [s for s in self.inputs if not s.is_changed and as_table(s.value)]
+        found += [slot for slot in self._public_tables() if not any(map(slot.overlaps, found))]
         return [slot for slot in found if not any(map(slot.overlaps, self.worlds))]
+
+    def _public_tables(self) -> Iterator[Slot]:
+        """Guess at the table of an agent that students write, if the run did not change it."""
+        public = self.seen.cases[self.model].public
+        for slot, world in product(self.inputs, self.worlds[:1]):
+            states, actions = _spaces(world.value)
+            if is_made(slot.value, "instance") and states and actions:
+                for name in filter(is_name, public.get(slot.value.name, ())):
+                    yield Slot((*slot.path, name), np.zeros((states, actions)))
 
     @cached_property
     def worlds(self) -> list[Slot]:
@@ -142,10 +158,7 @@ class Scene:
         if dense:
             first, second, states = dense[0].shape
             return Table(states, second if first == states else first)
-        spaces = [
-            (space_size(world.value, "observation_space"), space_size(world.value, "action_space"))
-            for world in self.worlds
-        ]
+        spaces = [_spaces(world.value) for world in self.worlds]
         states, actions = next(chain(shapes, spaces), (None, None))
         table = tables[0] if tables else Table(0, 0)
         if table.form not in ("array", "lists") or not tables:  # a dictionary may lack entries
@@ -185,9 +198,10 @@ class Scene:
     def constants(self) -> list[float]:
         """The numbers typed in the solution's functions: guesses, for behaviour to test."""
         found: list[float] = []
-        for index in sorted(self.notebook.needs([self.seen.name]).statements, reverse=True):
+        names = names_in(self.seen.cases[self.model])
+        for index in sorted(self.notebook.needs(names).statements, reverse=True):
             tree = ast.parse(self.notebook.statements[index].source)
-            bodies = [n.body for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)]
+            bodies = [[*n.body, n.args] for n in ast.walk(tree) if isinstance(n, ast.FunctionDef)]
             nodes = [node for body in bodies for line in body for node in ast.walk(line)]
             found += [n.value for n in nodes if isinstance(n, ast.Constant) and is_number(n.value)]  # type: ignore[misc]
         return list(dict.fromkeys(found))

@@ -7,7 +7,7 @@ from typing import Any
 
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.runtime.probes.staging import contents
-from rlgrade.runtime.recipes.cases import RESULT, Case, Outcome
+from rlgrade.runtime.recipes.cases import RESULT, Call, Case, Outcome
 from rlgrade.runtime.recipes.model import Made, Path, Recipe, plain
 from rlgrade.runtime.recipes.packing import pack
 
@@ -56,6 +56,8 @@ def _differs(first: Recipe, second: Recipe) -> bool:
 
 def parts(value: Recipe) -> dict[Any, Recipe]:
     """Return what an object, a dictionary of settings or a short tuple holds."""
+    if is_made(value, "instance") and isinstance(call := value.parts.get("call"), Call):
+        return call.arguments  # students write its class, so only its constructor is known
     if is_made(value, "object", "world", "instance", "namedtuple"):
         found = {key: part for key, part in value.parts.items() if is_name(key)}
         if value.kind == "world" and is_made(inner := found.get("env"), "world"):
@@ -128,7 +130,12 @@ def outputs(seen: Witnessed, model: int, taken: list[Slot]) -> list[Slot]:
 
     changed = {slot.path: slot.value for slot in taken if slot.is_changed}
     all_given = list(map(given, seen.outcomes))
-    results = {path: value for path, value in all_given[model].items() if path[0] == RESULT}
+    built = [slot.path for slot in taken if is_made(slot.value, "instance")]
+    results = {
+        path: value
+        for path, value in all_given[model].items()
+        if path[0] == RESULT or (path[:-1] in built and path[-1] != "weights")
+    }
     return [
         Slot(
             path, all_given[model].get(path, value), [g[path] for g in all_given if path in g], True

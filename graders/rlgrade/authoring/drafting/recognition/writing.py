@@ -188,7 +188,7 @@ class _Adapter:
         slot = self.slots[path]
         if path in self.cast:
             return self.cast[path]
-        is_object = is_made(slot.value, "object", "world")
+        is_object = is_made(slot.value, "object", "world", "instance")
         if not is_object and not any(other[: len(path)] == path for other in self.cast):
             return constant(_fresh(slot))
         cast = [other[len(path)] for other in self.cast if other[:-1][: len(path)] == path]

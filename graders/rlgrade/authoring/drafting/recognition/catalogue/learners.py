@@ -234,7 +234,7 @@ ENTRIES = [
     replace(
         _LEARNER,
         hint="episode|play|session",
-        roles=[SETTINGS[0], *SETTINGS[2:5], LEGAL, ALPHA.optional, roles.whole_table("Q")],
+        roles=[SETTINGS[0], *SETTINGS[2:5], LEGAL, ALPHA.optional, roles.whole_table("Q").optional],
         each="for _ in range(episodes)",
         extras=[
             Role(
