@@ -47,6 +47,12 @@ class Made(Struct, eq=False):
     parts: dict[str, Recipe] = {}
     facts: dict[str, Recipe] = {}
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Made":
+        """It is known before its parts are copied, since it may be among them."""
+        copy = memo[id(self)] = Made(self.kind, self.name)
+        copy.parts, copy.facts = deepcopy(self.parts, memo), deepcopy(self.facts, memo)
+        return copy
+
 
 def children(recipe: Recipe) -> dict[Any, Recipe]:
     """Return what lies one step down, by key. A `Case` or `Call` has its fields."""

@@ -17,6 +17,8 @@ QUICK = 0.04  # seconds that a call should take
 SLOWEST = 2.0  # that one may take
 SECONDS = 2.5  # for all the calls of one name, once a few have worked
 ENOUGH = 3
+# The rounds that fit in a quick call, and the count to use. Few steps keep a draft repeatable.
+LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
 BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
 SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|^n_?[sa]$")
 UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
@@ -28,23 +30,28 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
     for sample in sorted(samples, key=_seconds_a_round):
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
+        working = None
         for case, budgets in _versions(sample):
             if (packed := pack(case)) in seen:
                 break
             seen.add(packed)
             case, outcome = _tried(student, case)
-            is_late = outcome.failure and outcome.failure.finding.code == "timeout"
-            spent += SLOWEST if is_late else outcome.seconds + sum(o.seconds for o in outcome.then)
-            if not outcome.failure:
-                found.cases.append(case)
-                found.outcomes.append(outcome)
-                found.budgets |= budgets
-                break
             failure = failure or outcome.failure
-            if is_late:
+            if outcome.failure and outcome.failure.finding.code == "timeout":
                 found.too_slow.append(case)
                 found.budgets |= budgets
+                spent += SLOWEST
                 break
+            spent += outcome.seconds + sum(later.seconds for later in outcome.then)
+            if not outcome.failure:
+                is_idle = _is_idle(case, outcome)
+                working = working if working and is_idle else (case, outcome, budgets)
+                if not is_idle:
+                    break
+        if working:
+            found.cases.append(working[0])
+            found.outcomes.append(working[1])
+            found.budgets |= working[2]
     return failure
 
 
@@ -79,15 +86,21 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
     path = budgets[0]
     planned = at(case, path)
     done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
-    fitting = max(round(done * QUICK / sample.seconds), 2)
-    # A line of progress every `n // 10` or `n // 100` rounds needs that many.
-    counts = dict.fromkeys(
-        min(max(count, fitting), 1000, planned) for count in (3 if done > 3 else 2, 10, 100)
-    )
-    versions = [(replaced(case, {path: count}), {path}) for count in counts]
-    return versions + [(replaced(case, dict.fromkeys(budgets, 10)), set(budgets))] * (
-        len(budgets) > 1
-    )
+    fitting = done * QUICK / sample.seconds
+    first = next(count for least, count in LADDER if fitting >= least)
+    # A line of progress every `n // 100` rounds needs that many, and learning may start late.
+    counts = dict.fromkeys(min(max(count, first), planned) for count in (first, 10, 100, done))
+    versions = [(replaced(case, {path: count}), {path}) for count in sorted(counts)]
+    if len(budgets) > 1:
+        versions.append((replaced(case, dict.fromkeys(budgets, 10)), set(budgets)))
+    return versions
+
+
+def _is_idle(case: Case, outcome: Outcome) -> bool:
+    """Whether it walked in a world with an optimiser, and ended before the first update."""
+    nodes = walk(case, lambda node: getattr(node, "kind", "") not in UNVARIED)
+    has_optimizer = any(getattr(node, "kind", "") == "optimizer" for _, node in nodes)
+    return has_optimizer and outcome.env_steps > 0 and not outcome.optimizer_steps
 
 
 def _budgets(sample: Sample) -> list[Path]:

@@ -41,7 +41,21 @@ def witness(
     for name in names:
         say(f"Trying the recorded calls of {name}")
         found[name] = _witnessed(solution, run, name, *accounts[name])
+        if not found[name].cases and (index := _own_error(run, name)) is not None:
+            raise _does_not_run(_failure(run, index))
     return found
+
+
+def _own_error(run: Run, name: str) -> int | None:
+    """Return a statement that failed on the solution's own lines for this name, if any did."""
+    if not (code := run.notebook.code(name)):
+        return None
+    lines = {(code.place, code.line + n) for n in range(code.source.count("\n") + 1)}
+    for index, fault in sorted(run.faults.items()):
+        is_machines = fault.code != "exception" or fault.kind.endswith("NotFoundError")
+        if lines & set(fault.frames[-1:]) and not is_machines and not run.was_cut:
+            return index
+    return None
 
 
 def _witnessed(

@@ -18,13 +18,14 @@ import numpy as np
 
 from rlgrade.runtime.inside.watching.recorder import Recorder
 from rlgrade.runtime.inside.watching.usual import usual_values
-from rlgrade.runtime.recipes.describing import ATOMS, look_up
+from rlgrade.runtime.recipes.describing import ATOMS, look_up, weights_of
 
 Maker = Callable[[], Any]
 MAX_GUESSES = 40
 CALLS = 12
 ROUNDS = 400  # of an object's other methods, which may call this one once its memory has filled
 SECONDS = 1.0
+NEXT = re.compile(r"^(next|new)_|_(next|prime)$")
 UNSAFE = re.compile(r"(?i)^_|save|load|plot|render|show|print|close|reset|clear|cleanup")
 
 
@@ -37,6 +38,7 @@ def improvise(recorder: Recorder, name: str) -> None:
 class _Improviser:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
+        self.is_deep = False  # the object at hand has a network, so a state is a vector
         self.deadline = recorder.cutter.now() + 3 * SECONDS
 
     def call(self, name: str) -> None:
@@ -49,6 +51,7 @@ class _Improviser:
         construct = None if life and method else self._working(value)
         if (instance := construct() if construct else life and life.instance) is None:
             return
+        self.is_deep = bool(weights_of(instance))
         others = [
             self._working(getattr(instance, other))
             for other, function in inspect.getmembers(value, inspect.isfunction)
@@ -90,11 +93,11 @@ class _Improviser:
 
     def _makers(self, parameter: inspect.Parameter) -> list[Maker]:
         name, recorder = parameter.name, self.recorder
-        known = [
-            group[name] for group in (recorder.last_passed, vars(recorder.nb)) if name in group
-        ]
+        groups, names = (recorder.last_passed, vars(recorder.nb)), [name, NEXT.sub("", name)]
+        known = [group[n] for n in dict.fromkeys(names) for group in groups if n in group]
         makers: list[Maker] = [partial(_like, value) for value in known]
-        return makers + usual_values(name, str(parameter.annotation), vars(recorder.nb))
+        annotation = str(parameter.annotation)
+        return makers + usual_values(name, annotation, vars(recorder.nb), is_deep=self.is_deep)
 
 
 def _call(function: Any, makers: list[Maker]) -> Any:

@@ -155,14 +155,15 @@ class Recorder:
 
     def _wanted(self, watched: Watched, given: Passed) -> Any:
         now = self.cutter.now()
-        kind = watched.sampler.wants(self.memory.statement, given.arguments.values(), now)
+        kind = watched.sampler.wants(self.memory.statement, given.arguments.values())
         return kind if watched.spent < 0.1 + (now - self._started) * DESCRIBING_SHARE else None
 
     def _keep(
         self, name: str, watched: Watched, kind: Any, given: Passed, life: Life | None = None
     ) -> Kept | None:
         inputs, started = Inputs(self.memory), self.cutter.now()
-        self.last_passed |= given.arguments
+        if self.origin == "notebook":
+            self.last_passed |= given.arguments
         try:
             with self.paused():
                 case = inputs.case(name, given, life)

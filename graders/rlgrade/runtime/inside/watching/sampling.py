@@ -11,8 +11,7 @@ import numpy as np
 from rlgrade.runtime.recipes.plan import Sample
 
 T = TypeVar("T")
-DUE = frozenset([*range(1, 6), *(round(5 * 1.45**power) for power in range(50))])
-EVERY_SECONDS = 0.1
+DUE = frozenset([*range(1, 6), *(round(5 * 1.35**power) for power in range(60))])
 MAX_KINDS = 40
 MAX_CHOSEN = 30
 MAX_TOTAL_SIZE = 2 << 20
@@ -32,19 +31,15 @@ class Sampler:
         self.kept: list[Kept] = []
         self.total = 0
         self._counts: Counter[Hashable] = Counter()
-        self._last = 0.0
 
-    def wants(self, statement: int, values: Iterable[Any], now: float) -> Hashable | None:
+    def wants(self, statement: int, values: Iterable[Any]) -> Hashable | None:
         """Return the call's kind, if it is one to keep."""
         self.total += 1
         kind: Hashable = statement, tuple(map(_kind, values))
         if kind not in self._counts and len(self._counts) >= MAX_KINDS:
             kind = statement
         self._counts[kind] += 1
-        if not is_due(self._counts[kind]) and now - self._last < EVERY_SECONDS:
-            return None
-        self._last = now
-        return kind
+        return kind if is_due(self._counts[kind]) else None
 
     def chosen(self) -> list[Kept]:
         groups: dict[Hashable, list[Kept]] = {}

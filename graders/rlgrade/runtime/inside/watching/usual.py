@@ -16,6 +16,7 @@ STATES, ACTIONS, STEPS = 5, 3, 6  # a state is an index below STATES, or as many
 COUNT = r"(n|num|nb|number_of|max|total)_?"
 NEXT = r"(next_?|new_|old_|prev_|last_|current_)?"
 LATER = r"(_?(next|prime|new|t|tp1|p|\d))?_?"
+STATE = rf"{NEXT}(s|state|obs|observation|x){LATER}"
 
 
 def _numbers(*shape: int) -> Any:
@@ -71,7 +72,7 @@ USUAL: dict[str, list[Maker]] = {
     r"batch_size|hidden\w*|h_size|n": _one_of(4),
     rf"{COUNT}\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
-    rf"{NEXT}(s|state|obs|observation|x){LATER}": [
+    STATE: [
         lambda: random.randrange(STATES),
         *_arrays(lambda: _numbers(STATES).astype(np.float32)),
         _arrays(lambda: _numbers(STEPS, STATES))[1],
@@ -105,9 +106,13 @@ BY_ANNOTATION: dict[str, list[Maker]] = {
 }
 
 
-def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[Maker]:
+def usual_values(
+    name: str, annotation: str, notebook: dict[str, Any], *, is_deep: bool
+) -> list[Maker]:
     """Return ways to make a value for this parameter, the likeliest first."""
     worlds = [value for value in notebook.values() if "env" in name.lower() and is_world(value)]
     known = (makers for names, makers in USUAL.items() if re.fullmatch(names, name.lower()))
     usual = next(known, BY_ANNOTATION.get(annotation, []))
+    if is_deep and usual is USUAL[STATE]:
+        return usual[1:]
     return [*_one_of(worlds[-1]), *usual] if worlds else usual
