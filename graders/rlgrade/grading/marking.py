@@ -105,10 +105,17 @@ class Marking:
             return needs.names
         code = [*(self.own[id].attempt.sent if id in self.own else ()), *self.assignment.names(id)]
         words = set(re.findall(r"[^\W\d]\w*", "\n".join(code)))
-        if "." not in "".join(self.assignment.names(id)):
+        is_method = "." in "".join(self.assignment.names(id))
+        if not is_method:
             words |= self.notebook.words([])  # a given module may drive the object
         reached = called(map(self.notebook.statements.__getitem__, needs.statements), words)
-        return needs.names | {name for name in methods if name.partition(".")[2] in reached}
+        # Of all that its class needs, a method uses only the functions that it may call.
+        used = (
+            needs.names & {*reached, *names, *self.notebook.script.classes}
+            if is_method
+            else needs.names
+        )
+        return used | {name for name in methods if name.partition(".")[2] in reached}
 
     def _doubted(self, id: str) -> list[str]:
         """A variable may need a function that seems not to touch it, such as a blank learner."""
