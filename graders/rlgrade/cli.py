@@ -42,7 +42,8 @@ def main(argv: list[str] | None = None) -> int:
         source = f"rlgrade.commands.{'import_' if name == 'import' else name}"
         if not find_spec(source):
             continue  # a student's kit holds only a student's commands
-        command = commands.add_parser(name, help=summary, description=summary.capitalize() + ".")
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=sentence)
         if argv[:1] == [name]:
             module = import_module(source)
             module.configure(command)

@@ -1,4 +1,4 @@
-"""What an assignment's `checks.py` imports. See docs/checks.md."""
+"""What an assignment's `checks.py` imports. See docs/checks.md and docs/rules.md."""
 
 from rlgrade.checks.budgets import Budget
 from rlgrade.checks.chance import Distribution, EpsilonGreedy, check_frequencies

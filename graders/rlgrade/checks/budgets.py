@@ -43,7 +43,10 @@ class _Known:
 
 @dataclass(frozen=True)
 class Budget:
-    """An argument that says how much work to do, with the most that the course asks for."""
+    """An argument that says how much work to do, with the most that the course asks for.
+
+    After an exception, `run` and `check` try larger budgets, and leave a note if one is accepted.
+    """
 
     unit: str  # such as "episodes"
     usual: int

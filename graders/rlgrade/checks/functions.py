@@ -43,10 +43,12 @@ class Clue:
 
 
 class Function(Rule):
-    """Requires the reference's results. Each further keyword names a `Claim`.
+    """Requires the reference's results, compared as in `agrees`. Each keyword names a `Claim`.
 
     With `in_place`, the result is the argument at that position as the call leaves it, and the
-    others must not change. `resized(fit, *args)` gives a case with a larger `budget`.
+    others must not change. References and mistakes may then work in place, or return the new value.
+    `resized(fit, *args)` gives a case with `fit(n)` for its `budget` n. Where no mistake fits, the
+    `clues` take one feature at a time out of a claim's `telling` case.
     """
 
     partly = True  # see `agrees`

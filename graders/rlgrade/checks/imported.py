@@ -34,6 +34,9 @@ def check_imported(
     """Run `earlier`, then `source`, on the notebook above the first of the lines `at` that it has.
 
     With `points`, a cell that ends in a number earns that many of them.
+
+    `kind` is "cell", "doctest" or "function". In `at`, `(line, n)` means n cells above that line. A
+    test whose place is not found sees every cell. `hint` is Otter's failure message.
     """
     if kind not in get_args(Kind):
         raise ValueError(f"kind is one of {', '.join(get_args(Kind))}, not {kind!r}")

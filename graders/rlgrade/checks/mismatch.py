@@ -115,7 +115,13 @@ _UNSET = object()
 
 
 class Mismatch(AssertionError):
-    """`message` is the grader's own words. Whatever the student's code made goes in `actual`."""
+    """`message` is the grader's own words. Whatever the student's code made goes in `actual`.
+
+    `credit` is the share of the criterion that is still earned. `call` is plain Python, such as
+    `student.pasteable` gives, which grading turns into a harmless snippet of at most 15 lines.
+    `other_algorithm` makes the answer earn under half. It is the default for `on-policy-target`,
+    `off-policy-target`, `coupled-estimators`, `mean-instead-of-max` and `posterior-not-sampled`.
+    """
 
     def __init__(
         self,

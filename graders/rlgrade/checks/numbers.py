@@ -39,6 +39,7 @@ def as_array(value: object, shape: tuple[int | None, ...], what: str = "The resu
 
 
 def as_index(value: object, size: int, what: str = "The result") -> int:
+    """Return the value as an index below `size`, or raise `wrong-shape`."""
     if type(value) is not int:
         raise Mismatch("wrong-shape", f"{what} should be one whole number, an index.", actual=value)
     if not 0 <= value < size:
@@ -47,7 +48,11 @@ def as_index(value: object, size: int, what: str = "The result") -> int:
 
 
 def close(actual: object, expected: Any, accuracy: float | None = None) -> bool:
-    """Whether they agree, to rounding or to an absolute `accuracy`. NaN agrees with nothing."""
+    """Whether they agree, to rounding or to an absolute `accuracy`. NaN agrees with nothing.
+
+    Containers are compared part by part, and any will do for the same items. Floats agree to single
+    precision. Two integers, text, `None` and infinities must be equal.
+    """
     return not difference(actual, expected, accuracy)
 
 

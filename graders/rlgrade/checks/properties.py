@@ -130,6 +130,9 @@ def agrees(
 
     Where a call decides part of its own case, `observed` gives its result and the case as it was.
     Unless `partly`, a mistake's `gives` must match every result, and not only the wrong ones.
+
+    Results are compared by `close`, or else by `same(actual, expected)`. Where the reference gives
+    NaN, so must the answer. The reference gets copies of the arguments.
     """
     if same and accuracy is not None:
         raise TypeError("give agrees either `same` or `accuracy`: `same` replaces the comparison")

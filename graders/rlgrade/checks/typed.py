@@ -39,6 +39,9 @@ def check_choice(student: Student, name: str, *right: Any, hint: str | None = No
     """Accept any of the `right` answers, whatever its case, spacing or decoration.
 
     A right answer that is a set needs all its members, in any order, as a list or as text.
+
+    "(B)." is "b", and "Q learning" is "q-learning". Symbols count, so "Q" is not "Q*". Numbers are
+    compared by value.
     """
     if not right or any(isinstance(key, str) and not normal(key) for key in right):
         raise ValueError(f"give check_choice the right answers for `{name}`, none of them blank")

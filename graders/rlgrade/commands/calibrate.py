@@ -30,7 +30,7 @@ def run(args: Namespace) -> int:
     old = read_bands(assignment.folder)
     new = measure(assignment, assignment.chosen(args.questions), args.runs, args.seed, args.jobs)
     if not new:
-        print("No check asks for a band, so nothing was written. See docs/experiments.md.")
+        print("No check asks for a band, so nothing was written. See docs/rules.md.")
         return 0
     write_bands(assignment.folder, old | new if args.questions else new)
     for key, band in new.items():

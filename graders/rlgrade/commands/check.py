@@ -22,6 +22,10 @@ def configure(parser: ArgumentParser) -> None:
     add("--questions", metavar="a,b", help="check only these")
     add("--watch", action="store_true", help="check again on every save, until Ctrl-C")
     add("--html", metavar="FILE", type=Path, help="also write the feedback as a web page")
+    parser.epilog = (
+        "The exit code is 0 if every check that ran passed, 1 if not, and 2 for a wrong call or a "
+        "file that cannot be read."
+    )
 
 
 def run(args: Namespace) -> int:

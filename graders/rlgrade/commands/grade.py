@@ -39,7 +39,8 @@ def configure(parser: ArgumentParser) -> None:
     add("--out", metavar="DIR", type=Path, required=True, help="where the results go")
     add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
     add("--seed", metavar="N", type=int, help="default: the one saved in DIR, or a random one")
-    add("--questions", metavar="a,b", help="grade only these")
+    about = "grade only these, for the whole class; the maximum and any export cover only them"
+    add("--questions", metavar="a,b", help=about)
     add("--run-all", action="store_true", help="run every statement, not only the needed ones")
     add("--roster", metavar="FILE", type=Path, help="a gradebook export, or a list of students")
     add("--policy", metavar="FILE", type=Path, help="late penalties, extensions and excusals")
@@ -51,6 +52,13 @@ def configure(parser: ArgumentParser) -> None:
     ]:
         add(option, metavar=value, action="append", default=[], help=f"{about}; may be repeated")
     add("--remove-others", action="store_true", help="take out everyone who is not in the PATHs")
+    parser.epilog = (
+        "STUDENT is as in grades.csv. NAME is what a submission would be called in an empty DIR; "
+        "if two have it, put the folder's name first, as in late-ada. With --same, it counts even "
+        "if it is older. A removed student's marks stay on disk, and come back with new work, with "
+        "their file given by itself, or with --same. DIR may be the class's folder or lie in it, "
+        "but may not be a student's own."
+    )
     about = "take all the PATHs as one student's upload, and print its result in this format"
     add("--format", choices=list(FORMATS), help=about)
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster of this scheduler")

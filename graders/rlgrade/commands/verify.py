@@ -16,7 +16,8 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--questions", metavar="a,b", help="verify only these")
     add("--mutants", action="store_true", help="plant faults in the solution; show those missed")
-    add("--seeds", metavar="N", type=positive, default=1, help="grade each answer under N seeds")
+    about = "grade each answer under N seeds, or at most 5 if it takes over a CPU second"
+    add("--seeds", metavar="N", type=positive, default=1, help=about)
     add("--seed", metavar="N", type=int, default=1, help="the first seed (default: 1)")
     add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
 

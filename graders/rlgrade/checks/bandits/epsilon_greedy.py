@@ -28,6 +28,13 @@ def _rate(epsilon: float) -> dict[str, Any]:
 
 @dataclass(eq=False, kw_only=True)
 class EpsilonGreedyBandit(Picker):
+    """`callee(wins, count, t, rng, epsilon)` picks an arm, epsilon-greedily on the means.
+
+    An adapter takes `epsilon`, or `schedule`, a function of `t`; see `rlgrade.checks.bandits`.
+    `explores` is "all" or "others". `untried` is an untried arm's mean; `math.inf` tries it first.
+    Criteria: `greedy`, `exploration`, `variants`, and `schedule` if the adapter takes one.
+    """
+
     SIGNATURE = (*Picker.SIGNATURE, "epsilon")
     OFFERED = (*Picker.OFFERED, "epsilon", "schedule")
     REPEATED = ("greedy", "exploration")

@@ -45,7 +45,22 @@ _EXTREMES = Cases(examples=[(2, 1.0, [(0, 0.0), (1, 8000.0), (0, 0.0), (1, 4000.
 
 
 class GradientBandit(Function):
-    """`callee(num_arms, alpha, pulls)` returns the preferences after the `(arm, reward)` pairs."""
+    """`callee(num_arms, alpha, pulls)` returns the preferences after the `(arm, reward)` pairs.
+
+    They start at zero. The `baseline` is the mean of the "earlier" rewards, which at the first pull
+    is that reward; "earlier or 0"; the "mean" of all, with the newest; or "none".
+    Criteria: `updates` 3, `extremes` 1. Judge the choice of arm with `Softmax` or `Distribution`.
+
+    Example:
+
+        def preferences(nb, num_arms, alpha, pulls):
+            agent = nb.Climber(num_arms, alpha)
+            for arm, reward in pulls:
+                agent.update(arm, reward)
+            return agent.H
+
+        test_climber = GradientBandit(preferences, baseline="mean").checks("Climber")
+    """
 
     def __init__(self, callee: Callee, *, baseline: str = "earlier") -> None:
         require_one_of("baseline", baseline, *BASELINES)

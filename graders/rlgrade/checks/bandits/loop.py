@@ -110,7 +110,13 @@ class BanditRecord:
 
 @dataclass(eq=False, kw_only=True)
 class BanditLoop(BanditRule):
-    """The callee returns the cumulative regret after each pull of a Bernoulli bandit."""
+    """`callee(rule, num_pulls, seed)` returns the cumulative regret after each Bernoulli pull.
+
+    An adapter takes `num_pulls`, perhaps `seed` and `arms`, and either `rule(wins, count, t, rng)`
+    or an `agent` with `choose()` and `update(arm, reward)`. A pull costs the best mean less its
+    arm's mean or, with `regret="realised"`, less its reward. `pulls` is the course's budget.
+    Criteria: `history`, `regret`, `rewards`, `luck`, `variants`.
+    """
 
     SIGNATURE = ("rule", "num_pulls", "seed")
     OFFERED = (*SIGNATURE, "agent", "arms")

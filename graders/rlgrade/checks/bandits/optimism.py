@@ -28,6 +28,13 @@ def _stepped(initial: float, step: float) -> Scores:
 
 @dataclass(eq=False, kw_only=True)
 class OptimisticStart(Picker):
+    """`callee(wins, count, t, rng, initial)` picks an arm whose optimistic estimate is the best.
+
+    `imagined` pulls paid `initial`, and stay in the mean; with 0, the first real pull replaces it.
+    `step` is a constant step size in place of the mean. An adapter must take `initial`; see
+    `rlgrade.checks.bandits`. Criteria: `estimates`, `variants`.
+    """
+
     SIGNATURE = (*Picker.SIGNATURE, "initial")
     OFFERED = (*Picker.OFFERED, "initial")
     REPEATED = ("estimates",)

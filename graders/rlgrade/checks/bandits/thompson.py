@@ -28,6 +28,11 @@ RECORDS = [
 
 @dataclass(eq=False, kw_only=True)
 class ThompsonSampling(Picker):
+    """`callee(wins, count, t, rng)` picks the best of one draw from each arm's Beta posterior.
+
+    See `rlgrade.checks.bandits` for adapters. Criteria: `sampling`, `posterior`, `variants`.
+    """
+
     REPEATED = ("posterior",)
 
     prior: tuple[float, float] = (1, 1)

@@ -15,6 +15,23 @@ from rlgrade.checks.settings import is_within, require, require_one_of
 
 @dataclass(eq=False, kw_only=True)
 class UCB(Picker):
+    """`callee(wins, count, t, rng)` picks any arm with the best mean + kappa sqrt(ln t / count).
+
+    `log_of` is "t" or "t + 1". `untried` arms come "first"; "in order" if arm `t` may be pulled at
+    time `t`; or "padded" if the bonus divides by count + 1 instead. `kappa` is varied if `given`
+    names it or an adapter takes it. Criteria: `untried`, `bounds`, `variants`.
+
+    Example, for an agent; `help(rlgrade.checks.bandits)` describes adapters and `arms`:
+
+        def trained(nb, num_arms, pulls, kappa):
+            agent = nb.Confident(num_arms, kappa)
+            for arm, reward in pulls:
+                agent.observe(arm, reward)
+            return agent.act
+
+        test_confident = UCB(trained, kappa=2, log_of="t + 1").checks("Confident")
+    """
+
     OFFERED = (*Picker.OFFERED, "kappa")
     REPEATED = ("bounds", "untried")
     OTHER_VALUES = Picker.OTHER_VALUES | {"kappa": (2.4, 0.15)}

@@ -1,4 +1,4 @@
-"""Rules for random choices, and the test that bounds their luck. See docs/bandits.md."""
+"""Rules for random choices, and the test that bounds their luck. See docs/rules.md."""
 
 from rlgrade.checks.chance.choices import Choices, Situation, frequency_mismatch
 from rlgrade.checks.chance.distribution import Distribution, check_frequencies, judge_frequencies

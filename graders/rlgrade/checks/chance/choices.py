@@ -21,7 +21,11 @@ __all__ = ["FIRST", "LATER", "Choices", "Situation", "frequency_mismatch"]
 
 
 class Choices:
-    """The actions taken in known situations, and the tests that epsilon-greedy must pass."""
+    """The actions taken in known situations, and the tests that epsilon-greedy must pass.
+
+    Collect them in `actions[Situation(row, epsilon)]`, and give `tie_tests` or `exploration_tests`
+    to `judge_sequentially`. `repeat(situation)` gives code that shows a fault.
+    """
 
     def __init__(self, repeat: Callable[[Situation], str]) -> None:
         self.actions: dict[Situation, list[int]] = defaultdict(list)
@@ -189,6 +193,7 @@ class Choices:
 def frequency_mismatch(
     code: str, message: str, actions: list[int], law: Sequence[float], call: str, **details: Any
 ) -> Mismatch:
+    """Return a finding that sets the shares of these `actions` beside the `law`."""
     seen = np.bincount(actions, minlength=len(law)) / len(actions)
     labels = [str(action) for action in range(len(law))]
     return Mismatch(

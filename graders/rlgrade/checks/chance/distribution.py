@@ -33,7 +33,10 @@ def as_indices(drawn: Any, count: int, size: int) -> list[int]:
 def judge_frequencies(
     draw: Callable[[int], list[int]], law: Sequence[float], report: Callable[[list[int]], Mismatch]
 ) -> None:
-    """Require that each `draw(turn)` holds index i with chance `law[i]`, whatever came before."""
+    """Require that each `draw(turn)` holds index i with chance `law[i]`, whatever came before.
+
+    `report(seen)` makes the finding, as `frequency_mismatch` does.
+    """
     seen: list[int] = []
 
     def more(turn: int) -> None:
@@ -82,9 +85,23 @@ def check_frequencies(
 
 @dataclass(eq=False)
 class Distribution(Rule):
-    """`reference(*args)` gives the law: chances by index, in a dictionary, or in pairs.
+    """`callee(*case)` makes one draw, from the law that `reference(*case)` gives.
 
-    A mistake `gives` the law that it draws from, or `fits` the observed shares of the results.
+    A law is chances by index, a dictionary of results, or `(result, chance)` pairs. A mistake
+    `gives` the law that it draws from, or `fits(shares, *case)`, with shares in the law's order.
+
+    Criteria: `results`, that every case gives a possible one, and `chances`, for which each example
+    is drawn `draws` times or more. `counted` limits that to the first so many.
+
+    Example:
+
+        never = Mistake("ignores-probabilities", "It never slips.", lambda s, *_: {s + 1: 1})
+        test_move = Distribution(
+            "move",
+            lambda s, slip, rng: {s + 1: 1 - slip, s - 1: slip},
+            Cases(examples=[(3, 0.2, RNG), (0, 0.5, RNG)]),
+            [never],
+        ).checks("move")
     """
 
     callee: Callee

@@ -58,7 +58,19 @@ def sized(row: Args, actions: int | None) -> tuple[float, ...]:
 
 @dataclass(eq=False)
 class EpsilonGreedy(Rule):
-    """`args(row, epsilon)` gives the callee's arguments."""
+    """`callee(q, epsilon, rng)` picks an action. For another call, `args(q, epsilon)` gives it.
+
+    `ties` is "random", "first" or "any". With `explores="others"`, exploring never takes the greedy
+    action. `actions` fixes their number, for code that samples a global `env`. With
+    `close_values="tied"`, a tolerance among the best values is allowed.
+
+    Criteria: `greedy`, `ties`, `exploration`. Each is also a method, such as `check_ties(student)`.
+
+    Example:
+
+        ACT = EpsilonGreedy("act", lambda q, epsilon: ([q], 0, epsilon), ties="first")
+        test_act = ACT.checks("act")
+    """
 
     callee: Callee
     args: Callable[[Floats, float], Args] = lambda q, epsilon: (q, epsilon, RNG)
@@ -168,7 +180,10 @@ class EpsilonGreedy(Rule):
 
 
 class RandomArgmax(Rule):
-    """`args(row)` gives the callee's arguments."""
+    """`callee(q, rng)` picks a largest entry. For another call, `args(q)` gives the arguments.
+
+    Settings are those of `EpsilonGreedy`. Criteria: `greedy` 1, `ties` 1.5.
+    """
 
     def __init__(
         self, callee: Callee, args: Callable[[Floats], Args] = lambda q: (q, RNG), **settings: Any

@@ -56,6 +56,8 @@ def judge_sequentially(draw: Callable[[int], None], *tiers: Callable[[], list[Te
     """Call `draw(batch number)` until no test is suspicious, or raise those that have failed.
 
     One fault may fail several tiers of tests, so only the tier with the most evidence is reported.
+
+    A tier is a function that pairs each `Events` with a function that makes its finding.
     """
     threshold = math.log(len(TILTS) / FALSE_ALARM)  # the largest term alone bounds the average
     drawn = 0

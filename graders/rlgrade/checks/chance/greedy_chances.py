@@ -18,7 +18,11 @@ UNTIED_ROWS = [row for (row,) in ROWS.examples if len(row) > 1 and np.ptp(row) >
 
 
 class EpsilonGreedyChances(Rule):
-    """`callee(q, epsilon)` returns each action's chance. Without `explores`, epsilon is 0."""
+    """`callee(q, epsilon)` returns each action's chance. Without `explores`, epsilon is 0.
+
+    `ties` is "random" for equal shares, or "any". `actions` fixes their number.
+    Criteria: `greedy`, `exploration` and `ties`, 1 each.
+    """
 
     def __init__(
         self,

@@ -48,7 +48,10 @@ EXTREME = Cases(
 
 @dataclass(eq=False)
 class Softmax(Rule):
-    """`callee(q, temperature)` returns the probabilities."""
+    """`callee(q, temperature)` returns the probabilities.
+
+    Give the course's `temperature`, so that a typed one is named. Criteria: `values`, `extremes`.
+    """
 
     callee: Callee
     _: KW_ONLY

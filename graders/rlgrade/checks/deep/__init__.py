@@ -1,4 +1,4 @@
-"""Rules for deep reinforcement learning in PyTorch. See docs/deep.md."""
+"""Rules for deep reinforcement learning in PyTorch. See docs/rules.md."""
 
 from rlgrade.checks.deep.actor_critic import ActorCritic
 from rlgrade.checks.deep.dpo import DPOLoss

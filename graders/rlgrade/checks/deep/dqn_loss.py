@@ -100,6 +100,9 @@ class DQNLoss(Loss):
     `target` may be "either" another network or `online` itself. If it is always "separate", a
     gradient that reaches it is harmless. With "online", the course has no target network.
     `actions` is their number, if the course's code may rely on it.
+
+    With `double`, `online` picks the next action. `flags` is "bool", "float" or "int". A Huber
+    threshold may be as low as 0.00001, and the factor may depend only on the sizes.
     """
 
     def __init__(

@@ -33,6 +33,17 @@ class Loss(Rule):
     The gradients may differ by a positive `factor`, which only the sizes may change, or must be
     "exact". With `steps="name"`, the answer also gets an optimiser of that argument, as its last
     one, and steps it instead of returning the loss. Each further keyword names a `Claim`.
+
+    Example:
+
+        ROWS = Cases(examples=list(map(tuple, np.random.default_rng(0).normal(size=(3, 2, 4)))))
+        test_value_loss = Loss(
+            "value_loss",
+            lambda values, returns: {"values": values - returns},
+            arguments="values returns",
+            carrying="values returns",
+            fit=Claim("Each value is pushed towards its return.", ROWS),
+        ).checks("value_loss")
     """
 
     def __init__(

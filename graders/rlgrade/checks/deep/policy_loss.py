@@ -40,6 +40,8 @@ class PolicyLoss(Loss):
     `reduction` is "mean", "sum", "either", or "any" for any positive factor; with "exact", every
     part has its own fixed weight. Claims go from simple to subtle, and one fault that fails several
     is reported once. A `standardised` loss may take either kind of deviation.
+
+    Gradients must agree to 0.2%, which allows a guard such as `log(p + 1e-8)`.
     """
 
     def __init__(

@@ -71,6 +71,8 @@ class ReplayBuffer(Rule):
     "tensors" of the usual types, as "arrays" of any type, or as a list of "steps". `shape` and
     `flags` are as in `DQNLoss`. For another interface, pass adapters: `add(nb, buffer, *step)`,
     `sample(nb, buffer, batch_size)` and `size(nb, buffer)`.
+
+    It may draw with or without replacement. Criteria: `batches`, `rows`, `memory`, `uniform`.
     """
 
     def __init__(

@@ -158,12 +158,18 @@ class _TwinTarget(Function):
 
 
 class TD3Target(_TwinTarget):
-    """`callee(rewards, next_q1, next_q2, terminated, gamma)` gives the critics' target."""
+    """`callee(rewards, next_q1, next_q2, terminated, gamma)` gives the critics' target.
+
+    `critics` are combined by their "min" or "mean". With `live`, they carry a gradient to stop.
+    """
 
     is_soft = False
 
 
 class SACTarget(_TwinTarget):
-    """`callee(rewards, next_q1, next_q2, next_log_probs, terminated, gamma, alpha)` gives it."""
+    """`callee(rewards, next_q1, next_q2, next_log_probs, terminated, gamma, alpha)` gives it.
+
+    That is the critics' target, with the settings of `TD3Target`.
+    """
 
     is_soft = True

@@ -1,4 +1,4 @@
-"""Rules for what a notebook measures. See docs/experiments.md."""
+"""Rules for what a notebook measures. See docs/rules.md."""
 
 from rlgrade.checks.budgets import require_ran
 from rlgrade.checks.experiments.experiment import Experiment, Reported, follows, never

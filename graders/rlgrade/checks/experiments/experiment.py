@@ -16,6 +16,8 @@ Shape = tuple[int | None, ...] | Callable[[Any, str], Any]  # or a reader of (va
 
 
 class Reported(NamedTuple):
+    """What a requirement gets. A requirement is any function of this that may raise a Mismatch."""
+
     student: Student
     experiment: "Experiment"
     name: str  # as feedback writes it, with any key
@@ -33,6 +35,14 @@ Requirement = Callable[[Reported], None]  # raises a Mismatch
 
 
 class Experiment(Rule):
+    """A variable that must meet the requirements. The first that fails is the finding.
+
+    `shape` is a tuple, with `None` for any length, or a function of `(value, name)` that returns an
+    array. `key` picks an entry of a dictionary: text in any case, or a number, perhaps as text or
+    2% off. After a failure, the first of the `mistakes` that `fits` the array names it. The one
+    criterion is `result`. In a test of your own, `check(student)` also returns the array.
+    """
+
     def __init__(
         self,
         variable: str,
@@ -99,7 +109,11 @@ def never(
 def follows(
     compute: Callable[..., Any], *sources: str | Experiment, at: Any = (), rounded: bool = True
 ) -> Requirement:
-    """Require what `compute` makes of the notebook's other variables, perhaps `rounded`."""
+    """Require what `compute` makes of the notebook's other variables, perhaps `rounded`.
+
+    A source is a variable's name or an `Experiment`. `at` picks one entry, and `rounded` allows
+    3 or 4 places.
+    """
     listed = " and ".join(f"`{s if isinstance(s, str) else s.name}`" for s in sources)
 
     def check(found: Reported) -> None:

@@ -58,7 +58,19 @@ def spied(found: Reported, spies: Spies) -> tuple[Floats, list[tuple[float, Sett
 
 
 def made_by(spies: Spies, *runs: Settings) -> Requirement:
-    """Require these settings of the calls behind the runs. A run's first number is a spy's tag."""
+    """Require these settings of the calls behind the runs, which a band cannot tell from luck.
+
+    The cell runs again with an instant spy in each function's place. A spy passes its settings to
+    `noted`, and returns the tag that it gets as the run's first number. A wanted setting is a
+    value, or a function that says whether it is right.
+
+    Example, for two runs:
+
+        def spy(nb, seed, episodes=500, epsilon=0.1):
+            return np.full(episodes, noted(nb, epsilon=epsilon))
+
+        settings = made_by({"train": spy}, {"epsilon": 0.1}, {"epsilon": 0.5})
+    """
 
     def check(found: Reported) -> None:
         if not (seen := spied(found, spies)):

@@ -43,7 +43,10 @@ def regret_of(arms: Sequence[float]) -> Requirement:
 
 
 def explores(arms: Sequence[float], epsilon: Callable[[int], float], pulls: range) -> Requirement:
-    """Whatever the history, an exploring pull seldom costs the same as the pull before it."""
+    """Require that over the range `pulls`, the runs change arms as often as `epsilon(t)` forces.
+
+    Whatever the history, an exploring pull seldom costs the same as the pull before it.
+    """
     elsewhere = 1 - max(Counter(arms).values()) / len(arms)
 
     def check(found: Reported) -> None:

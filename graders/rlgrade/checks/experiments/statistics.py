@@ -20,7 +20,10 @@ def within(
     bounds: tuple[Any, Any] | None = None,
     hint: str | None = None,
 ) -> Requirement:
-    """Hold a statistic within its calibrated band, or within `bounds` that you have worked out."""
+    """Hold a statistic within its calibrated band, or within `bounds` that you have worked out.
+
+    The statistic is a number or a flat list, and `bounds` is `(low, high)`.
+    """
     require("bounds", bounds, not bounds or np.less_equal(*bounds).all(), "(low, high)")
 
     def check(found: Reported) -> None:

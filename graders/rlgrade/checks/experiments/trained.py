@@ -14,7 +14,12 @@ from rlgrade.checks.tabular.tables import Target
 
 
 class TrainedTable(Experiment):
-    """A table, or a stack of them. A bound that is not given is a calibrated one."""
+    """An array, a dictionary or a stack of tables, which must be learned and near the `Target`'s.
+
+    `within`, `loss` and `noise` are the bounds of the target's `check_values`, `check_policy` and
+    `check_sampled`. The first two are calibrated unless given. `learners` and `planner` are as in
+    `learned`. Criteria: `values` 2, `policy` 1.
+    """
 
     def __init__(
         self,

@@ -53,7 +53,11 @@ UNEVEN = Cases(
 
 
 class StateAggregation(Function):
-    """`callee(s, num_states, group_size)` returns the one-hot vector, or index, of s's group."""
+    """`callee(s, num_states, group_size)` returns the one-hot vector, or index, of s's group.
+
+    Groups are consecutive states, counted from 0. `result` is "vector" or "index". The `last` group
+    may be "smaller", or is always "full". Criteria: `groups` and `last`, 1 each.
+    """
 
     def __init__(self, callee: Callee, *, result: str = "vector", last: str = "smaller") -> None:
         require_one_of("result", result, "vector", "index")

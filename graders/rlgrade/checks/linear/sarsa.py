@@ -62,7 +62,15 @@ def dense(
 
 
 class SemiGradientSarsa(Learner):
-    """`callee(env, features, w, num_episodes, alpha, gamma, epsilon, rng)` updates `w` in place."""
+    """`callee(env, features, w, num_episodes, alpha, gamma, epsilon, rng)` updates `w` in place.
+
+    `w` has a row for each action. `features` are "real", or "binary" with one or two active.
+    `limit` is the longest test episode, and `episodes` the course's budget. It takes `Learner`'s
+    `terminal`, `time_limit`, `api`, `ties`, `close_values` and `explores`. With
+    `method="q-learning"`, it judges semi-gradient Q-learning.
+
+    Criteria: those of `Learner`, and `features` 2.
+    """
 
     def __init__(
         self,

@@ -64,7 +64,12 @@ def with_features(learn: Callable[..., Any], w: Any, episode: Any, rows: Any, *r
 
 
 class SemiGradientTD(Function):
-    """`callee(w, episode, features, alpha, gamma)` updates `w` in place, step by step."""
+    """`callee(w, episode, features, alpha, gamma)` updates `w` in place, step by step.
+
+    `features(state)` returns a dense array, which must not be changed. Its entries are "real", or
+    "binary", so that code may sum and move the active weights. `terminal` is "masked" or "zero",
+    and `time_limit` "cut" or "none". Criteria: `updates` 2, `features` 1, `endings` 1, `limits` 1.
+    """
 
     def __init__(
         self,

@@ -54,7 +54,17 @@ Judge = Callable[[_Survey], None]
 
 @dataclass(eq=False)
 class TileCoding(Rule):
-    """`callee(x, low, high, tilings, tiles)` returns the index of one tile in each tiling."""
+    """`callee(x, low, high, tilings, tiles)` returns the index of one tile in each tiling.
+
+    `axes` (1 to 4) fixes their number. Each index lies below `size(tilings, tiles, axes)`, by
+    default `tilings * (tiles + 1) ** axes`. Criteria: `indices` 1, `tiles` 3, `offsets` 1,
+    `axes` 1.
+
+    Bisection finds where the tiles around one point end, which fixes each grid. Other points must
+    then share as many indices as those grids say. Within 0.002 of a tile's width from an edge, a
+    point may go to either side. Offsets under 4e-7 of a tile apart count as the same. Hashing that
+    collides fails, as do outer tiles that stretch to the box's edge.
+    """
 
     callee: Callee
     _: KW_ONLY

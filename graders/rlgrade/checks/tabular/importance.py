@@ -119,7 +119,14 @@ def _no_weight_matters(episodes: list[Episode], *rest: Any) -> Args:
 
 
 class ImportanceSampling(Averages):
-    """`callee(episodes, target, behaviour, gamma)` returns the values of `target`."""
+    """`callee(episodes, target, behaviour, gamma)` returns the values of `target`.
+
+    Episodes are complete, and both policies are (states, actions) arrays. The `average` is
+    "weighted", or "ordinary" to divide by the number of returns. With `values="V"`, a weight
+    includes its own step's ratio. `visits` and `episodes` are as in `MonteCarlo`.
+
+    Criteria: `weights` 3, `returns` 1, `zeros` 1. An entry with nothing to average is 0.
+    """
 
     def __init__(
         self,

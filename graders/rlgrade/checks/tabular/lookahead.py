@@ -15,7 +15,10 @@ from rlreference.planning import action_values
 
 
 class ActionValues(Planner):
-    """`callee(P, V, gamma)` returns each action's expected reward and discounted next value."""
+    """`callee(P, V, gamma)` returns each action's expected reward and discounted next value.
+
+    `terminal` and `shape` are as in `PolicyEvaluation`. Criteria: `tables` 3, `endings` 1.
+    """
 
     def __init__(self, callee: Callee, *, terminal: str = "masked", shape: Shape = None) -> None:
         tables = adapted(VALUED_TABLES, needing_no_mask)

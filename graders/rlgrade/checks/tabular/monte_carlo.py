@@ -66,7 +66,21 @@ _OWN: list[Named] = [
 
 
 class MonteCarlo(Averages):
-    """`callee(episodes, shape, gamma)` returns the mean return of each pair, or of each state."""
+    """`callee(episodes, shape, gamma)` returns the mean return of each pair, or of each state.
+
+    An episode is a list of `(s, a, reward, s_next, terminated)`. An entry with no returns is 0.
+    For code that plays its own episodes, see `Playback`. Criteria: `returns` 2, `visits` 1.
+
+    Settings, with the default first:
+        visits      "first" or "every".
+        values      "Q", or "V", for which `shape` is `(states,)`.
+        size        "shape", or with "V" the "count" of states in its place.
+        time_limit  "cut": a cut episode counts as far as it goes. "none": all are complete.
+        gamma       The discount, if the course has only one.
+        longest     The most steps in an episode.
+        states      The course's number, so that code which needs it is named `hard-coded`.
+        episodes    The course's budget.
+    """
 
     def __init__(
         self,

@@ -182,7 +182,19 @@ _ONE_STEP = Clue(
 
 
 class TD0(Bootstrapping):
-    """`callee(V, episode, alpha, gamma)` updates `V` in place. See `Bootstrapping` for settings."""
+    """`callee(V, episode, alpha, gamma)` updates `V` in place, reading it as it then stands.
+
+    An episode is a list of `(s, a, reward, s_next, terminated)`. If its last flag is false, a time
+    limit cut it. Criteria: `updates` 3, `endings` 1, `limits` 1.
+
+    Settings, with the default first:
+        terminal    "masked", or "zero" if an ending leads to a state worth 0.
+        time_limit  "cut", where it bootstraps, or "none" if all episodes are complete.
+        initial     "any", or "zero" for code that makes its own `V`.
+        episodes    None, or the course's budget; `callee` then gets a list of episodes.
+
+    `gamma`, `longest` and `states` are as in `MonteCarlo`.
+    """
 
     def __init__(self, callee: Callee, **settings: Any) -> None:
         title = "Each step moves its state towards the reward and the discounted next value."
@@ -190,7 +202,10 @@ class TD0(Bootstrapping):
 
 
 class NStepTD(Bootstrapping):
-    """`callee(V, episode, n, alpha, gamma)` updates `V` in place, in time order."""
+    """`callee(V, episode, n, alpha, gamma)` updates `V` in place, in time order.
+
+    Settings and criteria are those of `TD0`.
+    """
 
     def __init__(self, callee: Callee, **settings: Any) -> None:
         title = "In time order, each state moves towards its n-step return."

@@ -20,7 +20,10 @@ MAXIMUM = "off-policy-target", "The target uses the best next action."
 
 
 class SarsaUpdate(QUpdate):
-    """`callee(Q, s, a, reward, s_next, terminated, alpha, gamma, a_next)` updates `Q[s, a]`."""
+    """`callee(Q, s, a, reward, s_next, terminated, alpha, gamma, a_next)` updates `Q[s, a]`.
+
+    Settings and criteria are those of `QUpdate`.
+    """
 
     target = "The target is the reward and the discounted value of the next action."
 
@@ -47,7 +50,11 @@ class SarsaUpdate(QUpdate):
 
 
 class ExpectedSarsaUpdate(SarsaUpdate):
-    """The same with `epsilon` for `a_next`: the policy is epsilon-greedy on the next row."""
+    """`callee(Q, s, a, reward, s_next, terminated, alpha, gamma, epsilon)` updates `Q[s, a]`.
+
+    The policy is epsilon-greedy on the next row. It has `QUpdate`'s settings and criteria, and the
+    criterion `ties`.
+    """
 
     target = "The target is the reward and the discounted expected next value."
 

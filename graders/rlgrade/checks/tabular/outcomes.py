@@ -77,6 +77,8 @@ def table_mistakes(reference: Callable[..., Any], *codes: str) -> list[Mistake]:
     """Return the ways to misread the table `P` in `reference(P, ...)`.
 
     With `codes`, only the commonest of each: a result of one number can fit a rare one by chance.
+
+    The reference must accept misread tables, as `MDP.from_table(P, checked=False)` does.
     """
 
     def gives(change: Change, P: Any, *rest: Any) -> Any:

@@ -60,7 +60,15 @@ _SLOW = Cases(
 
 
 class ValueIteration(Function):
-    """`callee(P, gamma)` returns Q*, or V*. `gamma` and `P` are the course's own, if it has any."""
+    """`callee(P, gamma)` returns Q* of a Gymnasium table, or V* with `values="V"`.
+
+    `accuracy` is the largest error. Discounts go up to 0.99, so allow over 100 times the course's
+    stopping threshold. `gamma` and `P` are the course's own, so that code which works only with
+    them is named `hard-coded`. `shape` fixes the numbers of states and actions, and `terminal` is
+    "masked" or "zero". For a planner without arguments, call `check_model` in a test.
+
+    Criteria: `tables` 2, `slow` 1. Only the values are judged, so policy iteration passes too.
+    """
 
     def __init__(
         self,

@@ -86,7 +86,20 @@ _SLOW = Cases(
 
 
 class PolicyEvaluation(Planner):
-    """`callee(P, policy, gamma)` returns the policy's state values."""
+    """`callee(P, policy, gamma)` returns the state values of a (states, actions) array of chances.
+
+    With `policies="deterministic"`, each row holds a single 1. `accuracy` is the largest error;
+    allow over 100 times the course's stopping threshold. `shape` fixes the numbers of states and
+    actions. Criteria: `finite`, `tables`, `slow` and, unless `terminal="zero"`, `endings`, 1 each.
+
+    Example, for a course that has no mask and writes a policy as a list of actions:
+
+        def evaluate(nb, P, policy, gamma):
+            return nb.evaluate(P, policy.argmax(axis=1), gamma)
+
+        RULE = PolicyEvaluation(evaluate, policies="deterministic", terminal="zero", accuracy=1e-4)
+        test_evaluate = RULE.checks("evaluate")
+    """
 
     def __init__(
         self,

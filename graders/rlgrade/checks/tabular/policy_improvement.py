@@ -75,7 +75,12 @@ _CHOICES = Cases(examples=[_case(table(paying(*row)), 0.5) for row in _ROWS + _C
 
 
 class PolicyImprovement(Planner):
-    """`callee(P, V, gamma)` returns a greedy policy. Any split among ties is right."""
+    """`callee(P, V, gamma)` returns a greedy policy, as a (states, actions) array of chances.
+
+    Any split among ties is right, and no case is so near a tie that `np.isclose` would blur it.
+    `terminal` and `shape` are as in `PolicyEvaluation`. Only this planner meets a discount of 0.
+    Criteria: `tables` 2, `endings` 1, `choices` 1.
+    """
 
     result = A_POLICY
 

@@ -106,7 +106,14 @@ _TIES = Cases(
 
 
 class PolicyIteration(Planner):
-    """`callee(P, gamma)` returns `(policy, V)`. Any optimal policy is right."""
+    """`callee(P, gamma)` returns `(policy, V)`. Any optimal policy is right.
+
+    Settings are as in `PolicyEvaluation`. Criteria: `tables` 2, `endings` 1, `slow` 1, `ties` 1.
+
+    Only results are judged, so value iteration with a greedy step passes, as does a cap of over
+    about 20 rounds. Ties here are exact, so a loop that waits for `argmax` to repeat passes,
+    although rounding can trap it elsewhere. One that waits on random tie-breaks times out.
+    """
 
     result = f"the pair of a policy ({A_POLICY}) and its values"
     partly = False  # an early stop leaves some policy's values, as many a mistake does on one table
@@ -147,7 +154,10 @@ class PolicyIteration(Planner):
 
 
 class OptimalPolicy(Planner):
-    """`callee(P, gamma)` returns any optimal policy, without its values."""
+    """`callee(P, gamma)` returns any optimal policy, without its values.
+
+    `terminal` and `shape` are as in `PolicyEvaluation`. Criteria: `tables` 2, `endings` 1.
+    """
 
     result, partly = A_POLICY, False
 

@@ -51,7 +51,11 @@ _ENDING = [
 
 
 class LogReplay(Function):
-    """`callee(Q, log, num_sweeps, alpha, gamma)` applies Q-learning to each step, in place."""
+    """`callee(Q, log, num_sweeps, alpha, gamma)` applies Q-learning to each step, in place.
+
+    A step is `(s, a, reward, s_next, terminated)`. `steps` is the course's budget, and `terminal`
+    is "masked" or "zero". Criteria: `updates` 2, `endings` 1.
+    """
 
     def __init__(self, callee: Callee, *, terminal: str = "masked", steps: int = 5000) -> None:
         require_one_of("terminal", terminal, "masked", "zero")

@@ -81,7 +81,10 @@ _INTEGERS = [([1, 0, 3], 0.5), ([-1, -1, 7, -1, 2], 0.9), ([2, 5], 1)]
 
 
 class Returns(Prediction):
-    """`callee(rewards, gamma)` gives the discounted return from each step."""
+    """`callee(rewards, gamma)` gives the discounted return from each step.
+
+    `rewards` is an "array" or a "list". Criteria: `returns` 3, `integers` 1.
+    """
 
     def __init__(self, callee: Callee, *, rewards: str = "array") -> None:
         require_one_of("rewards", rewards, "array", "list")

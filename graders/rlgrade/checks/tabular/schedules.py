@@ -63,7 +63,10 @@ _MISTAKES = [
 
 
 class LinearSchedule(Function):
-    """`callee(start, end, num_steps)` returns a function of the step."""
+    """`callee(start, end, num_steps)` returns a function of the step.
+
+    With `slope="falling"`, `start` is never below `end`. Criteria: `line` and `flat`, 1 each.
+    """
 
     def __init__(self, callee: Callee, *, slope: str = "any") -> None:
         require_one_of("slope", slope, "any", "falling")

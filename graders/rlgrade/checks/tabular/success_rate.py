@@ -27,7 +27,12 @@ POLICIES: list[tuple[Rows, float, int]] = [
 
 
 class SuccessRate(Rule):
-    """`callee(Q, env, epsilon, num_episodes, seed)` plays a frozen table on a Gymnasium lake."""
+    """`callee(Q, env, epsilon, num_episodes, seed)` plays a frozen table on a Gymnasium lake.
+
+    It returns the share of episodes that reach the goal. With `acts="greedy"`, epsilon is always 0.
+    `ties` is "random", "first" or "any", and `episodes` is the course's budget.
+    Criteria: `share`, `actions`.
+    """
 
     def __init__(
         self,

@@ -122,7 +122,10 @@ class Target:
                 raise self._far(f"{message}; the optimal policy is worth {best:.3g}.", Q)
 
     def check_sampled(self, table: Any, noise: float) -> None:
-        """Require an error above `noise` somewhere: in a random world, samples leave one."""
+        """Require an error above `noise` somewhere: in a random world, samples leave one.
+
+        Use it where the world is random, or has states that no agent reaches.
+        """
         for Q in self.tables(table):
             if np.abs(Q - self.optimal).max() < noise:
                 message = "The table matches Q* more exactly than sampled experience allows."

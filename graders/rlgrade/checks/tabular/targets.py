@@ -106,7 +106,10 @@ def slipping(reference: Callable[..., Any], slips: list[Named]) -> list[Mistake]
 
 
 class TDTarget(Function):
-    """`callee(reward, q_next, gamma, terminated, truncated)` returns Q-learning's target."""
+    """`callee(reward, q_next, gamma, terminated, truncated)` returns Q-learning's target.
+
+    `terminal` is "masked" or "zero". Criteria: `ordinary`, `endings` and `limits`, 1 each.
+    """
 
     def __init__(self, callee: Callee, *, terminal: str = "masked") -> None:
         require_one_of("terminal", terminal, "masked", "zero")

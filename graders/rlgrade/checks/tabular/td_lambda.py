@@ -131,7 +131,11 @@ _NO_TRACES = Clue(
 
 
 class TDLambda(Bootstrapping):
-    """`callee(V, episode, lam, alpha, gamma)` updates `V` in place, after every step."""
+    """`callee(V, episode, lam, alpha, gamma)` updates `V` in place, after every step.
+
+    `traces` are "accumulating" or "replacing"; true online TD(lambda) is a `wrong-trace`. Other
+    settings, and the criteria, are those of `TD0`.
+    """
 
     def __init__(self, callee: Callee, *, traces: str = "accumulating", **settings: Any) -> None:
         require_one_of("traces", traces, "accumulating", "replacing")

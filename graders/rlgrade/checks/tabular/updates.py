@@ -55,7 +55,11 @@ def entry_after(update: Callable[..., Any], tables: int, *args: Any) -> Any:
 
 
 class QUpdate(Function):
-    """`callee(Q, s, a, reward, s_next, terminated, alpha, gamma)` updates `Q[s, a]`."""
+    """`callee(Q, s, a, reward, s_next, terminated, alpha, gamma)` updates `Q[s, a]`.
+
+    `terminal` is "masked", "zero", or "always" for a function that only an episode's last step
+    calls. `actions` fixes their number. Criteria: `changes` 1, `target` 3, `endings` 1.
+    """
 
     tables: tuple[str, ...] = ("Q",)
     changes = "No other entry changes."
@@ -146,7 +150,10 @@ class QUpdate(Function):
 
 
 class DoubleQUpdate(QUpdate):
-    """`callee(Q1, Q2, s, a, reward, s_next, terminated, alpha, gamma)` updates `Q1[s, a]`."""
+    """`callee(Q1, Q2, s, a, reward, s_next, terminated, alpha, gamma)` updates `Q1[s, a]`.
+
+    `Q1` picks any of its best next actions. Settings and criteria are those of `QUpdate`.
+    """
 
     tables = "Q1", "Q2"
     changes = "Q2 and the rest of Q1 stay as they are."
@@ -207,8 +214,11 @@ class Visit(NamedTuple):
 
 
 class BonusUpdate(QUpdate):
-    """`callee(Q, visits, s, a, reward, s_next, terminated, alpha, beta, gamma)` counts the visit,
-    and updates `Q[s, a]` with beta / sqrt(visits[s, a]) added to the reward."""
+    """`callee(Q, visits, s, a, reward, s_next, terminated, alpha, beta, gamma)` updates both.
+
+    It counts the visit, and then adds beta / sqrt(visits[s, a]) to the reward. Settings and
+    criteria are those of `QUpdate`.
+    """
 
     tables = "Q", "visits"
     changes = "It counts the visit, and changes no other entry."

@@ -1,4 +1,8 @@
-"""Look for one written answer in a notebook: by its label, its question, or its neighbours."""
+"""Look for one written answer in a notebook: by its label, its question, or its neighbours.
+
+Each way is tried in turn, the surest first. An answer runs on through the cells that the student
+added, until the lesson resumes.
+"""
 
 import ast
 import re

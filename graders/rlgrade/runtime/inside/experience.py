@@ -1,4 +1,8 @@
-"""Count the steps and random draws that a statement makes, which tell learning from planning."""
+"""Count the steps and random draws that a statement makes, which tell learning from planning.
+
+Counting can double a short statement's time, so it is on only where a graded variable may rest on
+it, or a check asks with `student.scope(names, counted=True)`.
+"""
 
 import random
 import sys

@@ -53,6 +53,8 @@ def as_arrays(step: Any, reward_axes: int = 2) -> tuple[Any, Any]:
 
     Reading either takes the step, and both then show its outcome as certain. So they hold nothing
     to plan on. A read starts a new step if its pair is new, or if the code has come round to it.
+
+    Use it with `terminal="zero"`. Code that reads whole arrays cannot be judged.
     """
     world, pair, reads = step.__self__.world, (), set[object]()
     rows: list[Any] = []

@@ -11,6 +11,18 @@ class Playback:
     """Its states, rewards and flags are those of `episodes`, whichever actions are taken.
 
     `shape` is the table's. `label(state)` is what the course's code takes a state to be.
+
+    With `api="gym"`, `reset` gives a state and `step` four values. It is no `gymnasium.Env`, so it
+    cannot be wrapped. Whether the actions follow the policy is not judged, and the self-check
+    cannot judge code that draws its own.
+
+    Example:
+
+        def first_visit(nb, episodes, shape, gamma):
+            env = Playback(episodes, shape, api="gym")
+            return env.report(nb.mc_prediction(env.policy, env, len(episodes), gamma))
+
+        test_mc = MonteCarlo(first_visit, values="V", longest=100).checks("mc_prediction")
     """
 
     def __init__(

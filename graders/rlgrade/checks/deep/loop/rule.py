@@ -34,6 +34,14 @@ class DQNLoop(Rule):
     or one "more". The target is copied every `sync_every` "steps", "updates" or "episodes", in any
     phase. `buffer` names the class that it should make with `capacity`, if there is one. `steps` is
     the most that the course asks for.
+
+    `needs` is "batch" or "more". `clips` allows clipped gradients. `time_limit` is "cut", "ending"
+    or "none", and `api` "gymnasium" or "gym". Criteria: `steps` 1, `actions` 2, `updates` 2,
+    `targets` 2, `samples` 1, `sync` 2.
+
+    No state of its world comes twice, and its optimiser plants new weights, so a gradient shows
+    which steps were sampled and which network gave their targets. Runs last at most 540 steps, so
+    an epsilon that falls by under about 0.1% a step can pass.
     """
 
     def __init__(

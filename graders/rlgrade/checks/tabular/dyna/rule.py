@@ -49,7 +49,19 @@ UNTRIED = (
 
 @dataclass(eq=False)
 class DynaQ(Rule):
-    """`callee(num_states, num_actions, alpha, gamma, epsilon, planning_steps, rng)` makes one."""
+    """`callee(num_states, num_actions, alpha, gamma, epsilon, planning_steps, rng)` makes an agent.
+
+    The agent has `act(s)`, `learn(s, a, reward, s_next, terminated)` and a table `Q` that starts at
+    zero. The steps that `learn` gets need not form a trajectory. `terminal` is "masked" or "zero",
+    and `ties` is "random", "first" or "any".
+
+    Criteria:
+        updates 2.5   One Q-learning update for the real step.
+        planning 2.5  Then `planning_steps` more, on remembered pairs' latest outcomes.
+        sampling 1.5  Each is drawn afresh and uniformly, over pairs or over states and then
+                      their tried actions. The newest pair is among them.
+        exploration 1, ties 0.5
+    """
 
     callee: Callee
     _: KW_ONLY
@@ -278,7 +290,13 @@ class DynaQ(Rule):
 
 @dataclass(eq=False, kw_only=True)
 class DynaQPlus(DynaQ):
-    """The callee also takes `kappa`, last. Planning adds kappa sqrt(tau) to each reward."""
+    """The callee also takes `kappa`, last. Planning adds kappa sqrt(tau) to each reward.
+
+    Tau counts the real steps since the pair was tried, across episodes, and is 0 for the newest.
+    With `untried="stay"`, a visited state's untried actions are remembered as staying there for no
+    reward; their tau may count from before or after the first step, or from the state's first
+    visit. With "ignored", only tried pairs are planned on. All else is as in `DynaQ`.
+    """
 
     untried: str = "stay"
 

@@ -34,7 +34,38 @@ Observer = Callable[[Run, behaviour.Epsilons], list[tuple[Situation, int]] | Non
 
 @dataclass(eq=False)
 class Learner(Task, Rule):
-    """`train(nb, ...)` runs the student's learner and returns its table. See docs/learners.md."""
+    """Judges a whole training loop. docs/rules.md says how to write `train`, which runs it.
+
+    Settings, with the default first:
+        method        "q-learning", "sarsa" or "expected-sarsa".
+        terminal      "masked", or "zero" if an ending leads to a row that stays zero.
+        time_limit    "cut" (bootstrap there), "ending" (do not), "either" or "none". With
+                      `api="gym"`, "cut" means "either", as "ending" does with `terminal="zero"`.
+        api           "gymnasium", or "gym": `reset` gives a state, and `step` four values.
+        ties          "random", "first" or "any".
+        close_values  "distinct", or "tied" to allow a tolerance among the best values.
+        explores      "all" actions, or only the "others" than the greedy one.
+        next_action   SARSA bootstraps on the action "taken", or on one "drawn" for the target.
+        sizes         "any", or "fixed" if code may assume the course's states and actions.
+        returns       "undiscounted" or "discounted".
+        initial       The value at which the learner's own table starts.
+        epsilon       If `train` cannot pass it on: a number, a function of `(episode, episodes)`,
+                      or a formula such as "10 / (10 + n)" in the state's earlier visits.
+        given         The globals to edit, by the name of `env`, `episodes`, `alpha`, `gamma`,
+                      `epsilon` or a size. Or a function of the `Trial` that gives any names'
+                      values, which must include the discount.
+        step          The name of the notebook's own `step(rng, s, a)`, which a test replaces.
+        by_default    A second adapter that leaves `alpha` out, to test the student's default.
+        longest       The most steps in a test episode, for code that cuts episodes itself.
+
+    Criteria: `episodes` 1, `updates` 3, `endings` 2, `exploration` 2, `ties` 1, and `visits` 1 if
+    `train` takes them. `returns`, `lengths` and `policy` judge those keys of a dictionary that
+    `train` returns, and weigh 0. `learning` (0) replaces `episodes`, `updates`, `endings`, `visits`
+    and `returns` by one criterion. Each is also a method, such as `check_updates(student)`.
+
+    An action that SARSA draws and does not take is judged only if `train` takes `env` and `Q`, and
+    sizes are "any". Random first values and illegal actions are not supported.
+    """
 
     title: ClassVar[str] = ""  # if `method` does not say it
     planner: ClassVar[type[Planner]] = Planner

@@ -22,7 +22,11 @@ Adapter = Callable[..., Any] | str | Driven
 
 @dataclass(frozen=True)
 class Course:
-    """The values that students know, and so may have typed in."""
+    """The values that students know, so that one which they typed in is named `hard-coded`.
+
+    `alpha` may be a formula in the visit count, such as "1 / n". `episodes` is the most that the
+    course trains for. One test episode lasts `limit` steps, or 200 if that is more.
+    """
 
     states: int
     actions: int
@@ -84,7 +88,7 @@ def _adapter(train: Adapter) -> tuple[str, list[str], str]:
 
 @dataclass(eq=False)
 class Task:
-    """`train(nb, ...)` runs the student's learner and returns its table. See docs/learners.md."""
+    """How a course's learner is called, and its conventions. `Learner` describes them."""
 
     train: Adapter
     course: Course

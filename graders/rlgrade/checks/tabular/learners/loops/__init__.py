@@ -1,1 +1,1 @@
-"""Whole loops whose update is more than one step in one table. See docs/control.md."""
+"""Whole loops whose update is more than one step in one table."""

@@ -97,7 +97,11 @@ class _Planner(LoopPlanner):
 
 @dataclass(eq=False)
 class DoubleQLearning(Loop):
-    """`train` returns both tables. It acts on their sum, and a fair coin picks one to update."""
+    """A `Learner` whose `train` takes `alpha`, and returns two tables that started at zero.
+
+    It acts on their sum. A fair coin picks the one to update, which picks any of its best next
+    actions. `updates` weighs 4, and the further criterion `coin` 1.
+    """
 
     method: Literal["q-learning"] = field(default="q-learning", init=False)  # type: ignore[assignment]
 

@@ -35,7 +35,15 @@ SETTLED = 60  # visits to a state, by which any table has met each of its action
 
 @dataclass(eq=False)
 class Loop(Learner):
-    """A subclass gives its update rule and its slips, and says when each update is due."""
+    """A `Learner`, with its settings and criteria, that makes its own tables of zeros.
+
+    `train` takes `env`, `episodes` and `gamma`, and never `Q`, `visits` or `initial`. Gamma is also
+    tried at 0 and at 1, and `sizes="fixed"` leaves out the probes that need more states. The replay
+    searches for the choices that the record does not show, and gives up on a run after 3,000 tries.
+
+    A subclass gives its `update()` rule and its `slips()`. `extra` names further arguments with the
+    values to try, and `delay` says how long an update waits.
+    """
 
     method: Literal["sarsa"] = field(default="sarsa", init=False)
 

@@ -44,7 +44,12 @@ def _backwards(moves: list[Move]) -> list[Move]:
 
 @dataclass(eq=False)
 class MonteCarloControl(Loop):
-    """An entry is the mean of its returns, or moves towards each if `train` takes `alpha`."""
+    """A `Learner` that sets each entry to the mean of its returns, after each episode.
+
+    If `train` takes `alpha`, an entry moves towards each return, in time order or backwards. A cut
+    episode counts as far as it goes. `visit` is "first" or "every". Tables start at zero, so
+    `train` cannot take `Q`, `visits` or `initial`.
+    """
 
     _: KW_ONLY
     visit: Literal["first", "every"] = "first"

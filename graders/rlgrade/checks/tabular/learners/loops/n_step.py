@@ -24,7 +24,11 @@ WAITING = "that still wait when"
 
 @dataclass(eq=False)
 class NStepSarsa(Loop):
-    """Updates are made in time order, as soon as their `n` rewards are known."""
+    """A `Learner` whose `train` takes `alpha` and `n`, and starts its own table at zero.
+
+    Updates are made in time order, as soon as their rewards are known. At a time limit, those that
+    wait share one drawn action. `n` is tried from 1 to longer than the episode.
+    """
 
     title = "n-step SARSA"
     extra: ClassVar[dict[str, tuple[float, ...]]] = {"n": (2, 3, 1, 4, 2, 3, 9)}

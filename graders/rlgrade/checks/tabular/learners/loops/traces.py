@@ -57,7 +57,11 @@ class Traced(UpdateRule):
 
 @dataclass(eq=False)
 class SarsaLambda(Loop):
-    """Traces start each episode at zero, and decay by gamma * `lam` after each update."""
+    """A `Learner` whose `train` takes `alpha` and `lam`, and starts its own table at zero.
+
+    Traces start each episode at zero, and decay by gamma * `lam` after each update. A `trace` is
+    "accumulating", "replacing", or "clearing", which also zeroes the state's other traces.
+    """
 
     _: KW_ONLY
     trace: Literal["accumulating", "replacing", "clearing"] = "accumulating"
