@@ -1,11 +1,9 @@
 """The bandit rules, on interfaces and conventions that the bundled assignment does not use."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from authored import write
+from documented import example
 from graded import grade
 from rlgrade.checks.bandits import (
     UCB,
@@ -15,11 +13,12 @@ from rlgrade.checks.bandits import (
     ThompsonSampling,
 )
 
-PAGE = (Path(__file__).parents[2] / "docs/bandits.md").read_text(encoding="utf-8")
-CHECKS = f"""{re.findall(r"(?s)```python(.*?)```", PAGE)[1]}
+CHECKS = f"""
 import math
 import numpy as np
 from rlgrade.checks.bandits import *
+
+{example(UCB)}
 
 def hopeful(nb, pulls, initial):
     agent = nb.Hopeful(initial)

@@ -1,18 +1,19 @@
 """The rules for random choices, under conventions that the bundled assignments do not use."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from authored import write
+from documented import example
 from graded import grade
 from rlgrade.checks import Cases
 from rlgrade.checks.chance import Distribution, EpsilonGreedy, RandomArgmax, Softmax
 
-PAGE = (Path(__file__).parents[2] / "docs/bandits.md").read_text(encoding="utf-8")
-CHECKS = f"""{re.findall(r"(?s)```python(.*?)```", PAGE)[0]}
-from rlgrade.checks.chance import Softmax
+CHECKS = f"""
+from rlgrade.checks import RNG, Cases, Mistake
+from rlgrade.checks.chance import Distribution, EpsilonGreedy, Softmax
+
+{example(EpsilonGreedy)}
+{example(Distribution)}
 
 test_other = EpsilonGreedy("other", ties="any", explores="others", actions=4).checks("other")
 

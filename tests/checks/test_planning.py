@@ -1,19 +1,33 @@
 """The parts of policy iteration under other conventions, and the gradient bandit."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
 from authored import write
+from documented import example
 from graded import grade, verdicts
 from rlgrade.checks import tabular
 from rlgrade.checks.bandits import GradientBandit
 from rlgrade.checks.tabular import policy_iteration
 
-PAGE = (Path(__file__).parents[2] / "docs/planning.md").read_text(encoding="utf-8")
-CHECKS = "\n".join(re.findall(r"(?s)```python(.*?)```", PAGE))
+CHECKS = f"""
+import numpy as np
+from rlgrade.checks.bandits import GradientBandit
+from rlgrade.checks.tabular import PolicyEvaluation, PolicyImprovement, PolicyIteration
+
+{example(tabular.PolicyEvaluation)}
+{example(GradientBandit)}
+
+def improve(nb, P, V, gamma):
+    return np.eye(len(P[0]))[nb.improve(P, V, gamma)]
+
+def iterate(nb, P, gamma):
+    actions, V = nb.iterate(P, gamma)
+    return np.eye(len(P[0]))[actions], V
+
+test_improve = PolicyImprovement(improve, terminal="zero").checks("improve")
+test_iterate = PolicyIteration(iterate, terminal="zero", accuracy=1e-4).checks("iterate")
+"""
 RIGHT = {
     "evaluate": """import numpy as np
 def q(P, s, a, V, gamma): return sum(p * (r + gamma * V[t]) for p, t, r, _ in P[s][a])

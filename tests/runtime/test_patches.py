@@ -1,6 +1,21 @@
-"""One test for each library interface that we patch or reach into. See docs/internals.md.
+"""One test for each library interface that we patch or reach into.
 
 A patch that a new release no longer consults raises nothing, so each test looks at its effect.
+The patches, with where they lie below rlgrade/:
+
+runtime/seeding.py: `random._inst`, `random._urandom`, `Random.seed`, NumPy's
+    `bit_generator.randbits`, and both libraries' seed and state setters.
+runtime/inside/: calls.py reads `get_bit_generator`; luck.py shifts the seeding functions;
+    experience.py wraps samplers and worlds' `step`; unattended.py replaces the keyboard, `sleep`,
+    `render`, tqdm's widgets and process pools; app.py and libraries.py silence the shell's display
+    and `pyplot.show`; scope.py wraps a loader's `exec_module`.
+runtime/kernel/kernel.py and inside/app.py: `NotebookClient.kc`, jupyter_client's `Session.pid`.
+checks/generation.py: Hypothesis's `providers._get_local_constants` and `Constants`.
+checks/tabular/tables.py: `CliffWalkingEnv._cliff`.
+grading/suite.py: pytest's `Item._initrequest` and `_fixtureinfo`.
+
+The tests beside this file cover runtime/inside/pytorch.py, runtime/inside/old_*, and ipykernel's
+`shell.parent_header`, which selfcheck/history.py reads.
 """
 
 import gymnasium
