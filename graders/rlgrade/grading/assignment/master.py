@@ -2,6 +2,7 @@
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rlgrade.errors import UsageError
-from rlgrade.grading.assignment.settings import MASTERS, Assignment
+from rlgrade.grading.assignment.settings import MASTER_FOLDER, MASTERS, Assignment
 from rlgrade.grading.assignment.versions import has_markers, solution, versions
 from rlgrade.notebook.folder.layout import Layout, text_of
 from rlgrade.notebook.intake.entry import Entry
@@ -22,7 +23,8 @@ DEMONSTRATION_TAGS = {"demo", "demonstration"}
 class Master:
     def __init__(self, assignment: Assignment) -> None:
         if (path := assignment.master_file) is None:
-            raise UsageError(f"{assignment.folder} has no {' or '.join(MASTERS)}. Add one.")
+            wanted = f"{MASTER_FOLDER}/" if assignment.settings.modules else " or ".join(MASTERS)
+            raise UsageError(f"{assignment.folder} has no {wanted}. Add one.")
         self.path = path
         self.layout: Layout | None = None
         if path.is_dir():
@@ -42,19 +44,13 @@ class Master:
         self.solution_lines = [lines for _, _, lines in made]  # of each solved cell, from 1
 
     def _read_folder(self, assignment: Assignment) -> None:
-        solved, blank, marked = {}, {}, {}
-        for name in assignment.settings.modules:
-            if not (self.path / name).is_file():
-                raise UsageError(f"{self.path} has no {name}, which `modules` lists. Add it.")
-            cell = Cell("code", text_of((self.path / name).read_bytes(), name), file=name)
-            made = versions(cell, partial(self.mistake, [cell], 1))
-            solved[name], blank[name], marked[name] = made[0].source, made[1].source, made[2]
+        made = _modules(assignment)
+        blank = {name: blank.source for name, (_, blank, _) in made.items()}
+        self.modules = {name: solved.source for name, (solved, _, _) in made.items()}
         self.layout = _layout(assignment, blank, assignment.given_files())
-        self.modules = solved
-        self.solved, self.blank = (
-            self.layout.cells(own, with_calls=True) for own in (solved, blank)
-        )
-        self.solution_lines = [marked.get(cell.file, set()) for cell in self.solved]
+        self.solved = self.layout.cells(self.modules, with_calls=True)
+        self.blank = self.layout.cells(blank, with_calls=True)
+        self.solution_lines = [made[c.file][2] if c.file in made else set() for c in self.solved]
 
     @property
     def handed_in(self) -> list[Cell]:
@@ -78,11 +74,25 @@ def layout_of(assignment: Assignment) -> Layout | None:
     """A kit has no master, and holds the blank modules among its given files."""
     if not (modules := assignment.settings.modules):
         return None
-    if assignment.master_file:
-        return Master(assignment).layout
     given = assignment.given_files()
-    blank = {name: text_of(given.pop(name, b""), name) for name in modules}
+    if assignment.master_file:
+        blank = {name: blank.source for name, (_, blank, _) in _modules(assignment).items()}
+    else:
+        blank = {name: text_of(given.pop(name, b""), name) for name in modules}
     return _layout(assignment, blank, given)
+
+
+def _modules(assignment: Assignment) -> dict[str, tuple[Cell, Cell, set[int]]]:
+    def mistake(path: Path, line: int, problem: str) -> UsageError:
+        return UsageError(f"{path}, line {line}: {problem}")
+
+    made = {}
+    for name in assignment.settings.modules:
+        if not (path := assignment.folder / MASTER_FOLDER / name).is_file():
+            raise UsageError(f"{path} is missing, but `modules` lists it. Add it.")
+        cell = Cell("code", text_of(path.read_bytes(), name), file=name)
+        made[name] = versions(cell, partial(mistake, path))
+    return made
 
 
 def _layout(assignment: Assignment, blank: dict[str, str], given: dict[str, bytes]) -> Layout:

@@ -42,7 +42,8 @@ def _as_script(code: str, notebook: Notebook) -> str:
     """Where the homework is a folder, the code has to import what it uses."""
     lines = ["# Save this as a new file in your folder, and run it."]
     own_names = re.findall(r"(\w+) ?=", code)
-    for name in dict.fromkeys(n for n in re.findall(r"\w+", code) if n not in own_names):
+    words = re.findall(r"(?<![\w.])\w+", code.replace("nb.", ""))
+    for name in dict.fromkeys(word for word in words if word not in own_names):
         found = notebook.code(name)
         if found and found.place.endswith(".py") and notebook.definitions(name):
             own = name.removesuffix(suffix(found.place))
