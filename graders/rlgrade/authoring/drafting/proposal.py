@@ -18,8 +18,8 @@ class Proposal:
     unjudged: list[str] = field(default_factory=list)  # what the checks say nothing about
     faults: tuple[int, int] | None = None  # caught and planted, if the drafter has measured that
     partial: bool = False  # a rule judges only part of what it does, so compare the rest
-    # Paths, in a recorded case, of networks whose learning a rule judges with its variations.
-    judged: list[tuple[object, ...]] = field(default_factory=list)
+    # What that comparison must then `ignore`, since the rule accepts variations of it.
+    judged: list[str] = field(default_factory=list)
 
 
 class Undraftable(Exception):

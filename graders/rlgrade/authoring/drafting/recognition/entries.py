@@ -88,6 +88,7 @@ class Entry:
     says: str = ""  # to students
     spare: tuple[str, ...] = ()  # criteria that a solution need not meet
     slips: tuple[str, ...] = ()  # findings of further mistakes that a solution may have
+    judges: tuple[str, ...] = ()  # what a comparison of the rest must leave to the rule
     guards: bool = True  # the adapter must see to it that arguments come back unchanged
     draws: bool = False  # it cannot do without random numbers
     steps: bool = False  # it acts in a world that it is given

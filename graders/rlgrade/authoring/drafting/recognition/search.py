@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 
 from rlgrade.authoring.drafting.proposal import Proposal
@@ -16,10 +15,11 @@ from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
 from rlgrade.runtime.recipes.cases import RESULT
-from rlgrade.runtime.recipes.model import Path
 
 # The search is bounded by counts, not by time, so that every machine drafts the same checks.
 GLANCES = 4, 12, 60  # at each entry: first a few at all of them, and then more
+FURTHER_GLANCES = (6,)  # for a second rule
+HOPELESS = 12  # glances at one entry that all fail without giving a result
 SETTLINGS = 3  # for each entry
 TIMEOUTS = 3
 NEAR_MISSES = 3
@@ -58,7 +58,7 @@ class _Search:
         # A fit that had to drop a criterion stands only if no other meets them all.
         lesser: list[Fit] = []
         settlings = dict.fromkeys(queues, SETTLINGS)
-        for count in GLANCES[: 2 if found else None]:
+        for count in GLANCES if not found else FURTHER_GLANCES:
             if lesser and count == GLANCES[-1]:
                 break
             for queue in queues:
@@ -76,21 +76,24 @@ class _Search:
 
     def _glances(self, entry: Entry, wanted: list[Slot], near: list[Fit]) -> Iterator[Fit | None]:
         """Yield each fit that looks right, and None for each other. Keep the first near miss."""
-        has_missed = False
+        has_missed, broken = False, 0
         for cast in fits(entry, self.scene, wanted):
             with self.bench.student() as student:
                 variants = list(entry.variants(cast, student))
             for fit in map(started, variants):
-                if self.timeouts >= TIMEOUTS:
+                if self.timeouts >= TIMEOUTS or (broken >= HOPELESS and not has_missed):
                     return
-                with suppress(Unsuitable):
+                try:
                     failure = self.bench.glance(fit)
-                    code = failure and failure.finding.code
-                    self.timeouts += code == "timeout"
-                    if code == "wrong-value" and not has_missed:
-                        near.append(fit)
-                        has_missed = True
-                    yield None if failure else fit
+                except Unsuitable:
+                    continue
+                code = failure and failure.finding.code
+                self.timeouts += code == "timeout"
+                broken += code in ("exception", "wrong-shape", "mutates-argument")
+                if code == "wrong-value" and not has_missed:
+                    near.append(fit)
+                    has_missed = True
+                yield None if failure else fit
 
 
 def _is_flawless(fit: Fit, unsettled: Fit) -> bool:
@@ -152,15 +155,9 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
             {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
         ),
         unjudged=unjudged,
-        judged=[path for fit in found if fit.entry.rule == "DQNLoss" for path in _learning(fit)],
+        judged=[label for fit in found for label in fit.entry.judges],
         partial=bool(left or switches or others) and not first.entry.steps,
     )
-
-
-def _learning(fit: Fit) -> list[Path]:
-    """Return where a case holds the network whose gradients the rule judges."""
-    root, *keys = fit.cast["online"].slot.path
-    return [("call", "arguments", *keys) if root == CALL else ("globals", *keys)]
 
 
 def _spoken(slot: Slot) -> str:

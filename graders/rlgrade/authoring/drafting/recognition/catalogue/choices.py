@@ -49,6 +49,10 @@ def _size(fit: Fit) -> int | None:
 
 
 def _drawing(fit: Fit, _: Student) -> list[Fit]:
+    values = fit.cast["q"].slot
+    is_told = any(len(slot.path) == 2 and is_number(slot.value) for slot in fit.free)
+    if values.is_changed and is_vector(values.value) and is_told:
+        return []  # it may learn from a reward first, and then choose from another row
     return [fit.having(actions=_size(fit), close_values="'tied'")]
 
 

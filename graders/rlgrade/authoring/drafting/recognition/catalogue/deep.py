@@ -191,6 +191,7 @@ _DQN = Entry(
     "return {loss}",
     variants=_dqn,
     says="A squared or a Huber error is right, times any positive factor.",
+    judges=("gradient",),
     guards=False,
 )
 _POLICY_LOSS = Entry(

@@ -6,7 +6,7 @@ import numpy as np
 
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TERMINAL, TIES
 from rlgrade.authoring.drafting.recognition.catalogue.prediction import EPISODE, bootstrapped
-from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option
+from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
 from rlgrade.authoring.drafting.recognition.roles import (
     ALPHA,
     EPSILON,
@@ -19,9 +19,10 @@ from rlgrade.authoring.drafting.recognition.roles import (
     vector,
     when,
 )
-from rlgrade.authoring.drafting.recognition.scene import is_count
-from rlgrade.authoring.drafting.recognition.slots import is_made
+from rlgrade.authoring.drafting.recognition.scene import Scene, is_count
+from rlgrade.authoring.drafting.recognition.slots import Slot, is_made
 from rlgrade.checks import Student
+from rlgrade.runtime.recipes.cases import RESULT
 
 _FEATURES = when(is_function, "features", "feat|phi")
 _KINDS = Convention(
@@ -33,6 +34,11 @@ _KINDS = Convention(
 
 def _is_matrix(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2
+
+
+def _indices(slot: Slot, _: Scene) -> list[str]:
+    found = vector(slot.value)
+    return ["{}"] * (slot.path[0] == RESULT and found is not None and not (found % 1).any())
 
 
 def _methods(fit: Fit, _: Student) -> Iterator[Fit]:
@@ -94,7 +100,7 @@ ENTRIES = [
             when(is_count, "tilings", "tilings"),
             when(is_count, "tiles", "tiles|bins"),
         ],
-        [VECTOR],
+        [Role("values", _indices)],
         "return {values}",
         variants=_axes,
         says="Any distinct offsets are right, and so is any numbering of the tiles.",

@@ -21,7 +21,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     when,
 )
 from rlgrade.authoring.drafting.recognition.scene import Scene, as_table, is_count, is_number
-from rlgrade.authoring.drafting.recognition.slots import Slot, is_made
+from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made
 from rlgrade.checks import Student
 from rlgrade.checks.numbers import numeric
 from rlgrade.checks.source import literal
@@ -102,6 +102,13 @@ def _ratios(fit: Fit, _: Student) -> Iterator[Fit]:
             says = f"Importance sampling is {average}."
             each = kind.having(average=repr(average)).adding(says=(says,))
             yield from reversed(visits(each, "visits", FIRST_ONLY))
+
+
+def _passed(role: Role) -> Role:
+    """Return the role for an argument that is a state's number."""
+    return role._replace(
+        forms=lambda s, _: [role.name] * (is_count(s.value) and s.path[:-1] == (CALL,))
+    )
 
 
 def _is_policy(value: Recipe) -> bool:
@@ -212,7 +219,7 @@ ENTRIES = [
         _TD0,
         roles=[
             when(is_vector, "V", r"^v|val"),
-            *(when(is_count, role.name, role.hint) for role in (STATE, NEXT_STATE)),
+            *map(_passed, (STATE, NEXT_STATE)),
             *(REWARD, TERMINATED.optional, ALPHA, GAMMA),
         ],
         gives=[
