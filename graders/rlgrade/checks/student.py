@@ -57,19 +57,36 @@ class Attempt:
     last_call: Callable[[], str] = str  # pasteable, for a plain assertion that then fails
     remembered: dict[Hashable, Any] = field(default_factory=dict)
     asked: dict[Asked, set[int]] = field(default_factory=dict)  # with the statements that ran
+    supplied: set[Asked] = field(default_factory=set)  # for calls that bring all their inputs
 
     def left_out(self, depth: Depth) -> set[int]:
         """Return the statements that a search of this depth would have run as well."""
         found: set[int] = set()
         for (names, edited, notebook), ran in self.asked.items():
-            found |= self.session.needs(names, edited, depth, notebook).statements - ran
+            more = self.session.needs(names, edited, depth, notebook).statements - ran
+            if more and (names, edited, notebook) in self.supplied:
+                more &= self._behind_what_is_read(names, edited, notebook)
+            found |= more
         return found
+
+    def _behind_what_is_read(
+        self, names: frozenset[str], supplied: frozenset[str], notebook: Notebook
+    ) -> set[int]:
+        """Return the statements behind those globals that the code reads, and no call brings."""
+        graph, needs = notebook.graph(), partial(self.session.needs, notebook=notebook)
+        code = set(filter(graph.is_code, needs(names, depth=Depth.LEAN).names))
+        imported = {name for index in notebook.imports for name in graph.effects[index].bound}
+        read = set[str]().union(*(graph.uses(name)[1].names for name in code)) - supplied
+        data = {name for name in read - imported if not graph.is_code(name)}
+        lean = needs(read - data - imported, depth=Depth.LEAN).statements
+        lean = lean | {i for i in notebook.imports if not read.isdisjoint(graph.effects[i].bound)}
+        return lean | needs(data, depth=Depth.CAREFUL).statements
 
 
 class Student:
     def __init__(self, attempt: Attempt, edits: tuple[Override, ...] = ()) -> None:
         self.attempt, self._edits = attempt, edits
-        self._supplied: frozenset[str] = frozenset()
+        self._supplied: frozenset[str] | None = None
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         """`student.f(1)` is `student.call("f", 1)`."""
@@ -193,9 +210,12 @@ class Student:
     def scope(self, names: Iterable[str], *, counted: bool = False) -> Scope:
         attempt, names = self.attempt, frozenset(names)
         attempt.consulted |= names
-        scope = attempt.session.scope(names, self._edits, counted=counted, supplied=self._supplied)
-        edited = self._supplied.union(edit.name for edit in self._edits)
-        attempt.asked[names, edited, attempt.session.notebook] = scope.statements
+        supplied = self._supplied or frozenset()
+        scope = attempt.session.scope(names, self._edits, counted=counted, supplied=supplied)
+        asked = names, supplied.union(edit.name for edit in self._edits), attempt.session.notebook
+        attempt.asked[asked] = scope.statements
+        if self._supplied is not None:
+            attempt.supplied.add(asked)
         return scope
 
     def rests_on(self, names: Iterable[str]) -> Needs:

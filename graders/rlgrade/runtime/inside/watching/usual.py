@@ -70,7 +70,7 @@ USUAL: dict[str, list[Maker]] = {
     ),
     rf"{COUNT}(actions?|a|arms?|outputs?)|(action|act|a|output)_(size|dim)|k": _one_of(ACTIONS),
     r"batch_size|hidden\w*|h_size|n": _one_of(4),
-    rf"{COUNT}\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
+    rf"{COUNT}_\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
     STATE: [
         lambda: random.randrange(STATES),
