@@ -17,6 +17,8 @@ from rlgrade.runtime.recipes.model import Made, at, attribute, plain, replaced
 from rlgrade.runtime.recipes.packing import from_text, pack, unpack
 from rlgrade.submission import Cell
 
+pytestmark = pytest.mark.xdist_group("torch")
+
 ODD = """
 # %%
 !pip install imageio
@@ -247,7 +249,6 @@ for _ in range(2): update(net, optimizer, torch.randn(4, 2))
 
 
 @needs_torch
-@pytest.mark.xdist_group("torch")
 def test_another_network_gets_the_same_weights_and_gradients(tmp_path, _template):
     names = ["Policy", "loss", "update"]
     other = DEEP.replace("self.a, self.b = ", "self.z, self.y = (").replace(

@@ -1,17 +1,21 @@
 """With `stand_ins = "remote"`, a mistake costs once and the solution stays in its own kernel."""
 
+from contextlib import closing
 from types import ModuleType, SimpleNamespace
 
 import pytest
 
 from authored import write
-from graded import grade, verdicts
+from graded import verdicts
 from optional import needs_torch
+from rlgrade.grading import examiner
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import load
+from rlgrade.grading.grader import Grader
+from rlgrade.grading.job import Job
 from rlgrade.runtime.inside.forwarding.crossing import Guarded
 from rlgrade.runtime.recipes.model import Made
-from rlgrade.submission import code_of
+from rlgrade.submission import Cell, Submission, code_of
 
 MASTER = """
 # %%
@@ -131,6 +135,26 @@ def finds_the_solution():
 """
 
 
+pytestmark = pytest.mark.xdist_group("torch")
+
+
+@pytest.fixture(scope="module")
+def _solutions_template():
+    with closing(examiner.make_launcher(confine=True)) as launcher:
+        yield launcher
+
+
+@pytest.fixture(autouse=True)
+def _two_templates(warm_kernels, _solutions_template, monkeypatch):
+    monkeypatch.setattr(_solutions_template, "close", lambda: None)
+    monkeypatch.setattr(examiner, "make_launcher", lambda **_: _solutions_template)
+
+
+def grade(lab, cells, questions=None):
+    with Grader(Job(load(lab), 1, confinement="preferred")) as grader:
+        return grader.grade(Submission("ada", [Cell("code", cell) for cell in cells]), questions)
+
+
 def lab_of(folder, master, checks, names, settings='stand_ins = "remote"'):
     questions = "".join(f'"{name}" = {{ points = 1 }}\n' for name in names)
     toml = f'title = "Remote"\n{settings}\n[questions]\n{questions}'
@@ -235,7 +259,6 @@ def test_fit(student): assert student.fit() == 3 - 0.25 * (3 + 2.5 + 2.25)
 
 
 @needs_torch
-@pytest.mark.xdist_group("torch")
 def test_gradients_and_optimiser_steps_cross(tmp_path):
     lab = lab_of(tmp_path, DEEP, DEEP_CHECKS, ["loss", "descend", "fit"])
     code = answer(lab, ("pow(2)", "pow(3)"), ("optimizer.zero_grad()", "pass"))
