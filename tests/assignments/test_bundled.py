@@ -16,8 +16,13 @@ def is_function(bank, id):
 
 def quick_answers(bank):
     """An experiment's answers train, so only its first wrong one is here. `make verify` has all."""
-    tried = set()
+    tried, verdicts_met = set(), set()
     for name, answer in bank.answers.items():
+        # PyTorch is slow too: one wrong answer for each code, and one right one for each question.
+        verdict = answer.expect or answer.question
+        if bank.assignment.settings.requires and verdict in verdicts_met:
+            continue
+        verdicts_met.add(verdict)
         is_first_wrong = answer.expect and answer.question not in tried
         if answer.expect:
             tried.add(answer.question)

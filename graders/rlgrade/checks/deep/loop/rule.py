@@ -249,8 +249,8 @@ class DQNLoop(Rule):
         how: dict[str, Any] = {"scale": scale, "moving": True, "epsilon": 0.0, "gamma": 0.75}
         episodes = "3c 2t 4c" if self.sync == "episodes" else "3t 6c 2t 10c 5c"
         return [
-            self.runner.run(student, 36, episodes, batch_size=size, sync_every=every, **how)
-            for size, every in ((2, 4), (6, 3))
+            self.runner.run(student, steps, episodes, batch_size=size, sync_every=every, **how)
+            for steps, size, every in ((36, 2, 4), (35, 6, 3), (8, 2, 1))
         ]
 
 
