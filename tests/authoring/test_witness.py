@@ -73,6 +73,9 @@ def train(env, episodes):
         env.reset(); imageio.mimsave("film.gif")  # SOLUTION
         returns.append(env.step(0)[1])  # SOLUTION
     return tools.Stats(returns)
+def lengths(num_episodes, log):
+    for i in range(num_episodes):
+        log.add(i); yield i  # SOLUTION
 def mean(values): return 0
 def lonely(rewards, gamma):
     return rewards[0] + gamma  # SOLUTION
@@ -96,6 +99,8 @@ print(len(memory), memory.added, fill(memory))
 stats = train(Line(), 10**9)
 Agent(0.25).learn(len(stats.returns) > 0)
 mean([1, 3])
+import wandb
+next(lengths(5000, wandb.init()))
 # %%
 def mean(values):
     return sum(values) / len(values)  # SOLUTION
@@ -103,7 +108,7 @@ def mean(values):
 """
 TOOLS = "import no_such_plotting, collections\nStats = collections.namedtuple('Stats', 'returns')"
 NAMES = ["total", "bump", "make_policy", "play", "explore", "Memory", "fill", "Agent.learn"]
-NAMES += ["train", "mean", "lonely", "hopeless"]
+NAMES += ["train", "mean", "lonely", "hopeless", "lengths"]
 
 
 def solution_of(folder, master, names, launcher):
@@ -174,6 +179,7 @@ def test_training_is_cut_short_and_its_budget_shrunk(seen):
     [case], [path] = seen["train"].cases, seen["train"].budgets
     assert path == ("call", "arguments", "episodes")
     assert seen["train"].outcomes[0].env_steps == at(case, path) <= 500
+    assert plain(seen["lengths"].outcomes[0].result) == list(range(30))
 
 
 def test_names_that_nothing_calls_are_told_apart(seen):

@@ -111,7 +111,7 @@ NAMES = ["backup", "greedy", "walk", "Memory", "Agent.learn", "size_of", "train"
 RIGHT = dict.fromkeys(NAMES, "passed")
 SLIPS = {
     "backup": ("GAMMA * reward", "reward"),
-    "greedy": ("np.argmax", "np.argmin"),
+    "greedy": ("int(np.argmax", "9 + int(np.argmax"),
     "walk": ("yield s", "yield -s"),
     "Memory": ("self.kept.append(item)", "self.kept.append(0)"),
     "Agent.learn": ("self.count += 1", "self.count += 2"),

@@ -7,6 +7,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import FunctionType, ModuleType
 from typing import Any, NoReturn
 
+from rlgrade.runtime.recipes import describing
+
 # They only show, film, log or upload.
 FOR_SHOW = """seaborn plotly bokeh altair graphviz pydot ipywidgets ipympl livelossplot termcolor
     colorama imageio imageio_ffmpeg moviepy mediapy pyvirtualdisplay pyglet pygame wandb
@@ -53,10 +55,11 @@ class InertFinder:
         if package not in FOR_SHOW.split() or PathFinder.find_spec(package):
             return None
         frame = sys._getframe(1)
-        while frame.f_back and frame.f_code.co_filename.startswith("<frozen"):
+        while frame.f_back and "importlib" in frame.f_globals.get("__name__", ""):
             frame = frame.f_back
         loader: Any = self
-        is_ours = self.is_submitted(frame.f_code.co_filename)
+        is_rebuilt = frame.f_globals.get("__name__") == describing.__name__  # as an argument
+        is_ours = is_rebuilt or self.is_submitted(frame.f_code.co_filename)
         return ModuleSpec(name, loader, is_package=True) if is_ours else None
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

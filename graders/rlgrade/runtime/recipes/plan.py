@@ -30,6 +30,7 @@ class Sample(Struct):
     origin: Literal["notebook", "earlier", "improvised"]
     seconds: float = 0.0  # that the call took
     loops: list[tuple[int, int]] = []  # its long ones: the rounds planned and made
+    is_lazy: bool = False  # it gave a generator, whose time is not known
 
 
 class Account(Struct):

@@ -17,6 +17,7 @@ QUICK = 0.04  # seconds that a call should take
 SLOWEST = 2.0  # that one may take
 SECONDS = 2.5  # for all the calls of one name, once a few have worked
 ENOUGH = 3
+LAZY_ROUNDS = 30  # that are taken to fit, for a generator
 # The rounds that fit in a quick call, and the count to use. Few steps keep a draft repeatable.
 LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
 BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
@@ -81,12 +82,12 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
 def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
     """Return the case with smaller counts of episodes or steps, the likeliest to work first."""
     case = sample.case
-    if sample.seconds <= QUICK or not (budgets := _budgets(sample)):
+    if (sample.seconds <= QUICK and not sample.is_lazy) or not (budgets := _budgets(sample)):
         return [(case, set())]
     path = budgets[0]
     planned = at(case, path)
     done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
-    fitting = done * QUICK / sample.seconds
+    fitting = LAZY_ROUNDS if sample.is_lazy else done * QUICK / sample.seconds
     first = next(count for least, count in LADDER if fitting >= least)
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
     counts = dict.fromkeys(min(max(count, first), planned) for count in (first, 10, 100, done))

@@ -137,6 +137,8 @@ class Recorder:
                 seconds = self.cutter.now() - started
                 if kept:
                     kept.sample.seconds, kept.sample.loops = seconds, self.cutter.loops[loops:]
+            if kept:
+                kept.sample.is_lazy = inspect.isgenerator(result)
             making = (
                 Making(name, given, ()) if seconds < QUICK or self._is_factory(watched) else None
             )
