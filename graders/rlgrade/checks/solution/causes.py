@@ -33,6 +33,7 @@ DIALS = {
     "bonus": ("wrong-bonus", 0),
     "entropy": ("wrong-entropy", 0),
     "clip": ("wrong-clip", None),
+    "capacity": ("wrong-eviction", None),
     "planning": ("wrong-planning-count", None),
 }
 FLAGS = {
@@ -62,7 +63,7 @@ class Causes:
 
     def likeliest(self) -> tuple[Slip, list[Verdict]]:
         """Return the cause, and the verdicts that show it."""
-        for find in (self._form, self._choice):
+        for find in (self._form, self._batch, self._choice, self._certainty):
             for slip, shown in find():
                 return slip, shown
         planted = self._planted()
@@ -102,6 +103,31 @@ class Causes:
         if misshapen and len(misshapen) == len(self.verdicts) and not self._planted():
             yield Slip("wrong-shape", "The result does not have the right shape."), misshapen
 
+    def _batch(self) -> Iterator[tuple[Slip, list[Verdict]]]:
+        """Rows whose every number could have been drawn, but not together."""
+        for verdict in self.departed if self.record.lens.batches else ():
+            assert verdict.sides and verdict.departure
+            sides, theirs = verdict.sides, verdict.departure.theirs
+            if (np.abs(sides.possible - theirs) <= sides.tolerance).any(axis=0).all():
+                continue
+            return
+        if self.record.lens.batches and self.departed:
+            yield (
+                Slip("misaligned-batch", "A row mixes the parts of different steps."),
+                self.departed,
+            )
+
+    def _certainty(self) -> Iterator[tuple[Slip, list[Verdict]]]:
+        """It always gives one and the same of the views among which it should draw."""
+        for verdict in self.wrong:
+            assert verdict.sides
+            theirs = verdict.sides.theirs
+            if np.ptp(theirs, axis=0).any() or verdict.sides.nearest(theirs[0]).columns:
+                return
+        is_posterior = self.record.topics.get("") == "wrong-posterior"
+        code = "posterior-not-sampled" if is_posterior else "biased-sample"
+        yield Slip(code, "It always does the same, where it should draw at random."), self.wrong
+
     def _choice(self) -> Iterator[tuple[Slip, list[Verdict]]]:
         """Only if all else is right, since a wrong update may change which action is best."""
         found = {id(v): choices.chosen(v) for v in self.wrong}
@@ -111,19 +137,14 @@ class Causes:
         chose = [(v, shares) for v in self.wrong if (shares := found[id(v)])]
         if topic == "not-greedy":
             names = [(choices.named(v, shares), v) for v, shares in chose]
-            for slip in choices.PRIORITY:
+            first = [choices.WRONG_RATE] * self._explores_needlessly(names)
+            for slip in first + choices.PRIORITY:
                 if shown := [verdict for name, verdict in names if name is slip]:
-                    is_inverted = slip is choices.UNEVEN and self._explores_needlessly(names)
-                    yield choices.WRONG_RATE if is_inverted else slip, shown
+                    yield slip, shown
             if chose and not self._planted() and not any(self._dials()):
                 yield choices.NOT_GREEDY, [verdict for verdict, _ in chose]
-        elif chose and all(v.trial.runs and shares.theirs.max() == 1 for v, shares in chose):
-            code = "posterior-not-sampled" if topic == "wrong-posterior" else topic
-            if all(shares.ours.max() < 0.95 for _, shares in chose):
-                yield (
-                    Slip(code, "Its choice is always the same, where it should be drawn."),
-                    self.wrong,
-                )
+        elif topic == "wrong-posterior" and chose and all(s.theirs.max() == 1 for _, s in chose):
+            yield Slip("posterior-not-sampled", "Its choice is not drawn at random."), self.wrong
 
     def _explores_needlessly(self, names: list[tuple[Slip | None, Verdict]]) -> bool:
         rates = [
@@ -203,6 +224,8 @@ class Causes:
                 continue
             if dial.value == neutral:
                 key = 1, Slip(code, f"It is right when `{name}` is {neutral}, but not otherwise.")
+            elif dial.role == "capacity":
+                key = 0, Slip(code, "It is right until it is full.")
             else:
                 key = 0, Slip("hard-coded", f"It is right only for the notebook's own `{name}`.")
             tried[key] += 1
@@ -237,6 +260,12 @@ class Causes:
                 yield Slip("wrong-value", f"Each result is {ratio:.3g} times what it should be.")
             elif is_change:
                 yield Slip("wrong-value", "It leaves something unchanged that it should update.")
+        elif is_change and len(self.departed) >= 3 * FEW and np.min(ratios) > 0:
+            rates = (d for v in self.departed for d in v.trial.dials.values())
+            if not any(dial.role in ("step size", "discount") for dial in rates):
+                yield Slip(
+                    "wrong-step-size", "Each change goes the right way, but not the right distance."
+                )
 
     def _topic_of(self, path: Path) -> str:
         text = "" if path[1] == ACTS else label(path)
@@ -248,8 +277,11 @@ class Causes:
     def _topic(self) -> str:
         """Return the code that goes with the part that is wrong, if all wrong parts share one."""
         codes = {self._topic_of(path) for v in self.departed for path in self._paths(v)}
-        if not self.departed or not any(map(self._is_update, self.departed)):
-            codes = (codes - {""}) or {self.record.topics.get("", "")} - {"not-greedy"}
+        of_choice = {self.record.topics.get("", "")} - {"not-greedy"}
+        if all(map(choices.chosen, self.wrong)):
+            codes = of_choice or codes
+        elif not any(map(self._is_update, self.departed)):
+            codes = (codes - {""}) or of_choice
         if any(
             SYMBOL in path and path[-1] in ("nan", "inf")
             for v in self.departed

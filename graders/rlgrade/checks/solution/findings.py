@@ -55,6 +55,7 @@ def _subject(record: Record, path: Path) -> str:
     start = path[: 4 if path[2:3] == ("self",) else 3]
     if path[1] == CHANGED:
         is_known = any(other[1 : len(start)] == start[1:] for other in known)
+        is_known |= start[2:3] == ("self",) and start[-1] in record.lens.attributes
         return f"`{label(start)}`" if is_known else "something that should not change"
     return "the result"
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rlgrade.authoring.drafting.comparison.places import NUMBER, is_table, kind_of, unwrapped
-from rlgrade.authoring.drafting.comparison.roles import topic_of, words
+from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of, words
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.checks.solution.records import Trial
@@ -45,11 +45,14 @@ def lens_for(study: Study, seen: Witnessed) -> Lens:
 def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     """Return the labels of what is no part of the answer."""
     found, outcomes, uses = [], all_outcomes(seen), study.uses_of_result
-    has_effects = any(o.changed or o.globals or o.optimizer_steps for o in seen.outcomes)
+    left = (pair for o in seen.outcomes for pair in (o.changed | o.globals).items())
+    has_effects = any(kind_of(value) != "world" or name == "self" for name, value in left)
+    # A cell that ends in a call shows its result. Only an argument that comes back is not news.
+    is_unread = uses == {False} and (bool(lens.echoes) or not study.is_shown)
     is_silent = all(o.result is None for o in outcomes)
     only_reports = any(o.optimizer_steps for o in seen.outcomes) and not lens.steps_worlds
     is_single = not any(case.then for case in seen.cases) and seen.kind != "class"
-    if is_single and (is_silent or only_reports or (has_effects and uses == {False})):
+    if is_single and (is_silent or only_reports or (has_effects and is_unread)):
         found.append(RESULT)
     elif uses == {True}:  # the caller takes the new table, so the old one may be left as it was
         found += [name for name in lens.echoes.values() if name != "self"]
@@ -63,20 +66,26 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
 def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
     paths = {p for trial in trials for p in trial.rights[0].paths if p[1] == CHANGED}
     starts = {label(path[: 4 if path[2] == "self" else 3]) for path in paths}
+    starts |= {f"self.{name}" for name in lens.attributes if topic_of(name)}
     found = {start: topic_of(start.removeprefix("self.")) for start in sorted(starts, reverse=True)}
     found[RESULT] = topic_of(study.name) if topic_of(study.name) != "wrong-exploration-rate" else ""
+    found["self"] = found[RESULT] if found[RESULT] == "wrong-model" else ""
     if study.says("^beta$") and study.says("argmax"):
         found = {start: code or "wrong-posterior" for start, code in found.items()}
         found[""] = "wrong-posterior"
     elif study.says("^sqrt$") and study.says("^log$") and study.says("argmax"):
         found[""] = "wrong-bonus"
-    elif study.says("argmax|^max$|greedy|^ties$|^best"):
+    elif study.says("argmax|greedy|^ties$|^best") or _takes_a_maximum(study):
         found[""] = "not-greedy"
     elif study.says("^sample$|^choice$|multinomial") or lens.batches:
         found[""] = "biased-sample"
     if study.says("^exp$"):
         found["overflow"] = "overflow"
     return {start: code for start, code in found.items() if code}
+
+
+def _takes_a_maximum(study: Study) -> bool:
+    return "max" in study.words and "values" in map(role_of, study.words)
 
 
 def _is_open(node: Recipe) -> bool:

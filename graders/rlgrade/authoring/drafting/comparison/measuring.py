@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+import numpy as np
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison.candidates import Candidate
@@ -10,7 +11,7 @@ from rlgrade.authoring.drafting.comparison.slips import Mutant
 from rlgrade.checks.solution.causes import sketched
 from rlgrade.checks.solution.judging import Judge, Verdict
 from rlgrade.checks.solution.records import Record, Trial
-from rlgrade.runtime.inside.sampling.plans import CHANGED, Reply
+from rlgrade.runtime.inside.sampling.plans import Reply
 
 RUNS = 64  # of the solution on each random trial
 FIRST_RUNS = 8  # of an answer
@@ -25,17 +26,16 @@ FEWEST = 6
 def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -> list[Candidate]:
     """Record the laws of the solution and of its variations. Return those that never raised."""
     random = [candidate for candidate in candidates if candidate.trial.runs]
-    for candidate in random:
-        trial = candidate.trial
-        changes = any(path[1] == CHANGED for path in trial.rights[0].paths)
-        is_plain = not (trial.plan.case.then or screen.lens.steps_worlds or trial.plan.twice)
-        is_read = not any(outcome.changed for outcome in screen.varier.seen.outcomes)
-        trial.plan = replace(
-            trial.plan, pure=is_plain and not changes and (is_read or not screen.lens.echoes)
-        )
+    is_pure = not (screen.has_changed or screen.lens.steps_worlds or screen.lens.echoes)
+    for trial in (candidate.trial for candidate in random):
+        is_single = not trial.plan.case.then and not trial.plan.twice
+        trial.plan = replace(trial.plan, pure=is_pure and is_single and not screen.lens.reseeds)
     _draw(screen, [candidate.trial for candidate in random], RUNS, FIRST_RUNS)
     varying = [c.trial for c in random if c.trial.rights and len(c.trial.rights[0].rows) > 1]
-    for trial in varying[:DEEP_TRIALS] if deep else ():
+    # From the most even law to the least, since each shows other faults.
+    varying.sort(key=lambda trial: np.bincount(trial.rights[0].draws).max())
+    spread = np.linspace(0, len(varying) - 1, DEEP_TRIALS + 1)[:-1] if varying and deep else ()
+    for trial in (varying[place] for place in {round(place) for place in spread}):
         seconds = trial.rights[0].seconds * len(trial.rights) * min(len(varying), DEEP_TRIALS)
         runs = min(int(DEEP_SECONDS / max(seconds, 1e-6)), DEEP_RUNS)
         is_broad = (

@@ -23,7 +23,7 @@ from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.samples import Bundle, Job
 from rlgrade.checks.solution.sides import Sides
 from rlgrade.checks.student import Student
-from rlgrade.runtime.inside.sampling.plans import Lens, Plan, Reply
+from rlgrade.runtime.inside.sampling.plans import CHANGED, Lens, Plan, Reply
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
 MAX_TIED = 24
@@ -32,12 +32,17 @@ SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed p
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
 
 
+def glance(trial: Trial) -> int:
+    return GLANCE * (4 if trial.has_ties else 1) if trial.runs else 1
+
+
 class Screen:
     def __init__(self, student: Student, varier: Varier, lens: Lens, ignore: list[str]) -> None:
         self.student, self.varier, self.lens, self.ignore = student, varier, lens, ignore
         self.study = varier.study
         slowest = max(o.seconds + sum(t.seconds for t in o.then) for o in varier.seen.outcomes)
         self.seconds = min(0.25 + 4 * slowest, 3.0)  # that a run may take
+        self.has_changed = False  # an argument or a global, in any run so far
         self.ties = variations.other_ties(self.study)
         self.accepted = variations.accepted(self.study)
 
@@ -49,7 +54,7 @@ class Screen:
     def run(
         self,
         trials: Sequence[Trial],
-        runs: Callable[[Trial], int] = lambda trial: GLANCE if trial.runs else 1,
+        runs: Callable[[Trial], int] = glance,
         plans: Sequence[Plan] = (),
         seconds: float = 0,
         **options: Any,
@@ -59,6 +64,7 @@ class Screen:
         bundle = Bundle(self.lens, plans, [trial.given for trial in trials])
         jobs = [Job(number, runs(trial), -1) for number, trial in enumerate(trials)]
         replies = dict(bundle.run(self.student, jobs, seconds or self.seconds, **options))
+        self.has_changed |= any(p[1] == CHANGED for r in replies.values() for p in r.paths)
         return [replies[job] for job in jobs]
 
     def agree(self, trial: Trial, other: Reply) -> bool:
@@ -121,11 +127,11 @@ class Screen:
         """Where the solution iterates to a tolerance, see how far that leaves it from the limit."""
         loose, plans, tolerances = [], [], []
         for trial in trials:
-            found = self.varier.places(trial.plan.case)
+            found = self.varier.places(case := self.varier.explicit(trial.plan.case))
             own = [place for place in found if self._is_tolerance(place)]
             if tolerance := max([self.study.tolerance, *(place.value for place in own)]):
                 tight = {place.path: place.value / variations.TIGHTER for place in own}
-                plans.append(replace(trial.plan, case=changed(trial.plan.case, found, tight)))
+                plans.append(replace(trial.plan, case=changed(case, found, tight)))
                 loose.append(trial)
                 tolerances.append(float(tolerance))
         patches = variations.tighter(self.study)
@@ -152,7 +158,7 @@ class Screen:
         for slack, group in groups.items():
             options = {"patches": self.ties, "slack": slack}
             for trial, last in zip(
-                group, self.run(group, lambda t: 2 * GLANCE * t.runs or 1, **options), strict=True
+                group, self.run(group, lambda t: 4 * GLANCE * t.runs or 1, **options), strict=True
             ):
                 if last.failure or last.most_tied < 2:
                     continue

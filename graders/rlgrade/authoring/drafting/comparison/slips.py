@@ -26,6 +26,7 @@ SLIPS = {
     "wrong-sign": "One term has the wrong sign.",
     "state-not-advanced": "It stays with the old state where the new one is due.",
     "action-redrawn": "The action that is carried on is not the one that was chosen.",
+    "final-update-lost": "The last step of an episode is left out.",
     "stops-early": "It stops before the values have settled.",
     "stale-gradients": "The gradients of an earlier update are still there.",
     "no-gradient": "The weights do not follow the loss.",
@@ -62,6 +63,13 @@ BY_DROPPED = {
     "detach": "gradient-through-target",
     "reversed": "wrong-horizon",
 }
+MISREADINGS = {
+    "discount": ["1"],
+    "step size": ["1", "1 - {x}"],
+    "mixing": ["1 - {x}"],
+    "trace decay": ["1"],
+    "exploration": ["0 * {x}"],
+}
 RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
 UNNAMED = {"self", "np", "torch"}
 
@@ -93,10 +101,24 @@ def mutants(study: Study) -> list[Mutant]:
                 where = f"`{_brief(node)}` as `{_brief(changed)}`"
                 slip = slip or _named(node, changed, statement)
                 found.setdefault(source, Mutant({name: source}, slip, where))
+        found |= {m.patches[name]: m for m in _misread(name, function, nodes)}
         found.pop(ast.unparse(function), None)
     listed = list(found.values())
     random.Random(0).shuffle(listed)
     return sorted(listed, key=lambda mutant: mutant.slip.code in ("wrong-value", "wrong-sign"))
+
+
+def _misread(name: str, function: ast.stmt, nodes: list[ast.AST]) -> Iterator[Mutant]:
+    """Leave a setting out wherever it is read, or take its complement."""
+    uses: dict[str, list[ast.AST]] = {}
+    for node in nodes:
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            uses.setdefault(ast.unparse(node), []).append(node)
+    for text, places in uses.items():
+        for form in MISREADINGS.get(role := role_of(last_name(places[0])), ()):
+            changed = _expression(form, x=places[0])
+            source = rewritten(function, dict.fromkeys(places, changed).get)
+            yield Mutant({name: source}, _slip(BY_ROLE[role]), f"`{text}` as `{_brief(changed)}`")
 
 
 def _brief(node: ast.AST) -> str:
@@ -145,17 +167,26 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
             yield node, ast.If(ast.Constant(True), body, []), _slip("gradient-through-target")
         case ast.While(test=test, body=body) if study.tolerance or study.says("theta|^tol"):
             yield node, ast.While(test, [*body, ast.Break()], []), _slip("stops-early")
+    if isinstance(node, ast.Assign) and last_name(node.value) == "step":
+        for flag in sorted(mentioned(node.targets[0])):
+            if role_of(flag) == "terminal":
+                leaves = ast.If(ast.Name(flag), [ast.Break()], [])
+                yield (
+                    node,
+                    ast.If(ast.Constant(True), [node, leaves], []),
+                    _slip("final-update-lost"),
+                )
     if isinstance(node, ast.Call) and last_name(node.func) in ("max", "amax", "dot"):
         rows = [*node.args[:1], getattr(node.func, "value", node)]
         row = next((row for row in rows if isinstance(row, ast.Subscript)), None)
         if row and last_name(node.func) == "dot":
             yield node, _expression("max({row})", row=row), _slip("off-policy-target")
-        for name in study.own_words if row else ():
+        for name in sorted(study.own_words) if row else ():
             if role_of(name) == "action" and not name.endswith("s") and row:
                 taken = _expression(f"{{row}}[{name}]", row=row)
                 yield node, taken, _slip("on-policy-target")
     if isinstance(node, ast.Call) and topic_of(name := last_name(node.func)) == "wrong-sync":
-        for other in study.own_words - {name}:
+        for other in sorted(study.own_words - {name}):
             if set(other.split("_")) - {"local", "online"} == set(name.split("_")) - {"target"}:
                 owner = getattr(node.func, "value", None)
                 function = ast.Attribute(owner, other) if owner else ast.Name(other)
@@ -202,7 +233,12 @@ def _by_words(node: ast.AST, changed: ast.AST, lost: set[str], gained: set[str])
         lost = {name for side in sides if role_of(name := last_name(side)) in BY_ROLE}
     elif not lost and isinstance(node, ast.UnaryOp | ast.Compare):
         lost = {name for name in mentioned(node) if role_of(name) in BY_ROLE}
-    roles = set(map(role_of, lost))
+    elif not lost and isinstance(node, ast.Call) and isinstance(changed, ast.Call):
+        moved = (a for a, b in zip(node.args, changed.args, strict=False) if a is not b)
+        lost = {*[name for name in map(last_name, moved) if role_of(name) in BY_ROLE][-1:]}
+    roles = set(map(role_of, lost)) - (
+        {"tolerance"} if not isinstance(node, ast.Compare) else set()
+    )
     return BY_ROLE.get(roles.pop(), "") if len(roles) == 1 else ""
 
 

@@ -32,6 +32,7 @@ class Study:
         for name, data in self.notebook.files.items():
             with suppress(SyntaxError, ValueError):
                 self.trees += [ast.parse(data)] if name.endswith(".py") else []
+        self.nodes = [node for tree in self.trees for node in ast.walk(tree)]
         self.functions = dict(self._functions())
         own = (n for n in self.functions if self.name in (n, root(n) if "." in n else ""))
         self.own = {name: self.functions[name] for name in own}
@@ -56,8 +57,9 @@ class Study:
     @cached_property
     def reached(self) -> dict[str, Statement]:
         """Its own functions, and those that they may call."""
-        found, lineage = dict(self.own), self._lineage(root(self.name))
+        found = dict(self.own)
         while True:
+            lineage = set[str]().union(*map(self._lineage, {*map(root, found)}))
             nodes = [part for code in found.values() for part in ast.walk(code.node)]
             plain = {node.id for node in nodes if isinstance(node, ast.Name)}
             dotted = [node for node in nodes if isinstance(node, ast.Attribute)]
@@ -74,7 +76,7 @@ class Study:
 
     def _lineage(self, owner: str) -> set[str]:
         """Return the class, with those that it derives from and that derive from it."""
-        classes = [n for tree in self.trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef)]
+        classes = [node for node in self.nodes if isinstance(node, ast.ClassDef)]
         links = {(node.name, last_name(base)) for node in classes for base in node.bases}
         above, below = {owner}, {owner}
         for _ in classes:
@@ -123,13 +125,16 @@ class Study:
     @cached_property
     def uses_of_result(self) -> set[bool]:
         """For each call of it in the notebook's text, whether it uses the result."""
-        name, uses = self.name.rpartition(".")[2], set[bool]()
-        for tree in self.trees:
-            nodes = list(ast.walk(tree))
-            dropped = {node.value for node in nodes if isinstance(node, ast.Expr)}
-            calls = (node for node in nodes if isinstance(node, ast.Call))
-            uses |= {call not in dropped for call in calls if last_name(call.func) == name}
-        return uses
+        name = self.name.rpartition(".")[2]
+        dropped = {node.value for node in self.nodes if isinstance(node, ast.Expr)}
+        calls = (node for node in self.nodes if isinstance(node, ast.Call))
+        return {call not in dropped for call in calls if last_name(call.func) == name}
+
+    @property
+    def is_shown(self) -> bool:
+        """Whether a call of it is a statement of its own at the top level."""
+        values = (tree.value for tree in self.trees if isinstance(tree, ast.Expr))
+        return self.name.rpartition(".")[2] in map(last_name, values)
 
     @cached_property
     def columns(self) -> dict[str, list[str]]:

@@ -36,7 +36,10 @@ def drawn(rng: np.random.Generator, mood: str, shape: tuple[int, ...]) -> Floats
     }[mood]()
     # An irregular last digit keeps sums of them from being equal by chance.
     numbers = numbers if mood == "tied" else numbers.round(2) + rng.integers(1, 10, size) / 1000
-    return np.resize(numbers.round(3), shape)
+    numbers = np.resize(numbers.round(3), shape)
+    if mood == "tied" and len(shape) == 2 and shape[1] > 2:
+        numbers[:, rng.permutation(shape[1])[:3]] = TIED[-3:]
+    return numbers
 
 
 def refilled(

@@ -260,7 +260,9 @@ class Varier:
             if kind_of(node) == "tensor" and node.facts.get("parameter"):
                 data = node.parts["data"]
                 spread = min(0.3, 1.5 * (len(data) / data.size) ** 0.5) if data.ndim else 0.3
-                noise = tables.drawn(turn.rng, "signed", data.shape) * spread
+                noise = (
+                    tables.drawn(turn.rng, "signed", data.shape) * spread * (1 + turn.number % 2)
+                )
                 key = place.slot, path, data.shape, turn.number % (2 if data.size > LARGE else 99)
                 shaken = self._shared.setdefault(key, (data + noise).astype(data.dtype))
                 changes[(*place.path, *path, "data")] = shaken
