@@ -7,7 +7,7 @@ import numpy as np
 
 from rlgrade.checks.solution import choices
 from rlgrade.checks.solution.judging import Verdict
-from rlgrade.checks.solution.records import Record, Slip
+from rlgrade.checks.solution.records import Dial, Record, Slip
 from rlgrade.checks.solution.samples import directions
 from rlgrade.checks.solution.sides import label
 from rlgrade.runtime.inside.sampling.plans import (
@@ -43,7 +43,7 @@ FLAGS = {
 FEW = 3  # trials, on which a slip must fit results that are mere whole numbers
 
 
-def sketched(reply: Reply) -> np.ndarray:  # type: ignore[type-arg]
+def sketched(reply: Reply) -> np.ndarray:
     return np.asarray(reply.rows @ directions(reply.paths))
 
 
@@ -73,14 +73,14 @@ class Causes:
             lambda: iter([planted] if planted and is_named else []),
             self._learning,
             self._flags,
+            self._exploring,
             self._dials,
             self._proportion,
         ]
-        slip = next((slip for find in ordered for slip in find()), None)
-        if not slip or slip.code == "wrong-value":
-            message = (slip or planted or Slip("", "")).message
-            slip = Slip(self._topic(), message)
-        return slip, self.departed or self.wrong
+        cause = next((slip for find in ordered for slip in find()), planted)
+        if not cause or cause.code == "wrong-value":
+            cause = Slip(self._topic(), cause.message if cause else "")
+        return cause, self.departed or self.wrong
 
     def _paths(self, verdict: Verdict) -> list[Path]:
         assert verdict.sides
@@ -208,6 +208,18 @@ class Causes:
             spared = sum(not is_set(verdict, role) for verdict in self.right)
             if spared >= FEW and all(is_set(verdict, role) for verdict in self.wrong):
                 yield slip
+
+    def _exploring(self) -> Iterator[Slip]:
+        """A value that is right for a greedy policy, or for one without ties."""
+        code = self.record.topics.get("exploration")
+        dials = [[d for d in v.trial.dials.values() if d.role == "exploration"] for v in self.wrong]
+        greedy = [v for v in self.right if Dial("exploration", 0) in v.trial.dials.values()]
+        if len(greedy) > 1 and all(rates and rates[0].value for rates in dials):
+            message = "It is right when it does not explore, but not otherwise."
+            yield Slip(code or "wrong-exploration-rate", message)
+        untied = sum(not verdict.trial.has_ties for verdict in self.right)
+        if all(v.trial.has_ties for v in self.wrong) and len(self.wrong) > 1 and untied > 2 * FEW:
+            yield Slip(code or "wrong-value", "It is wrong only where values are equal.")
 
     def _dials(self) -> Iterator[Slip]:
         """Move one dial of a wrong trial: does that set the answer right, or not change it?"""

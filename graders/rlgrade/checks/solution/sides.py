@@ -97,7 +97,7 @@ class Sides:
         best = int(distances.argmin())
         return Departure(theirs, self.possible[best], np.flatnonzero(differing[best]).tolist())
 
-    def _beyond_ties(self, theirs: Floats, agreeing: np.ndarray) -> list[int]:  # type: ignore[type-arg]
+    def _beyond_ties(self, theirs: Floats, agreeing: np.ndarray) -> list[int]:
         """An entry may be as under any choice among ties, or a row may split its share."""
         possible, tolerance = self.possible, self.tolerance
         is_right = agreeing.any(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from rlgrade.authoring.drafting.comparison.places import Place, is_table, kind_of, unwrapped
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.source import literal
-from rlgrade.runtime.recipes.cases import Call
+from rlgrade.runtime.recipes.cases import RESULT, Call
 from rlgrade.runtime.recipes.model import Recipe, plain
 
 INLINE = 90  # characters of an argument that stays within its call
@@ -42,19 +42,20 @@ def pasteable(trial: Trial, found: list[Place], read: set[str]) -> str:
             lines.append(f"# `{names[name]}` is any {owner}, with:")
     lines += [f"{name} = {text}" for name, text in whole.items()]
     for place in found:
-        start = 1 if place.path[0] == "globals" else 2
-        top, *keys = place.path[start:]
+        top, *keys = place.path[1 if place.path[0] == "globals" else 2 :]
         is_hidden = arguments.get(top, top) == names.get(top, top) and top not in whole
         if place.path[0] != "then" and is_hidden and (place.name in read or place.role == "values"):
-            steps = (f".{k}" if place.is_held and type(k) is str else f"[{k!r}]" for k in keys)
-            lines += _entries(names.get(top, top) + "".join(steps), place.value, states)
+            way = (f".{k}" if place.is_held and type(k) is str else f"[{k!r}]" for k in keys)
+            lines += _entries(f"{names.get(top, top)}{''.join(way)}", place.value, states)
     subject = arguments.pop("self", None) if owner else None
     start = f"{subject}.{method}" if subject else case.name
     first = _call(start, case.call, arguments, skipped=int(bool(subject)))
     lines += [f"made = {first}" if case.then else first] * (1 + trial.plan.twice)
     for call in case.then[:MAX_CALLS]:
         later = {name: _text(value) or name for name, value in call.arguments.items()}
-        target = "made" + "".join(f"[{key!r}]" for key in call.on[1:])
+        target = ("made" if call.on[0] == RESULT else call.on[0]) + "".join(
+            f"[{key!r}]" for key in call.on[1:]
+        )
         lines.append(_call(f"{target}.{call.method}".removesuffix(".__call__"), call, later))
     text = "\n".join(lines + ["..."] * (len(case.then) > MAX_CALLS))
     imports = {"defaultdict(": "from collections import defaultdict", "np.": "import numpy as np"}

@@ -1,6 +1,7 @@
 """The cases that may become trials: recorded, varied, wild, and twins that differ in one dial."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,18 +17,21 @@ from rlgrade.authoring.drafting.comparison.places import (
     like,
     numbers_in,
     rows_of,
+    unwrapped,
+    with_rows,
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.varying import FLAGS, Turn, Varier
 from rlgrade.checks.solution.causes import DIALS
 from rlgrade.checks.solution.records import Dial, Trial
 from rlgrade.runtime.inside.sampling.plans import Plan, Script
-from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.model import Path, Recipe, at
 from rlgrade.runtime.recipes.packing import pack
 
 ROOMY = 100  # episodes, for code that cannot run fewer
 ROOMY_TURN = 5
+SETTINGS = ("", "size", "chance", "lower", "upper")  # roles of numbers that may have been typed in
 
 
 @dataclass(eq=False)
@@ -69,6 +73,7 @@ class Candidates:
                 ("call", "arguments", "self", k): v for k, v in attributes.items() if k in held
             }
         case = varier.varied(case, turn, fixed)
+        case = self._poked(case) if number % 2 else case
         given = self.given if number % 4 == 3 else {}
         case = self._edited(case, given)
         plan = Plan(case, played.script if played else None, self.twice)
@@ -84,20 +89,17 @@ class Candidates:
         """Set each dial so that it has no effect, and to the notebook's one value of it."""
         found = self.varier.places(trial.plan.case)
         for place in found:
-            if not is_dial(place) or place.is_global or place.path[0] == "then":
+            is_setting = is_dial(place) or (place.is_number and place.role in SETTINGS)
+            if not is_setting or place.is_global or place.path[0] == "then":
                 continue
-            usual = {float(value) for value in self._usual(place)}
+            usual = {float(value) for value in self.varier.usual(place)}
             neutral = DIALS.get(place.role, ("", None))[1]
             for value in {neutral, *(usual if len(usual) == 1 else ())} - {None, place.value}:
                 assert value is not None
                 case = changed(trial.plan.case, found, {place.path: like(place.value, value)})
                 twin = self._trial(replace(trial.plan, case=case), trial.given)
+                twin.dials[place.label] = Dial(place.role, float(value))
                 yield replace(twin, twin=(number, place.label))
-
-    def _usual(self, place: Place) -> list[Any]:
-        return [
-            v for v in self.varier.recorded[place.slot] if isinstance(v, int | float | np.number)
-        ]
 
     def _trial(self, plan: Plan, given: dict[str, Any], **facts: Any) -> Trial:
         dials, found = {}, self.varier.places(plan.case)
@@ -128,7 +130,7 @@ class Candidates:
         case, varier = self.bases[0], self.varier
         found, turn = varier.places(case), varier.turn(3)
         written = {name for outcome in varier.seen.outcomes for name in outcome.globals}
-        given = {}
+        given: dict[str, Any] = {}
         for place in found:
             is_free = place.is_global and place.is_number and place.name not in written
             is_fixed = isinstance(place.value, bool) or place.role in ("seed", "tolerance")
@@ -151,6 +153,19 @@ class Candidates:
         supplied = {name: value for name, value in case.globals.items() if name not in dropped}
         context = {name: value for name, value in case.context.items() if name not in dropped}
         return replace(case, globals=supplied, context=context)
+
+    def _poked(self, case: Case) -> Case:
+        """Where the notebook changes a table after it has made a function of it, do so too."""
+        if not case.then or case.then[0].method != "__call__" or not self.study.changes_arguments:
+            return case
+        asked = case.then[0]
+        for name, table in case.call.arguments.items():
+            for state in asked.arguments.values() if role_of(name) == "values" else ():
+                with suppress(LookupError, TypeError):
+                    row = with_rows(unwrapped(table)[state], np.negative)
+                    poke = Call({"key": state, "row": row}, 2, "__setitem__", (name,))
+                    return replace(case, then=[*case.then, poke, asked])
+        return case
 
     def _played(self, case: Case, turn: Turn) -> tuple[worlds.Played | None, dict[Path, Recipe]]:
         """Return a script for the world, with the changes that fit the call to it."""
@@ -185,7 +200,7 @@ class Candidates:
         found = self.varier.places(plan.case)
         ends = any(p.role == "terminal" and p.is_number and p.value for p in found)
         states = [p.value for p in found if p.role == "next state" and ends]
-        changes = {}
+        changes: dict[Path, Recipe] = {}
         for place in (p for p in found if p.role == "values" and is_table(p.value)):
             table = place.value
             for state in [played.last] if played else states:

@@ -79,6 +79,7 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
         found[""] = "not-greedy"
     elif study.says("^sample$|^choice$|multinomial") or lens.batches:
         found[""] = "biased-sample"
+    found["exploration"] = "wrong-expectation" * (topic_of(study.name) == "wrong-expectation")
     if study.says("^exp$"):
         found["overflow"] = "overflow"
     return {start: code for start, code in found.items() if code}

@@ -1,6 +1,7 @@
 """Sample a random solution, and plant faults to see what the trials catch."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,11 +13,12 @@ from rlgrade.checks.solution.causes import sketched
 from rlgrade.checks.solution.judging import Judge, Verdict
 from rlgrade.checks.solution.records import Record, Trial
 from rlgrade.runtime.inside.sampling.plans import Reply
+from rlgrade.runtime.recipes.cases import Case
 
 RUNS = 64  # of the solution on each random trial
 FIRST_RUNS = 8  # of an answer
 DEEP_TRIALS = 4  # on which chances are told apart more finely
-DEEP_RUNS = 1600
+DEEP_RUNS = 4000
 DEEP_SECONDS = 0.8
 GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
 SECONDS = 1.5  # for all the faults
@@ -29,7 +31,8 @@ def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -
     is_pure = not (screen.has_changed or screen.lens.steps_worlds or screen.lens.echoes)
     for trial in (candidate.trial for candidate in random):
         is_single = not trial.plan.case.then and not trial.plan.twice
-        trial.plan = replace(trial.plan, pure=is_pure and is_single and not screen.lens.reseeds)
+        may_repeat = (is_pure and is_single) or _only_ends_in_a_draw(screen, trial.plan.case)
+        trial.plan = replace(trial.plan, pure=may_repeat and not screen.lens.reseeds)
     _draw(screen, [candidate.trial for candidate in random], RUNS, FIRST_RUNS)
     varying = [c.trial for c in random if c.trial.rights and len(c.trial.rights[0].rows) > 1]
     # From the most even law to the least, since each shows other faults.
@@ -46,14 +49,25 @@ def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -
     return [candidate for candidate in candidates if candidate.trial.rights]
 
 
+def _only_ends_in_a_draw(screen: Screen, case: Case) -> bool:
+    """Whether all of an object's life is certain but its last call, which changes nothing."""
+    seen = screen.varier.seen
+    drawing = {"__init__" for outcome in seen.outcomes if outcome.drew}
+    for recorded, outcome in zip(seen.cases, seen.outcomes, strict=True):
+        drawing |= {c.method for c, o in zip(recorded.then, outcome.then, strict=False) if o.drew}
+    *earlier, last = ["__init__", *(call.method for call in case.then)]
+    return drawing == {last} and last not in earlier and screen.study.only_reads(last)
+
+
 def _draw(screen: Screen, trials: list[Trial], runs: int, first: int) -> None:
     tied = [trial for trial in trials if len(trial.rights) > 1]
-    rounds = [(trials, {})] + [(trials, {"patches": patches}) for patches in screen.accepted]
+    rounds: list[tuple[list[Trial], dict[str, Any]]] = [(trials, {})]
+    rounds += [(trials, {"patches": patches}) for patches in screen.accepted]
     rounds += [(tied, {"patches": screen.ties, "ties": ties}) for ties in ("last", "random")]
     for trial in trials:
         trial.rights, trial.runs = [], first
     for chosen, options in rounds:
-        replies = screen.run(chosen, lambda _: runs, seconds=4, **options)  # type: ignore[arg-type]
+        replies = screen.run(chosen, lambda _: runs, seconds=4, **options)
         for trial, reply in zip(chosen, replies, strict=True):
             trial.rights.append(reply)
     for trial in trials:

@@ -105,7 +105,7 @@ def changed(case: Case, found: list[Place], changes: Mapping[Path, Recipe]) -> C
         and isinstance(place.value, list | dict | np.ndarray | Made)
         and kind_of(place.value) not in ("network", "optimizer", "method")
     }
-    copy = replaced(replace(case, context={}), kept | dict(changes))
+    copy: Case = replaced(replace(case, context={}), kept | dict(changes))
     return replace(copy, context=case.context)
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,10 @@ LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
 
 def glance(trial: Trial) -> int:
     return GLANCE * (4 if trial.has_ties else 1) if trial.runs else 1
+
+
+def _fixed(runs: int, _: Trial) -> int:
+    return runs
 
 
 class Screen:
@@ -86,11 +91,11 @@ class Screen:
         tied = self._vary_ties([candidate.trial for candidate in candidates])
         for direction in (1, -1):
             steady = [c for c in candidates if c.trial not in tied]
-            shaky = self._moved(steady, lambda place, d=direction: self._jittered(place, d))  # type: ignore[misc]
+            shaky = self._moved(steady, partial(self._jittered, direction=direction))
             candidates = [candidate for candidate in candidates if candidate not in shaky]
         # It breaks ties by order if a hair's advantage to the first, or the last, changes nothing.
         steady = [c for c in candidates if c.trial not in tied and c.trial.has_ties]
-        first, last = (self._moved(steady, lambda p, d=d: _ramped(p, d)) for d in (1, -1))  # type: ignore[misc]
+        first, last = (self._moved(steady, partial(_ramped, direction=d)) for d in (1, -1))
         candidates = [c for c in candidates if (c in first) == (c in last)]
         for patches in self.accepted:
             fixed = [candidate.trial for candidate in candidates if not candidate.trial.runs]
@@ -156,7 +161,7 @@ class Screen:
         for trial in trials if self.ties else ():
             groups.setdefault(trial.accuracy if trial.accuracy != LEARNING else 0, []).append(trial)
         for slack, group in groups.items():
-            options = {"patches": self.ties, "slack": slack}
+            options: dict[str, Any] = {"patches": self.ties, "slack": slack}
             for trial, last in zip(
                 group, self.run(group, lambda t: 4 * GLANCE * t.runs or 1, **options), strict=True
             ):
@@ -166,10 +171,8 @@ class Screen:
                     tied.add(trial)
                     trial.rights += [last, last]  # for now: they are sampled later
                     continue
-                count = min(last.most_tied, MAX_TIED)
-                [each] = self.run(
-                    [trial], lambda _, n=count: n, seconds=4 * self.seconds, ties="each", **options
-                )  # type: ignore[misc]
+                turns = partial(_fixed, min(last.most_tied, MAX_TIED))
+                [each] = self.run([trial], turns, (), 4 * self.seconds, ties="each", **options)
                 if each.failure or len(each.draws) < last.most_tied:
                     trial.rights = []
                     tied.add(trial)

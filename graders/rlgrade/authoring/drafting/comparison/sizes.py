@@ -51,7 +51,11 @@ def short_life(case: Case, turn: int) -> Case:
     if len(case.then) <= length:
         return case
     last = {call.method: call for call in case.then[length:]}
-    return replace(case, then=[*case.then[:length], *last.values()])
+    return replace(case, then=[*case.then[:length], *sorted(last.values(), key=_is_sampler)])
+
+
+def _is_sampler(call: Call) -> bool:
+    return "sample" in call.method
 
 
 def shorter(case: Case, columns: dict[str, list[str]], turn: int) -> dict[Path, Recipe]:
@@ -118,7 +122,10 @@ def one_more_action(found: list[Place]) -> dict[Path, Recipe]:
         elif place.role == "memory" and unwrapped(place.value):
             return {}
         elif is_table(place.value) and not place.role.endswith("state"):
-            widths = {rows.shape[1] for rows in rows_of(place.value)}
+            parts = [place.value, getattr(place.value, "parts", {}).get("default", [])]
+            widths = {rows.shape[1] for part in parts if is_table(part) for rows in rows_of(part)}
+            if place.role == "values" and widths != {old}:  # its actions lie elsewhere
+                return {}
             if widths == {old}:
                 changes[place.path] = _widened(place.value)
     return changes

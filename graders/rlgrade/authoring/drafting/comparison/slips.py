@@ -69,6 +69,7 @@ MISREADINGS = {
     "mixing": ["1 - {x}"],
     "trace decay": ["1"],
     "exploration": ["0 * {x}"],
+    "planning": ["{x} - 1", "{x} + 1", "1"],
 }
 RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
 UNNAMED = {"self", "np", "torch"}
@@ -178,12 +179,12 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
                 )
     if isinstance(node, ast.Call) and last_name(node.func) in ("max", "amax", "dot"):
         rows = [*node.args[:1], getattr(node.func, "value", node)]
-        row = next((row for row in rows if isinstance(row, ast.Subscript)), None)
-        if row and last_name(node.func) == "dot":
-            yield node, _expression("max({row})", row=row), _slip("off-policy-target")
-        for name in sorted(study.own_words) if row else ():
-            if role_of(name) == "action" and not name.endswith("s") and row:
-                taken = _expression(f"{{row}}[{name}]", row=row)
+        values = next((part for part in rows if isinstance(part, ast.Subscript)), None)
+        if values and last_name(node.func) == "dot":
+            yield node, _expression("max({row})", row=values), _slip("off-policy-target")
+        for name in sorted(study.own_words) if values else ():
+            if role_of(name) == "action" and not name.endswith("s") and values:
+                taken = _expression(f"{{row}}[{name}]", row=values)
                 yield node, taken, _slip("on-policy-target")
     if isinstance(node, ast.Call) and topic_of(name := last_name(node.func)) == "wrong-sync":
         for other in sorted(study.own_words - {name}):

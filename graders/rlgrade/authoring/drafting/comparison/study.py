@@ -11,6 +11,8 @@ from rlgrade.authoring.drafting.witness import Solution, Witnessed
 from rlgrade.notebook.members import FUNCTIONS, root
 from rlgrade.notebook.statements import Statement
 
+CHANGING = {"append", "pop", "popleft", "remove", "clear", "add", "update", "extend", "shuffle"}
+
 
 def mentioned(node: ast.AST) -> set[str]:
     parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
@@ -129,6 +131,26 @@ class Study:
         dropped = {node.value for node in self.nodes if isinstance(node, ast.Expr)}
         calls = (node for node in self.nodes if isinstance(node, ast.Call))
         return {call not in dropped for call in calls if last_name(call.func) == name}
+
+    @cached_property
+    def changes_arguments(self) -> bool:
+        """Whether a function calls it once, before a loop that writes to what it was given."""
+        for function in (node for node in self.nodes if isinstance(node, ast.FunctionDef)):
+            calls = (getattr(statement, "value", None) for statement in function.body)
+            own = [c for c in calls if isinstance(c, ast.Call) and last_name(c.func) == self.name]
+            parts = (node for node in ast.walk(function) if isinstance(node, ast.Subscript))
+            written = {last_name(part) for part in parts if isinstance(part.ctx, ast.Store)}
+            if any(last_name(arg) in written for call in own for arg in call.args):
+                return True
+        return False
+
+    def only_reads(self, method: str) -> bool:
+        """Whether a method of its class sets nothing but its own variables, as far as shows."""
+        code = self.functions.get(f"{self.name}.{method}")
+        parts = list(ast.walk(code.node)) if code else []
+        held = (part for part in parts if isinstance(part, ast.Attribute | ast.Subscript))
+        is_written = any(not isinstance(part.ctx, ast.Load) for part in held)
+        return bool(code) and not is_written and not set(map(last_name, parts)) & CHANGING
 
     @property
     def is_shown(self) -> bool:

@@ -1,6 +1,6 @@
 """Other numbers for tables, which keep what all the recorded ones share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,14 +26,15 @@ FEW = 3  # entries of a memory
 
 def drawn(rng: np.random.Generator, mood: str, shape: tuple[int, ...]) -> Floats:
     size = min(int(np.prod(shape)), PERIOD)
-    numbers = {
+    makers: dict[str, Callable[[], Any]] = {
         "signed": lambda: rng.normal(0, 1, size),
         "unit": lambda: rng.uniform(0.02, 0.98, size),
         "tied": lambda: rng.choice(TIED, size),
         "negative": lambda: rng.uniform(-4, -0.5, size),
         "wide": lambda: rng.normal(1, 3, size),
         "huge": lambda: rng.normal(900, 2, size),
-    }[mood]()
+    }
+    numbers = makers[mood]()
     # An irregular last digit keeps sums of them from being equal by chance.
     numbers = numbers if mood == "tied" else numbers.round(2) + rng.integers(1, 10, size) / 1000
     numbers = np.resize(numbers.round(3), shape)

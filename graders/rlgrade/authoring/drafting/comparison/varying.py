@@ -18,6 +18,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     like,
     numbers_in,
     places,
+    rows_of,
     unwrapped,
     with_rows,
 )
@@ -73,6 +74,10 @@ class Varier:
         ]
         return replace(case, call=sizes.with_defaults(case.call, self.seen.parameters), then=then)
 
+    def usual(self, place: Place) -> list[Any]:
+        """Return the numbers that the notebook has there."""
+        return [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
+
     def turn(self, number: int, *, is_wild: bool = False) -> Turn:
         rng = np.random.default_rng([number, is_wild])
         return Turn(number, rng, Dials(rng, number, has_edges=not self.learns), is_wild)
@@ -93,7 +98,9 @@ class Varier:
             if place.role in INDICES and not place.is_held and not place.is_global:
                 changes[place.path] = self._index(place, found, turn)
         keyed = (changes.get(p.path, p.value) for p in found if p.role.endswith("state"))
-        turn.states += [state for state in keyed if not isinstance(state, list | np.ndarray)]
+        turn.states += [
+            state for state in keyed if isinstance(state, int | np.integer | str | tuple)
+        ]
         for place in open_places:
             if (table := worlds.transitions(place.value)) is not None:
                 turn.terminal += worlds.terminal_states(table)
@@ -119,7 +126,7 @@ class Varier:
         pool = [other for other, theirs in pairs if theirs == frame and type(other) is type(value)]
         arrays = [unwrapped(p.value) for p in found if p.role == "values"]
         shapes = {array.shape for array in arrays if isinstance(array, np.ndarray)}
-        if place.is_number and len(set(pool)) < 3 and len(shapes) == 1 and value >= 0:
+        if place.is_number and len(set(pool)) < 3 and len(shapes) == 1 and place.value >= 0:
             shape = shapes.pop()
             if len(shape) == 2 or (len(shape) == 1 and place.role.endswith("state")):
                 pool = list(range(shape[place.role.endswith("action")]))
@@ -154,7 +161,7 @@ class Varier:
 
     def number(self, place: Place, found: list[Place], turn: Turn) -> Any:
         value, role, rng = place.value, place.role, turn.rng
-        others = [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
+        others = self.usual(place)
         low, high = min(others, default=value), max(others, default=value)
         is_real = isinstance(value, float | np.floating)
         if is_dial(place):
@@ -190,7 +197,9 @@ class Varier:
             return value
         if place.role == "time":
             end = max([high, *(p.value for p in found if isinstance(p.value, int))])
-            return int(rng.choice([rng.integers(low, low + 6), rng.integers(low, 1.5 * end + 2)]))
+            return int(
+                rng.choice([rng.integers(low, low + 6), rng.integers(low, 3 * end // 2 + 2)])
+            )
         if place.role == "size":
             return value if has_tables else 2 + (turn.number + 2 * found.index(place)) % 7
         if low < high:
@@ -220,17 +229,19 @@ class Varier:
         if role == "size" and type(table) in (tuple, list) and numbers.min() > 1:
             return with_rows(table, lambda rows: rng.integers(2, 7, rows.shape))
         is_whole = (numbers == numbers.round()).all() and role not in ("lower", "upper")
-        is_sorted = any(r.shape[1] > 2 and (np.diff(r) > 0).all() for r in tables.rows_of(table))
+        is_sorted = any(r.shape[1] > 2 and (np.diff(r) > 0).all() for r in rows_of(table))
         if is_whole or is_sorted or (type(table) is tuple and role.endswith("state")):
             return table
         return with_rows(table, lambda rows: _nudged(rows, role, turn).round(3))
 
     def _values(self, place: Place, others: list[Recipe], turn: Turn) -> Recipe:
         table = tables.pruned(place.value, turn.states)
-        if kind_of(table) == "defaultdict" and (rows := unwrapped(table)) and turn.number % 4:
-            key, row = max(rows.items(), key=lambda item: numbers_in(item[1]).size)
-            for state in turn.states:
-                if np.shape(state) == np.shape(key) and state is not None and state not in rows:
+        if kind_of(table) == "defaultdict" and turn.number % 4:
+            rows, default = unwrapped(table), table.parts.get("default")
+            row = max([*rows.values(), default], key=lambda row: numbers_in(row).size)
+            for state in turn.states if row is not None else ():
+                is_key = all(np.shape(state) == np.shape(key) for key in list(rows)[:1])
+                if is_key and (rows or is_table(row)) and state is not None and state not in rows:
                     table = tables.with_row(table, state, row)
         is_tame = not turn.is_wild and table is place.value
         table = tables.refilled(table, turn.rng, turn.mood, others if is_tame else ())

@@ -52,7 +52,7 @@ class Plan(Struct):
     case: Case
     script: Script | None = None
     twice: bool = False  # make the call again, to show what the first one left behind
-    pure: bool = False  # the call changes nothing, so one building serves for many runs
+    pure: bool = False  # the last call changes nothing, so one building serves for many runs
 
 
 class Request(Struct):

@@ -114,7 +114,8 @@ class _Job:
     def _viewed(self) -> View:
         is_late = self.plan.pure and self.chooser.turn >= WATCHED
         with limited(self.request.seconds):
-            if is_late and not any(path[1] == CHANGED for path in self.was):
+            last = len(self.plan.case.then)
+            if is_late and not any(path[:2] == (last, CHANGED) for path in self.was):
                 return self.run.again()
             self.run: _Run = _Run(self)
             return self.run.whole()
@@ -144,13 +145,12 @@ class _Run(Trial):
         with ExitStack() as stack:
             if self.lens.reseeds:
                 stack.enter_context(other_luck(random.getrandbits(30)))
-            self.function = self._start()
-            self.arguments = dict(self.roots)
+            function, given = self._start(), dict(self.roots)
             playing = self._prepare_worlds(stack)
             self.steps = stack.enter_context(learning.even_strides())
             luck = is_first and observing.luck(self.builder.rngs)
             for _ in range(1 + plan.twice):
-                self._call(self.function, self.case.call, self.arguments, self.arguments)
+                self._call(function, self.case.call, given, given)
             for call in self.case.then:
                 owner, arguments = self._owner(call), self.builder.arguments(call)
                 watched = arguments | {"self": owner}
@@ -163,9 +163,11 @@ class _Run(Trial):
         return self.view
 
     def again(self) -> View:
-        self.view, self.calls = View(), 0
-        call = self.case.call
-        self._see(invoke(self.function, self.arguments, call.positional), call, {})
+        """Make only the last call again."""
+        function, call, arguments = self.last
+        self.calls = len(self.case.then)
+        self.view = {path: number for path, number in self.view.items() if path[0] != self.calls}
+        self._see(invoke(function, arguments, call.positional), call, {})
         return self.view
 
     def _prepare_worlds(self, stack: ExitStack) -> Playing | None:
@@ -191,7 +193,7 @@ class _Run(Trial):
     def _call(
         self, function: Any, call: Call, arguments: dict[str, Any], watched: dict[str, Any]
     ) -> None:
-        job, names = self.job, vars(self.nb)
+        job, names, self.last = self.job, vars(self.nb), (function, call, arguments)
 
         def state() -> dict[str, Any]:
             snapshot = Snapshot(self.case, self.lens.attributes)

@@ -36,7 +36,7 @@ NUMPY_NUMBERS = NUMBERS | {np.int64, np.float64}
 NOTHING = 0  # what is absent or unseen, which a view leaves out
 
 
-class Fields(dict[str, Any]):
+class Fields(dict[Any, Any]):
     """An object's attributes, which unlike a table's entries have shapes that matter."""
 
 
@@ -153,6 +153,7 @@ def _below(path: Path, key: Any) -> Path:
 
 
 def flatten(data: Any, path: Path, view: View, *, sized: bool = True) -> None:
+    data = data.item() if isinstance(data, np.generic) else data
     kind = type(data)
     if len(view) > MAX_PATHS:
         raise TooLarge
