@@ -328,9 +328,8 @@ def _passes_by_chance(
 ) -> bool:
     """Whether a call that failed can also pass, so that pasting it once may show nothing."""
     notebook = student.attempt.session.notebook
-    if not again or "random" not in notebook.words(
-        notebook.needs(student.attempt.names).statements
-    ):
+    words = notebook.words(notebook.needs(student.attempt.names).statements) if again else set()
+    if words.isdisjoint(["random", "rng"]):
         return False
     results, _ = student.try_each(callee, list(map(arguments, again)))
     return any(_failure(judge, result, again[0]) is None for result in results)

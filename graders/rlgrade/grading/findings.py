@@ -1,11 +1,10 @@
 """Make a question's findings ready to read: few, with a hint, a line and a safe snippet."""
 
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from rlgrade.grading.pointing import pointed
+from rlgrade.grading.pointing import first_sentence, pointed
 from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.pictures import Frequencies
@@ -35,7 +34,7 @@ def finished(
         elif finding.code == "wrong-value" and not finding.hint:
             is_call = any(map(notebook.definitions, names)) and finding.call
             finding = replace(finding, hint=FOR_A_CALL if is_call else FOR_A_VALUE)
-        done.append(with_snippet(pointed(finding, names, notebook), id, names, notebook))
+        done.append(pointed(with_snippet(finding, id, names, notebook), names, notebook))
     return done
 
 
@@ -44,8 +43,7 @@ def distinct(findings: list[Finding]) -> list[Finding]:
     first: dict[tuple[str, str], Finding] = {}
     for finding in findings:
         is_counted = isinstance(finding.picture, Frequencies)
-        cause = re.split(r"(?<=\.) (?=[A-Z])", finding.message)[0]
         is_repeat = is_counted and any(code == finding.code for code, _ in first)
         if not is_repeat:
-            first.setdefault((finding.code, cause), finding)
+            first.setdefault((finding.code, first_sentence(finding)), finding)
     return list(first.values())

@@ -2,18 +2,18 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from rlgrade.grading.suspects import SUSPECTS, Test, word
 from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import DEFINITIONS, Notebook
 from rlgrade.notebook.statements import Statement
-from rlgrade.pictures import Walk
 from rlgrade.results import Excerpt, Finding
 
-Test = Callable[[ast.AST], bool]  # whether this part of a line does the job in question
-TYPED = re.compile(r"^[^.]*? (?:is|always|of) (\d+(?:\.\d+)?)(?:,| steps|\. |\.$)")
+NUMBER = re.compile(r"(?<![\w.])\d+(?:\.\d+)?(?!\w)")
+EDITED = re.compile(r"with other values of ([\w, ]+)|until (.*) changes")
 
 
 def pointed(finding: Finding, names: Sequence[str], notebook: Notebook) -> Finding:
@@ -26,15 +26,15 @@ def pointed(finding: Finding, names: Sequence[str], notebook: Notebook) -> Findi
     if not isinstance(statement.node, DEFINITIONS):
         return replace(finding, excerpts=_filling(names[0], statement, notebook) or [excerpt])
     start = min(node.lineno for node in [statement.node, *statement.node.decorator_list])
-    line = _line(finding, statement.node)
+    line = _line(finding, statement.node, notebook)
     if line is None or line - start > excerpt.code.count("\n"):
         return finding
     return replace(finding, excerpts=[replace(excerpt, line=statement.line + line - start)])
 
 
-def _line(finding: Finding, definition: ast.stmt) -> int | None:
+def _line(finding: Finding, definition: ast.stmt, notebook: Notebook) -> int | None:
     """Use the first test that any line meets, unless several lines do."""
-    for test in _tests(finding, definition):
+    for test in _tests(finding, definition, notebook):
         if lines := {node.lineno for node in _body(definition) if test(node)}:
             return lines.pop() if len(lines) == 1 else None
     return None
@@ -45,59 +45,31 @@ def _body(definition: ast.stmt) -> Iterator[ast.stmt | ast.expr]:
     return (node for node in nodes if isinstance(node, ast.stmt | ast.expr))
 
 
-def _tests(finding: Finding, definition: ast.stmt) -> Iterator[Test]:
-    code, message = finding.code, finding.message
-    if code == "hard-coded" and (typed := TYPED.match(message)) and float(typed[1]) not in (0, 1):
-        yield lambda node: isinstance(node, ast.Constant) and node.value == float(typed[1])
-    if code == "biased-ties" and "always takes the first" in message:
-        yield _calls("argmax")
-    elif code == "uneven-exploration" and message.startswith("An exploring step"):
-        yield _calls("integers", "randint", "randrange", "choice", "sample")
-    elif code == "wrong-discount":
-        yield _multiplies_by("gamma|discount")
-    elif code in ("on-policy-target", "off-policy-target", "mean-instead-of-max"):
-        if code == "mean-instead-of-max":
-            yield _calls("mean", "average")
-        elif "best next action" in message:
-            yield _calls("max", "amax", "argmax")
-    elif code == "wrong-step-size" or (code == "wrong-sign" and "weights" in message):
-        yield _multiplies_by("alpha|lr|step_size|learning_rate")
-    elif code in ("missing-terminal-mask", "truncation-masked") and _is_update(finding):
-        yield _multiplies_by("gamma|discount")
-    elif code == "ignores-truncation":
-        yield _reads("terminated|term")
-    elif code == "overflow":
-        yield _calls("exp")
-    elif code in ("wrong-posterior", "wrong-bonus") and "count" not in message:
-        yield _calls("beta", "betavariate") if code == "wrong-posterior" else _calls("sqrt")
+def _tests(finding: Finding, definition: ast.stmt, notebook: Notebook) -> Iterator[Test]:
+    cause = first_sentence(finding)
+    if finding.code == "hard-coded":
+        typed = _typed_numbers(cause, notebook) - {0, 1, 2}
+        yield lambda node: isinstance(node, ast.Constant) and node.value in typed
+    if "in planning only" not in finding.message:
+        for codes, said, tests in SUSPECTS:
+            if re.fullmatch(codes, finding.code) and re.search(said, cause):
+                yield from tests
+    match getattr(definition, "body", []):
+        case [ast.Return() as only] | [ast.Expr(ast.Constant()), ast.Return() as only]:
+            yield lambda node: node is only and only.lineno == only.end_lineno
 
 
-def _is_update(finding: Finding) -> bool:
-    return isinstance(finding.picture, Walk) or "target" in finding.message
+def first_sentence(finding: Finding) -> str:
+    return re.split(r"(?<=\.) (?=[A-Z])", finding.message, maxsplit=1)[0]
 
 
-def _word(node: ast.AST) -> str:
-    return getattr(node, "id", "") or getattr(node, "attr", "")
-
-
-def _calls(*names: str) -> Test:
-    return lambda node: isinstance(node, ast.Call) and _word(node.func) in names
-
-
-def _reads(pattern: str) -> Test:
-    def test(node: ast.AST) -> bool:
-        is_read = isinstance(getattr(node, "ctx", None), ast.Load)
-        return is_read and bool(re.fullmatch(pattern, _word(node), re.IGNORECASE))
-
-    return test
-
-
-def _multiplies_by(pattern: str) -> Test:
-    def test(node: ast.AST) -> bool:
-        is_product = isinstance(node, ast.BinOp | ast.AugAssign) and isinstance(node.op, ast.Mult)
-        return is_product and any(map(_reads(pattern), ast.walk(node)))
-
-    return test
+def _typed_numbers(cause: str, notebook: Notebook) -> set[float]:
+    """Return the numbers that a finding names, or the course's values of the names that it does."""
+    if edited := EDITED.search(cause):
+        setters = map(notebook.code, re.findall(r"\w+", edited[1] or edited[2]))
+        values = (getattr(statement.node, "value", None) for statement in setters if statement)
+        cause = " ".join(ast.unparse(v) for v in values if isinstance(v, ast.Constant))
+    return set(map(float, NUMBER.findall(cause)))
 
 
 def _filling(name: str, made: Statement, notebook: Notebook) -> list[Excerpt]:
@@ -108,7 +80,7 @@ def _filling(name: str, made: Statement, notebook: Notebook) -> list[Excerpt]:
         statement
         for statement in later
         if not isinstance(statement.node, DEFINITIONS)
-        and root(name) in map(_word, ast.walk(statement.node))
+        and root(name) in map(word, ast.walk(statement.node))
     ]
     last = users[-1] if users else made
     first = next(statement for statement in [made, *users] if statement.place == last.place)

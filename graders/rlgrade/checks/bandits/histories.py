@@ -186,6 +186,7 @@ class Picker(BanditRule):
         for slip in ranking.slips:
             if all(arm in shown.best(slip.scores) for shown, arm in chosen.items()):
                 code, message, _, is_other = slip
+                is_sure = len(missed.best(slip.scores)) == 1
                 break
         else:
             # Where no two arms have the same record, a maximiser has nothing to leave to chance.
@@ -193,11 +194,12 @@ class Picker(BanditRule):
             (again,) = self.pulled(student, [distinct], 300, **settings)
             is_other = len(set(again)) > 1
             code, message = ranking.unexplained
+            is_sure = False
             message += " It is chosen by chance." if is_other else ""
         raise Mismatch(
             code,
             message,
-            call=self.call(student, missed, 1, **settings),
+            call=self.call(student, missed, 1 if is_sure else 20, **settings),
             expected=f"one of {ranking.best[missed]}",
             actual=chosen[missed],
             other_algorithm=is_other,

@@ -17,7 +17,9 @@ from rlgrade.checks.student import Callee, Student, as_function
 from rlgrade.runtime.probes.deep.numbered import Filling, numbered
 
 PARTS = ("obs", "actions", "rewards", "next_obs", "terminated")
-SETUP = "from rlgrade.runtime.probes.deep.numbered import Filling, fill"
+FROM = "from rlgrade.runtime.probes.deep.numbered import"
+SETUP = f"{FROM} Filling, fill"
+FEW_BATCHES = 20  # a fault that takes more to show is one of chances
 NUMBERED = "Step number n, from 0, has an `obs` that starts with n + 1.1."
 STEP_BY_STEP = [
     Filling(3, ((0, 0, 0), *((n, min(n, 3), 3) for n in range(1, 11)))),
@@ -219,11 +221,30 @@ class ReplayBuffer(Rule):
             given.append(f"{name}={function}")
         return f"fill({', '.join(given)})", setup
 
+    def _by_hand(self, student: Student, filling: Filling) -> str:
+        ((steps, size, batches),) = filling.stops
+        make, setup = as_function(self.callee, f"{FROM} numbered")
+        lines = [
+            f"buffer = ({make})({filling.capacity}, rng)",
+            f"for n in range({steps}):",
+            f"    buffer.add(*numbered(n, {filling.width}, {filling.types!r}))",
+            "print('length:', len(buffer))",
+        ]
+        if batches:
+            lines += ["for _ in range(3):", f"    print('batch:', buffer.sample({size}))"]
+        return student.snippet("\n".join(lines), setup)
+
     def _blame(
         self, student: Student, stop: Stop, code: str, message: str, part: str = "", **shown: Any
     ) -> Mismatch:
-        call, setup = self._call(stop.filling._replace(stops=(stop.filling.stops[stop.position],)))
-        call = student.snippet(f"{call}[0]{part}", setup)
+        filling = stop.filling._replace(stops=(stop.filling.stops[stop.position],))
+        call, setup = self._call(filling)
+        is_plain = not self.adapters and filling.stops[0][2] <= FEW_BATCHES
+        call = (
+            self._by_hand(student, filling)
+            if is_plain
+            else student.snippet(f"{call}[0]{part}", setup)
+        )
         return Mismatch(code, f"{stop.when} {message}", call=call, **shown)
 
 

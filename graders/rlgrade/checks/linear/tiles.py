@@ -207,5 +207,6 @@ def _shifted(found: _Survey) -> None:
         raise found.wrong(message, 0, other_algorithm=True)
     for pair in same[:1]:
         first, second = found.indices[0, list(pair)]
-        message = "Two tilings have their edges in the same places. These are a tile of each."
-        raise found.wrong(message, 0, actual=[int(first), int(second)])
+        message = "Two tilings have their edges in the same places. Below is an index of each."
+        hint = "Write down each tiling's shift. A shift of a whole tile is as good as none."
+        raise found.wrong(message, 0, 1, 2, actual=[int(first), int(second)], hint=hint)

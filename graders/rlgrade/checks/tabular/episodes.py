@@ -10,7 +10,7 @@ from rlgrade.checks.functions import Claim, Clue, Function
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import difference, numeric
 from rlgrade.checks.properties import WRONG, Args, Mistake
-from rlgrade.checks.student import Driven, Student, argument_after, arguments
+from rlgrade.checks.student import Callee, Driven, Student, argument_after, arguments
 from rlgrade.checks.tabular.targets import DISCOUNTS, QUARTERS
 from rlreference.episodes import Episode
 
@@ -73,17 +73,22 @@ class Prediction(Function):
             examples = next(iter(self.claims.values())).cases.examples
             cases += [examples[0], examples[-1]]
         is_vague = finding.code == "exception" or finding.message.startswith(WRONG["wrong-value"])
-        if is_vague and any(self._remembers(student, case) for case in cases):
+        if is_vague and (case := next((c for c in cases if self._remembers(student, c)), None)):
             failure.rename("leak-across-episodes", "Its result depends on the calls before it.")
+            calls = "[{} for _ in range(2)]"
+            finding.call = student.pasteable(self._driven, arguments(case), calls)
         else:
             super().explain(student, claim, failure)
 
+    @property
+    def _driven(self) -> Callee:
+        if self.in_place is None:
+            return self.callee
+        return Driven(argument_after, self.callee, self.in_place)
+
     def _remembers(self, student: Student, case: Args) -> bool:
-        callee = self.callee
-        if self.in_place is not None:
-            callee = Driven(argument_after, callee, self.in_place)
         between = UNDISCOUNTED.without(*case)
-        results, fault = student.try_each(callee, [*map(arguments, (case, between, case))])
+        results, fault = student.try_each(self._driven, [*map(arguments, (case, between, case))])
         if fault:
             return False
         (first, played), (again, replayed) = (self.observed(r, case) for r in results[::2])

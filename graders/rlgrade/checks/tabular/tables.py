@@ -167,7 +167,8 @@ def check_learned(student: Student, name: str, planner: str | None = None) -> No
         table = numeric(student.value(name))
         if table is not None and not table.any():
             message = f"`{name}` is still all zeros: no episode was played with it."
-            raise Mismatch("not-learned", message, hint="A generator runs only as it is read.")
+            hint = "Calling a function that yields runs none of it. Loop over it, to its end."
+            raise Mismatch("not-learned", message, hint=hint)
         # A world of the notebook's own shows in its draws: more than noise on each entry takes.
         noise = 0 if table is None else min(3 * table.size, MANY_DRAWS)
         if sum(trace.draws for trace in behind) <= max(MIN_EXPERIENCE, noise):

@@ -57,11 +57,14 @@ def _as_script(code: str, notebook: Notebook) -> str:
 
 def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook) -> Finding:
     whole = ""
+    stops = finding.code in STOPPING or any(excerpt.line for excerpt in finding.excerpts)
+    # The repair of an argument that is not used may well give it another name.
+    may_rename = finding.code == "hard-coded" and any(_ignores_one(n, notebook) for n in names)
     if len(finding.call) <= MAX_SOURCE:
         with suppress(*UNPARSABLE), warnings.catch_warnings(action="ignore"):
-            for tree, tight in _versions(ast.parse(finding.call), notebook):
+            for tree, tight in _versions(ast.parse(finding.call), notebook, not may_rename):
                 lines = laid_out(tree, tight=tight)
-                if finding.code in STOPPING or not is_harmless(tree, notebook):
+                if stops or not is_harmless(tree, notebook):
                     lines = _repeated(lines, tree, names, notebook)
                 if len(lines) <= MAX_LINES and max(map(len, lines)) <= MAX_WIDTH:
                     return replace(finding, call="\n".join(lines))
@@ -69,14 +72,21 @@ def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook)
     return replace(finding, call=f'import rlgrade\nrlgrade.check("{id}")', long_call=whole)
 
 
-def _versions(tree: ast.Module, notebook: Notebook) -> Iterator[tuple[ast.Module, bool]]:
+def _ignores_one(name: str, notebook: Notebook) -> bool:
+    node = getattr(notebook.code(name), "node", None)
+    return isinstance(node, ast.FunctionDef) and not bound_anywhere(node.args) <= read(node)
+
+
+def _versions(
+    tree: ast.Module, notebook: Notebook, by_name: bool
+) -> Iterator[tuple[ast.Module, bool]]:
     """Yield code that does the same, the most readable first, and whether to lay it out tight."""
     tree = _Tidier().visit(tree)
     _use_rng_in_place(tree)
     opened = inlined(tree, partial(_parameters, tree, notebook))
     for version in (opened, tree, _imported(opened), _imported(tree)):
         version = _without_nb(without_unused(deepcopy(version)))
-        named = _with_keywords(deepcopy(version), notebook)
+        named = _with_keywords(deepcopy(version), notebook) if by_name else version
         yield from [(named, False), (named, True), (version, True)]
 
 

@@ -209,9 +209,13 @@ class DQNLoop(Rule):
         run = self.runner.run(student, 2, "9t", asked=3 * self.capacity + 1000, buffer=self.buffer)
         made = run.record["buffers"]
         if any(made) and not any(self.capacity in numbers for numbers in made):
-            shown = {"expected": self.capacity, "actual": next(filter(None, made))[0], "hint": ""}
-            message = f"Its `{self.buffer}` has the wrong capacity."
-            raise self.runner.blame(student, run, "wrong-eviction", message, **shown)
+            raise Mismatch(
+                "wrong-eviction",
+                f"Its `{self.buffer}` has the wrong capacity.",
+                hint="Which number does the task give for it?",
+                expected=self.capacity,
+                actual=next(filter(None, made))[0],
+            )
 
     def check_sync(self, student: Student) -> None:
         reading = self._reading(student)

@@ -1,6 +1,7 @@
 """Does the loop start, advance, stop and report its episodes as it should?"""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -149,24 +150,28 @@ def check_returns(runs: list[Run], course: Course, *, discounted: bool) -> None:
     if not all(run.is_delimited for run in runs):
         check_loop(runs, course)
     for run in runs:
-        expected = _returns(run, run.trial.gamma if discounted else 1.0)
-        actual, code = run.output.get("returns"), "wrong-return"
-        if run.output.get("generator", True) is not True:
-            message = "The function should be a generator, which yields after each episode."
-            call = run.repeat("generator")
-            raise Mismatch(code, message, call=call, expected=True, actual=False)
-        if close(actual, expected):
-            continue
-        if getattr(numeric(actual), "shape", None) != (len(expected),):
-            message = f"There should be one number for each of {len(expected)} episodes."
-        elif discounted and close(actual, _returns(run, course.gamma)):
-            code, message = "hard-coded", f"The returns are always discounted by {course.gamma}."
-        else:
-            kind = "discounted" if discounted else "undiscounted"
-            message = f"The returns are not the episodes' {kind} sums of rewards."
-            message += _first_return(run, expected, actual)
-        call = run.repeat("returns")
-        raise Mismatch(code, message, call=call, expected=np.array(expected), actual=actual)
+        _apply(partial(_check_returns, discounted=discounted), run, course, runs)
+
+
+def _check_returns(run: Run, course: Course, *, discounted: bool) -> None:
+    expected = _returns(run, run.trial.gamma if discounted else 1.0)
+    actual, code = run.output.get("returns"), "wrong-return"
+    if run.output.get("generator", True) is not True:
+        message = "The function should be a generator, which yields after each episode."
+        call = run.repeat("generator")
+        raise Mismatch(code, message, call=call, expected=True, actual=False)
+    if close(actual, expected):
+        return
+    if getattr(numeric(actual), "shape", None) != (len(expected),):
+        message = f"There should be one number for each of {len(expected)} episodes."
+    elif discounted and close(actual, _returns(run, course.gamma)):
+        code, message = "hard-coded", f"The returns are always discounted by {course.gamma}."
+    else:
+        kind = "discounted" if discounted else "undiscounted"
+        message = f"The returns are not the episodes' {kind} sums of rewards."
+        message += _first_return(run, expected, actual)
+    call = run.repeat("returns")
+    raise Mismatch(code, message, call=call, expected=np.array(expected), actual=actual)
 
 
 def _first_return(run: Run, expected: list[float], actual: Any) -> str:

@@ -185,7 +185,8 @@ class Learner(Task, Rule):
             runs = self._runner.attempt(student, "exploration")[0]
             if "schedule" in self.takes and runs and all("scheduled" not in r.output for r in runs):
                 message = "It never calls the schedule of epsilon that it is given."
-                raise Mismatch("wrong-exploration-rate", message, other_algorithm=True) from None
+                code, call = "wrong-exploration-rate", runs[0].repeat()
+                raise Mismatch(code, message, call=call, other_algorithm=True) from None
             raise
 
     def diagnosis(self, student: Student) -> list[Mismatch]:

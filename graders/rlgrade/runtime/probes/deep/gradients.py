@@ -56,14 +56,18 @@ class Watching(torch.optim.Optimizer):
 
 def gradients(loss: Callable[..., Any], /, **arguments: Any) -> dict[str, Any]:
     """Return the gradient of `loss(*arguments)` for each argument that got one, by its name."""
-    found: dict[str, Any] = observe(loss, arguments)["gradients"]
-    return found
+    return _told(observe(loss, arguments))
 
 
 def step_gradients(update: Callable[..., Any], learner: str, /, **arguments: Any) -> dict[str, Any]:
     """The same for `update(*arguments, optimizer)`, which steps an optimiser of `learner`."""
-    found: dict[str, Any] = observe(update, arguments, learner)["gradients"]
-    return found
+    return _told(observe(update, arguments, learner))
+
+
+def _told(report: dict[str, Any]) -> dict[str, Any]:
+    for name in report["changed"]:
+        print(f"The call changed `{name}`.")
+    return dict(report["gradients"])
 
 
 def observe(
