@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from rlgrade.authoring.drafting.witness.confirming import confirm
+from rlgrade.authoring.drafting.witness.confirming import SLOWEST, confirm
 from rlgrade.authoring.drafting.witness.planning import plan_for
 from rlgrade.authoring.drafting.witness.record import Witnessed
 from rlgrade.authoring.drafting.witness.running import Lost, Run
@@ -74,6 +74,11 @@ def _witnessed(
             return found
     if account.kind == "variable":
         found.problem = "It is not a function or a class, so it has no calls to compare."
+    elif found.too_slow:
+        found.problem = (
+            f"Even a short call takes the solution over {SLOWEST:g} seconds. Add a cell that calls "
+            "it on a smaller task, and import it again."
+        )
     elif failure:
         reason = failure.finding.message.replace("Your code", "the solution")
         found.problem = f"Its calls could not be made again outside the notebook: {reason}"
