@@ -102,7 +102,7 @@ def _sizes(value: Any) -> Hashable:
         case Network(table):
             return table.shape
         case np.ndarray():
-            return value.shape
+            return np.shape(value)
         case tuple() | list():
             return tuple(map(_sizes, value))
     return value if isinstance(value, str) else None

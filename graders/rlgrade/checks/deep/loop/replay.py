@@ -50,7 +50,7 @@ class Run:
         versions = range(len(self.updates) + 1 if self.plan.moving else 1)
         return np.array([np.add(*self.plan.weights(version)) for version in versions])
 
-    def version(self, steps: int) -> int:
+    def version(self, steps: int | np.integer[Any]) -> int:
         """Return how many updates came before that of this step, counted from 1."""
         return int(np.searchsorted(self.times, steps)) * self.plan.moving
 
