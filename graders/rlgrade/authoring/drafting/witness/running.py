@@ -36,6 +36,7 @@ class Run:
         self.plan, self.say = plan, say
         self.faults: dict[int, Fault] = {}
         self.was_cut = False
+        self.last_whole = -1  # the last statement before any loop was cut short
         self._lost: dict[int, Fault] = {}
         self._scope: Scope | None = None
 
@@ -98,6 +99,7 @@ class Run:
                     self._lost[index] = fault
                     raise Lost
             names, self.was_cut = self._ask("report.progress()")
+            self.last_whole = self.last_whole if self.was_cut else index
             unseen = set(names)
         return unseen
 

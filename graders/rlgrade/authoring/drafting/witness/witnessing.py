@@ -31,7 +31,9 @@ def witness(
         unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
     _require_a_run(run, accounts)
-    solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(run.faults)))
+    # After a loop has been cut short, code may fail that would not have.
+    sure = (i for i, f in run.faults.items() if i <= run.last_whole or "NotFound" in f.kind)
+    solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(sure)))
     with suppress(Lost):
         for name in filter(unseen.__contains__, names):
             run.make_up_calls(name)
