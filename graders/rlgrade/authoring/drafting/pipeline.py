@@ -77,9 +77,10 @@ def _drafts(solution: Solution, seen: Witnessed, asked: Asked, say: Say) -> Iter
     rule = _guarded(asked, lambda: recognise(solution, seen))
     if rule and not rule.partial:
         yield rule
+    judged = rule.judged if rule and rule.partial else []
     say(f"Comparing with the solution of {asked.id}")
     try:
-        compared = _guarded(asked, lambda: compare(solution, seen))
+        compared = _guarded(asked, lambda: compare(solution, seen, judged))
     except Undraftable:
         yield from [rule] if rule and rule.partial else []
         raise

@@ -70,7 +70,8 @@ class Judge:
     def verdict(self, trial: Trial, answer: Reply) -> Verdict:
         if answer.failure:
             return Verdict(trial, answer)
-        sides = Sides(trial.rights, answer, self.ignore, max(trial.accuracy, self.accuracy))
+        accuracy = max(trial.accuracy, self.accuracy)
+        sides = Sides(trial.rights, answer, self.ignore, accuracy, set(trial.free))
         if not trial.runs:
             return Verdict(trial, answer, sides, sides.departure())
         evidence = weigh(sides)

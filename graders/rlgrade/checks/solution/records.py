@@ -33,6 +33,7 @@ class Trial(Struct, eq=False):
     rights: list[Reply] = []  # the solution's views, then those of its accepted variations
     runs: int = 0  # to begin with, if the solution draws at random
     accuracy: float = 0.0
+    free: list[Any] = []  # paths at which more values are right than could be listed
     wrongs: dict[int, Any] = {}  # by slip: three numbers for each view that it gave
     twin: tuple[int, str] | None = None  # only to find a cause: that trial, with one dial moved
     is_varied: bool = True
@@ -54,6 +55,7 @@ class Record(Struct, dict=True):
     trials: list[Trial]
     slips: list[Slip] = []
     ignore: list[str] = []
+    left_to_rules: list[str] = []  # what it ignores because another check judges that
     topics: dict[str, str] = {}  # the code for a wrong value, by its label; "" is for a choice
     sources: dict[str, str] = {}  # a digest of each definition that the views came from
 

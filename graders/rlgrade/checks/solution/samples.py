@@ -55,12 +55,11 @@ class Bundle:
 
     @cached_property
     def names(self) -> set[str]:
-        cases = [plan.case for plan in self.plans]
-        return names_in(cases)
+        return names_in([plan.case for plan in self.plans])
 
     @cached_property
     def methods(self) -> set[str]:
-        return set[str]().union(*(methods_in(plan.case) for plan in self.plans))
+        return methods_in([plan.case for plan in self.plans])
 
     def run(
         self, student: Student, jobs: Sequence[Job], seconds: float | None = None, **options: Any

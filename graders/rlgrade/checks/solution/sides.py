@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from rlgrade.runtime.inside.sampling.plans import (
 from rlgrade.runtime.recipes.model import Path
 
 CANCELLATION = 1e-6  # of the largest number in a view, which single precision may lose in another
+HOW_WEIGHTS_MOVE = "weights"  # to ignore. It is still judged which networks move at all
 MARKS = (LENGTH, SYMBOL, WEIGHTS)
 
 
@@ -40,10 +42,12 @@ def label(path: Path, attributes: Collection[str] = ()) -> str:
 
 def is_ignored(path: Path, ignore: Collection[str]) -> bool:
     """`ignore` holds labels, in which `.name` and `['name']` are alike."""
-    words = _words(label(path))
-    return any(words[: len(start)] == start for start in map(_words, ignore))
+    top = path[2:3] if path[1] == CHANGED else path[1:2]
+    starts = [start for start in map(_words, ignore) if tuple(start[:1]) == top]
+    return any(_words(label(path))[: len(start)] == start for start in starts)
 
 
+@lru_cache(maxsize=4096)
 def _words(text: str) -> list[str]:
     return re.findall(r"[^.\[\]'\", ]+", text)
 
@@ -63,12 +67,17 @@ class Sides:
         answer: Reply,
         ignore: Collection[str] = (),
         accuracy: float = 0.0,
+        free: Collection[Path] = (),
     ) -> None:
         self.rights, self.answer = rights, answer
-        self.paths = _compared(rights, answer, ignore)
+        self.paths = [path for path in _compared(rights, answer, ignore) if path not in free]
         columns = {path: i for i, path in enumerate(self.paths)}
         self.ours = [spread(right, columns) for right in rights]
         self.theirs = spread(answer, columns)
+        if HOW_WEIGHTS_MOVE in ignore:
+            moves = [WEIGHTS in path for path in self.paths]
+            for rows in (self.theirs, *self.ours):
+                rows[:, moves] = rows[:, moves] != 0
         self.was = np.zeros(len(columns))
         for reply in (answer, *rights):
             known = ((columns.get(p), was) for p, was in zip(reply.paths, reply.was, strict=True))

@@ -74,6 +74,6 @@ def names_in(recipe: Recipe) -> set[str]:
     return names
 
 
-def methods_in(case: Case) -> set[str]:
+def methods_in(case: Case | list[Case]) -> set[str]:
     """Return the methods that are called in building a case and in making its later calls."""
     return {node.method for _, node in walk(case, _may_hold_names) if isinstance(node, Call)}

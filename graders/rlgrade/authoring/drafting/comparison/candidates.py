@@ -26,7 +26,7 @@ from rlgrade.checks.solution.causes import DIALS
 from rlgrade.checks.solution.records import Dial, Trial
 from rlgrade.runtime.inside.sampling.plans import Plan, Script
 from rlgrade.runtime.recipes.cases import Call, Case
-from rlgrade.runtime.recipes.model import Path, Recipe, at
+from rlgrade.runtime.recipes.model import Path, Recipe, at, plain
 from rlgrade.runtime.recipes.packing import pack
 
 ROOMY = 100  # episodes, for code that cannot run fewer
@@ -85,6 +85,13 @@ class Candidates:
         trial = self._trial(alive or plan, given, is_short=is_short)
         return Candidate(trial, is_wild, guard or (alive and plan))
 
+    def stays_in_place(self, trial: Trial) -> bool:
+        """Whether a step leads back to its own state, where choosing before an update shows."""
+        found = self.varier.places(trial.plan.case)
+        states = {p.name: p.value for p in found if p.role.endswith("state") and not p.is_global}
+        packed = [pack(plain(state)) for state in states.values()]
+        return len(packed) == 2 and packed[0] == packed[1]
+
     def twins(self, trial: Trial, number: int) -> Iterator[Trial]:
         """Set each dial so that it has no effect, and to the notebook's one value of it."""
         found = self.varier.places(trial.plan.case)
@@ -137,19 +144,13 @@ class Candidates:
             if is_free and not is_fixed and self.study.is_constant(place.name):
                 value = varier.number(place, found, turn)
                 given |= {place.name: value} if value != place.value else {}
-        derived = (case.globals[name] for name in self._derived(case, given) - given.keys())
+        following = self.study.derived_from(set(given)) - given.keys()
+        derived = (value for name, value in case.globals.items() if name in following)
         return given if all(is_table(v) or np.isscalar(v) for v in derived) else {}
-
-    def _derived(self, case: Case, given: dict[str, Any]) -> set[str]:
-        names = case.globals.keys() | case.context.keys()
-        needs = self.study.notebook.needs
-        return {n for n in names if given and (n in given or given.keys() & needs([n]).names)} & (
-            case.globals.keys() | given.keys()
-        )
 
     def _edited(self, case: Case, given: dict[str, Any]) -> Case:
         """The notebook itself sets the edited names, and works out again what follows from them."""
-        dropped = self._derived(case, given)
+        dropped = self.study.derived_from(set(given))
         supplied = {name: value for name, value in case.globals.items() if name not in dropped}
         context = {name: value for name, value in case.context.items() if name not in dropped}
         return replace(case, globals=supplied, context=context)

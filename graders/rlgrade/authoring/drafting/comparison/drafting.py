@@ -1,6 +1,6 @@
 """From a question's recorded calls to the files and the line of `checks.py` that judge it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from msgspec.structs import replace
@@ -15,9 +15,9 @@ from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.proposal import Proposal, Undraftable, plain
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
 from rlgrade.checks.solution.records import COMPLETE, FOLDER, VISIBLE, Record, Trial
-from rlgrade.checks.solution.sides import is_ignored
+from rlgrade.checks.solution.sides import HOW_WEIGHTS_MOVE, is_ignored
 from rlgrade.grading.staleness import digests
-from rlgrade.runtime.inside.sampling.plans import Plan
+from rlgrade.runtime.inside.sampling.plans import GRADIENT, Plan
 from rlgrade.runtime.recipes.packing import pack
 
 MOST = 48  # trials
@@ -32,10 +32,16 @@ MAX_BYTES = 3_000_000
 TWINNED = 2  # trials
 
 
-def compare(solution: Solution, seen: Witnessed, stem: str = "") -> Proposal:
-    """Raise Undraftable if the solution shows nothing that an answer could be held to."""
-    comparison = Comparison(solution, seen)
+def compare(
+    solution: Solution, seen: Witnessed, ignore: Sequence[str] = (), stem: str = ""
+) -> Proposal:
+    """Raise Undraftable if the solution shows nothing that an answer could be held to.
+
+    `ignore` holds the labels of what a rule judges already.
+    """
+    comparison = Comparison(solution, seen, ignore)
     record, measure = comparison.recorded()
+    record.left_to_rules = list(ignore)
     stem = stem or f"{FOLDER}/{seen.name}"
     rule = f'LikeSolution("{stem}{VISIBLE}").checks("{seen.name}")'
     judged = sum(not trial.twin for trial in record.trials)
@@ -58,7 +64,7 @@ def files(stem: str, record: Record) -> dict[str, bytes]:
 
 
 class Comparison:
-    def __init__(self, solution: Solution, seen: Witnessed) -> None:
+    def __init__(self, solution: Solution, seen: Witnessed, judged: Sequence[str]) -> None:
         if not seen.cases:
             raise Undraftable(seen.problem)
         self.solution, self.seen, self.study = solution, seen, Study(solution, seen)
@@ -66,6 +72,7 @@ class Comparison:
         steps = any(outcome.optimizer_steps for outcome in all_outcomes(seen))
         self.varier = Varier(self.study, seen, learns=steps or self.lens.loss)
         student, ignore = solution.student(seen.name), ignored(self.study, seen, self.lens)
+        ignore += [*judged, *[HOW_WEIGHTS_MOVE] * (GRADIENT in judged)]
         self.screen = Screen(student, self.varier, self.lens, ignore)
         twice = steps and not self.lens.steps_worlds and not seen.cases[0].then
         self.candidates = Candidates(self.varier, self._recording(), twice=twice)
@@ -126,6 +133,8 @@ class Comparison:
     def _chosen(self) -> list[Candidate]:
         screen, offered, seen = self.screen, self._offered(), set[bytes]()
         kept: list[Candidate] = []
+        # The time that the notebook takes to load is not the cases' fault.
+        screen.run([Trial(Plan(self.candidates.bases[0]))], seconds=0.01)
         deadline, size = screen.spent + SCREENING_SECONDS, BATCH if screen.seconds < 0.4 else FEWEST
         while batch := list(islice(offered, size)):
             fresh = {pack([c.trial.plan.case, c.trial.given, _steps(c)]): c for c in batch}
@@ -138,7 +147,8 @@ class Comparison:
             is_late = screen.spent > deadline + (0 if len(kept) >= FEWEST else SCREENING_SECONDS)
             if is_full or is_heavy or is_late or len(kept) > len(_affordable(kept)) + BATCH:
                 break
-        return measuring.sample(screen, _affordable(kept), deep=True)
+        moving = [c for c in kept if not (c.trial.runs and self.candidates.stays_in_place(c.trial))]
+        return measuring.sample(screen, _affordable(moving or kept), deep=True)
 
     def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
         count = WILD if self.screen.seconds < 0.3 else 2

@@ -59,6 +59,27 @@ def rewrapped(recipe: Recipe, inner: Recipe) -> Recipe:
     return replace(recipe, parts=recipe.parts | {WRAPPERS[recipe.kind]: inner})
 
 
+def transitions(recipe: Recipe) -> Any:
+    """Return the `P[s][a] = [(chance, next state, reward, ended)]` that it is or holds, if any."""
+    while isinstance(recipe, Made):
+        recipe = recipe.parts.get("P", recipe.parts.get("env"))
+    outcome = recipe
+    for _ in range(3):
+        outcome = next(iter(children(outcome).values()), None)
+    is_outcome = (
+        type(outcome) is tuple and len(outcome) == 4 and isinstance(outcome[3], bool | np.bool_)
+    )
+    return recipe if is_outcome and not isinstance(recipe, tuple) else None
+
+
+def is_record(recipe: Recipe) -> bool:
+    """Whether it is a tuple of unlike things, such as a state, an action and a reward."""
+    return (
+        type(recipe) is tuple
+        and len({isinstance(part, float | np.floating) for part in recipe}) > 1
+    )
+
+
 def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
     """`columns` names the parts of tuples. A value that occurs twice is listed once."""
     found, seen = list[Place](), set[int]()
@@ -77,7 +98,9 @@ def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
         is_subject = path[-2:] == ("arguments", "self") and kind == "world"
         is_closed = (kind in CLOSED and not is_subject) or len(below) > MAX_ITEMS
         is_whole = role_of(name) == "memory" and isinstance(unwrapped(node), dict)
-        is_apart = has_names or (has_fields and role_of(name) != "values")
+        is_whole |= (is_record(node) and not has_names) or (not kind and bool(transitions(node)))
+        has_records = name in columns and type(node) is list and type(below.get(0)) is tuple
+        is_apart = has_names or has_records or (has_fields and role_of(name) != "values")
         if not below or is_closed or is_whole or (is_table(node) and not is_apart):
             found.append(Place(path, name, node, is_held))
             return
@@ -117,7 +140,7 @@ def is_table(recipe: Recipe, depth: int = 5) -> bool:
         return False
     items = list(children(inner).values())
     if all(isinstance(item, NUMBER) for item in items):
-        return True
+        return not is_record(inner)
     return type(inner) is not tuple and all(is_table(item, depth - 1) for item in items)
 
 

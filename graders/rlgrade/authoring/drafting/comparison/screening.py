@@ -16,6 +16,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     is_table,
     like,
     numbers_in,
+    transitions,
     with_rows,
 )
 from rlgrade.authoring.drafting.comparison.varying import INDICES, Varier
@@ -25,9 +26,11 @@ from rlgrade.checks.solution.samples import Bundle, Job
 from rlgrade.checks.solution.sides import Sides
 from rlgrade.checks.student import Student
 from rlgrade.runtime.inside.sampling.plans import CHANGED, Lens, Plan, Reply
+from rlgrade.runtime.recipes.model import Path
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
-MAX_TIED = 24
+MAX_TIED = 16
+FEWEST_TIED = 4  # turns, below which too little is known of the tied actions
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
@@ -35,6 +38,16 @@ LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
 
 def glance(trial: Trial) -> int:
     return GLANCE * (4 if trial.has_ties else 1) if trial.runs else 1
+
+
+def _unexhausted(each: Reply) -> list[Path]:
+    """Return the entries that took a new value at every turn, and so may have more right ones."""
+    counts = (len(np.unique(column)) for column in each.rows.T)
+    pairs = zip(each.paths, counts, strict=True)
+    unlisted = [path for path, count in pairs if count >= len(each.draws)]
+    # Where the choice is spread over a row of shares, no single entry shows it.
+    varying = [path for path, column in zip(each.paths, each.rows.T, strict=True) if np.ptp(column)]
+    return unlisted or varying
 
 
 def _fixed(runs: int, _: Trial) -> int:
@@ -47,6 +60,7 @@ class Screen:
         self.study = varier.study
         slowest = max(o.seconds + sum(t.seconds for t in o.then) for o in varier.seen.outcomes)
         self.seconds = min(0.25 + 4 * slowest, 3.0)  # that a run may take
+        self.recorded = Bundle(lens, [Plan(case) for case in varier.seen.cases], [])
         self.has_changed = False  # an argument or a global, in any run so far
         self.ties = variations.other_ties(self.study)
         self.accepted = variations.accepted(self.study)
@@ -67,6 +81,7 @@ class Screen:
         """Make the trials, or other `plans` in their place. The luck is the same every time."""
         plans = plans or [trial.plan for trial in trials]
         bundle = Bundle(self.lens, plans, [trial.given for trial in trials])
+        bundle.names, bundle.methods = self.recorded.names, self.recorded.methods
         jobs = [Job(number, runs(trial), -1) for number, trial in enumerate(trials)]
         replies = dict(bundle.run(self.student, jobs, seconds or self.seconds, **options))
         self.has_changed |= any(p[1] == CHANGED for r in replies.values() for p in r.paths)
@@ -152,7 +167,8 @@ class Screen:
                     trial.accuracy = max(trial.accuracy, SAFETY * near.max(initial=0))
 
     def _is_tolerance(self, place: Place) -> bool:
-        return place.role == "tolerance" and place.is_number and bool(0 < place.value <= 0.01)
+        is_read = place.role == "tolerance" and place.name in self.study.words
+        return is_read and place.is_number and bool(0 < place.value <= 0.01)
 
     def _vary_ties(self, trials: list[Trial]) -> set[Trial]:
         """Return those in which the order of tied actions matters. Fixed ones get each outcome."""
@@ -173,11 +189,12 @@ class Screen:
                     continue
                 turns = partial(_fixed, min(last.most_tied, MAX_TIED))
                 [each] = self.run([trial], turns, (), 4 * self.seconds, ties="each", **options)
-                if each.failure or len(each.draws) < last.most_tied:
+                if each.failure or len(each.draws) < min(last.most_tied, FEWEST_TIED):
                     trial.rights = []
                     tied.add(trial)
                 elif len(each.rows) > 1 or not self.agree(trial, each):
                     trial.rights.append(each)
+                    trial.free = _unexhausted(each) if len(each.draws) < last.most_tied else []
                     tied.add(trial)
         return tied
 
@@ -208,7 +225,7 @@ class Screen:
             "truncated",
             "percentile",
         )
-        if not is_real or is_exact or numbers.size > 5000:
+        if not is_real or is_exact or numbers.size > 5000 or transitions(place.value):
             return None
         is_single = (numbers == numbers.astype(np.float32)).all() and (numbers * 64 % 1).any()
 

@@ -184,6 +184,16 @@ class Study:
         numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
         return min((n for n in numbers if isinstance(n, float)), default=0.0)
 
+    def derived_from(self, names: set[str]) -> set[str]:
+        """Return these globals, and those that top-level assignments work out from them."""
+        found = set(names)
+        for tree in self.trees if names else ():
+            if isinstance(tree, ast.Assign | ast.AnnAssign) and tree.value:
+                called = [self.functions[n].node for n in mentioned(tree.value) & {*self.functions}]
+                if any(mentioned(node) & found for node in (tree.value, *called)):
+                    found |= mentioned(tree) - mentioned(tree.value)
+        return found
+
     def is_constant(self, name: str) -> bool:
         """Whether given lines set this global, and to nothing but a typed number."""
         statements = [self.notebook.statements[index] for index in self.notebook.binders(name)]

@@ -19,6 +19,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     numbers_in,
     places,
     rows_of,
+    transitions,
     unwrapped,
     with_rows,
 )
@@ -102,7 +103,7 @@ class Varier:
             state for state in keyed if isinstance(state, int | np.integer | str | tuple)
         ]
         for place in open_places:
-            if (table := worlds.transitions(place.value)) is not None:
+            if (table := transitions(place.value)) is not None:
                 turn.terminal += worlds.terminal_states(table)
         for place in open_places:
             if kind_of(place.value) in ("network", "optimizer"):
@@ -141,7 +142,7 @@ class Varier:
         value = place.value
         if place.is_number:
             return value if place.is_global else self.number(place, found, turn)
-        if (table := worlds.transitions(value)) is not None:
+        if (table := transitions(value)) is not None:
             if turn.number % 3 == 1:
                 return value
             vary = worlds.other_transitions
@@ -153,7 +154,8 @@ class Varier:
         if place.role == "memory" and isinstance(unwrapped(value), dict):
             return tables.few_memories(value, turn.rng, turn.states, turn.mood)
         if not is_table(value):
-            return value
+            is_step = place.role in ("time", "memory") and not place.is_held
+            return tables.other_rewards(value, turn.rng, turn.mood) if is_step else value
         if isinstance(inner := unwrapped(value), np.ndarray) and inner.size > LARGE:
             key = place.slot, inner.shape, turn.mood in ("tied", "huge") and turn.mood
             return self._once(key, lambda: self._table(place, turn))

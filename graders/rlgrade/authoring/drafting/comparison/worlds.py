@@ -105,17 +105,6 @@ def _without_limit(info: Recipe) -> Recipe:
     return {key: value for key, value in info.items() if key != "TimeLimit.truncated"}
 
 
-def transitions(recipe: Recipe) -> Any:
-    """Return the `P[s][a] = [(chance, next state, reward, ended)]` that it is or holds, if any."""
-    while isinstance(recipe, Made):
-        recipe = recipe.parts.get("P", recipe.parts.get("env"))
-    outcome = recipe
-    for _ in range(3):
-        outcome = next(iter(children(outcome).values()), None)
-    is_outcome = type(outcome) is tuple and len(outcome) == 4 and isinstance(outcome[3], FLAG)
-    return recipe if is_outcome and not isinstance(recipe, tuple) else None
-
-
 def with_transitions(recipe: Recipe, table: Any) -> Recipe:
     if not isinstance(recipe, Made):
         return table
