@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from rlgrade.authoring.drafting.proposal import Proposal
 from rlgrade.authoring.drafting.sheet import Definition, Sheet
 from rlgrade.authoring.importing.draft import Item
+from rlgrade.notebook.statements import suffix
 
 
 @dataclass(eq=False)
@@ -26,7 +27,8 @@ class Asked:
 
     @property
     def held_to(self) -> list[str]:
-        return [*self.proposal.conventions, *self.conventions] if self.proposal else []
+        said = [*self.proposal.conventions, *self.conventions] if self.proposal else []
+        return [text.replace(suffix(self.file), "") for text in said] if self.file else said
 
 
 @dataclass
