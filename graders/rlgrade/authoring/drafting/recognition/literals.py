@@ -1,5 +1,6 @@
 """The course's own values as short source, for the slots that have no role."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -32,7 +33,8 @@ def constant(value: Recipe) -> str:
             text = literal(value)
         except TypeError:
             raise Unwritable from None
-    if len(text) > LONGEST:
+    # Text from a kernel gets into `checks.py` only if it is too plain to be taken for code.
+    if len(text) > LONGEST or re.search(r'["\\$]', text):
         raise Unwritable
     return text
 

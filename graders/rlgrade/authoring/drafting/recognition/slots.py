@@ -57,7 +57,8 @@ def _differs(first: Recipe, second: Recipe) -> bool:
 def parts(value: Recipe) -> dict[Any, Recipe]:
     """Return what an object, a dictionary of settings or a short tuple holds."""
     if is_made(value, "instance") and isinstance(call := value.parts.get("call"), Call):
-        return call.arguments  # students write its class, so only its constructor is known
+        # Students write its class, so only its constructor is known.
+        return {key: part for key, part in call.arguments.items() if is_name(key)}
     if is_made(value, "object", "world", "instance", "namedtuple"):
         found = {key: part for key, part in value.parts.items() if is_name(key)}
         if value.kind == "world" and is_made(inner := found.get("env"), "world"):

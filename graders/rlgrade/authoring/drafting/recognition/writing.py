@@ -17,6 +17,7 @@ from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Path, Recipe
 
 WIDTH = 100
+STRING = r"'[^'\n]*'|\"[^\"\n]*\""
 LONG = 40  # characters in an argument that gets a line of its own
 # Only kernels load PyTorch, so these stand inside the adapter.
 LATE_IMPORTS = {
@@ -52,7 +53,12 @@ def checks(fit: Fit, suffix: str) -> str:
     arguments = [repr(id), *(f"{key}={weight}" for key, weight in fit.weights.items())]
     test = f"test_{plain(id)}{suffix}_rule = {rule(fit, name)}.checks({', '.join(arguments)})"
     lines = [adapter(fit, name), "", "", wrapped(test)]
-    return re.sub(r"'([^'\"\\\n]*)'", r'"\1"', "\n".join(lines)) + "\n"
+    return re.sub(STRING, _double_quoted, "\n".join(lines)) + "\n"
+
+
+def _double_quoted(string: re.Match[str]) -> str:
+    text = string[0][1:-1]
+    return string[0] if '"' in text else f'"{text}"'
 
 
 def _given(fit: Fit) -> dict[str, str]:
@@ -69,8 +75,8 @@ def _layout(fit: Fit) -> str:
     if not (table := fit.scene.table):
         raise Unwritable
     if table.grid:
-        return f"Layout(actions={literal(table.actions)}, form={table.form!r}, grid={table.grid})"
-    return f"Layout({', '.join(map(literal, table[: 2 + (table.form != 'array')]))})"
+        return f"Layout(actions={constant(table.actions)}, form={table.form!r}, grid={table.grid})"
+    return f"Layout({', '.join(map(constant, table[: 2 + (table.form != 'array')]))})"
 
 
 class _Adapter:
@@ -241,7 +247,7 @@ def wrapped(line: str) -> str:
     """Break a long line inside its widest brackets."""
     if len(line) <= WIDTH:
         return line
-    masked = re.sub(r"'[^']*'|\"[^\"]*\"", lambda text: "_" * len(text[0]), line)
+    masked = re.sub(STRING, lambda text: "_" * len(text[0]), line)
     masked = masked.replace("lambda i, n", "lambda i_ n")
     masked = re.sub(r"^( *)[)\]}]", r"\1_", masked)  # which closes an earlier line's
     depths = np.cumsum([(c in "([{") - (c in ")]}") for c in masked])

@@ -8,6 +8,7 @@ import numpy as np
 from rlgrade.authoring.drafting.recognition import roles
 from rlgrade.authoring.drafting.recognition.catalogue import learners
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL, TIES
+from rlgrade.authoring.drafting.recognition.catalogue.updates import is_told_of_endings
 from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Role
 from rlgrade.authoring.drafting.recognition.roles import (
     ACTION,
@@ -46,12 +47,8 @@ def _is_array(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 2
 
 
-def _is_told(fit: Fit) -> bool:
-    return any("terminated" in cast.expression for cast in fit.cast.values())
-
-
 def _dyna(fit: Fit, _: Student) -> Iterator[Fit]:
-    fit = fit if _is_told(fit) else fit.having(terminal="'zero'")
+    fit = fit if is_told_of_endings(fit) else fit.having(terminal="'zero'")
     if not fit.entry.methods:
         fit = fit.adding(weights={"exploration": 0}).having(ties="'any'")
     yield fit
@@ -61,7 +58,7 @@ def _dyna(fit: Fit, _: Student) -> Iterator[Fit]:
 
 def _dyna_conventions(fit: Fit) -> Sequence[Convention]:
     terminal = TERMINAL._replace(criteria=("updates", "planning"))
-    return [terminal] * _is_told(fit) + [TIES] * bool(fit.entry.methods)
+    return [terminal] * is_told_of_endings(fit) + [TIES] * bool(fit.entry.methods)
 
 
 def _played(fit: Fit, student: Student) -> Iterator[Fit]:

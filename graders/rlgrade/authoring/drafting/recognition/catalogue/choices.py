@@ -109,6 +109,19 @@ _CHANCES = Entry(
     variants=_listing,
     conventions=always(TIES),
 )
+_SOFTMAX = Entry(
+    "Softmax",
+    "softmax",
+    "softmax|boltz",
+    "q, temperature",
+    [
+        *_ROW,
+        when(is_number, "temperature", "temp|tau|beta|^t$", "temperature", "1 / temperature"),
+    ],
+    [_SHARES],
+    "return {values}",
+    spare=("extremes",),
+)
 _BANDIT = "wins, count, means, t, kappa, epsilon, rng"
 ENTRIES = [
     Entry(
@@ -189,27 +202,6 @@ ENTRIES = [
         gives=[_CLOSURE],
         ending="return {policy}(layout.state(2))",
     ),
-    Entry(
-        "Softmax",
-        "softmax",
-        "softmax|boltz",
-        "q, temperature",
-        [
-            *_ROW,
-            when(is_number, "temperature", "temp|tau|beta|^t$", "temperature", "1 / temperature"),
-        ],
-        [_SHARES],
-        "return {values}",
-        spare=("extremes",),
-    ),
-    Entry(
-        "Softmax",
-        "softmax",
-        "softmax|boltz",
-        "q, temperature",
-        [row("q", r"^q|val|pref|logit", "q / temperature")],
-        [_SHARES],
-        "return {values}",
-        spare=("extremes",),
-    ),
+    _SOFTMAX,
+    replace(_SOFTMAX, roles=[row("q", r"^q|val|pref|logit", "q / temperature")]),
 ]

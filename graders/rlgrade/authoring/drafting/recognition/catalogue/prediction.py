@@ -68,7 +68,7 @@ def _label(fit: Fit) -> str:
     """Return the argument that gives `Playback` states of the course's kind."""
     values = plain(fit.read["values"].slot.value)
     state = next(iter(values)) if isinstance(values, dict) else 0
-    if not isinstance(state, tuple):
+    if not (isinstance(state, tuple) and all(isinstance(part, int | float) for part in state)):
         return ""
     return f", label=lambda s: (s, {', '.join(map(literal, state[1:]))})"
 

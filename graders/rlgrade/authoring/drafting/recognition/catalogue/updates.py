@@ -41,7 +41,7 @@ def _switched_on(fit: Fit) -> Fit:
     return fit
 
 
-def _is_told_of_endings(fit: Fit) -> bool:
+def is_told_of_endings(fit: Fit) -> bool:
     return any("terminated" in cast.expression for cast in fit.cast.values())
 
 
@@ -52,13 +52,13 @@ def _sized(fit: Fit, _: Student) -> list[Fit]:
         return [fit.having(terminal="'always'")]
     return [
         fit
-        if _is_told_of_endings(fit)
+        if is_told_of_endings(fit)
         else fit.having(terminal="'zero'").adding(weights={"endings": 0})
     ]
 
 
 def _terminal(fit: Fit) -> Sequence[Convention]:
-    return [TERMINAL] * _is_told_of_endings(fit)
+    return [TERMINAL] * is_told_of_endings(fit)
 
 
 def _updates(rule: str, title: str, hint: str, *more: Role) -> Iterator[Entry]:
