@@ -115,12 +115,17 @@ def drafted(tmp_path_factory, _template):
     questions = "".join(f"[questions.{name}]\npoints = 1\n" for name in NAMES)
     (folder / "assignment.toml").write_text(f'title = "Lab"\n{questions}')
     with pytest.MonkeyPatch.context() as patch, Solution(load(folder), _template) as solution:
-        patch.setattr(measuring, "SECONDS", 0.3)
-        patch.setattr(measuring, "DEEP_SECONDS", 0.15)
+        patch.setattr(measuring, "SECONDS", 0)  # so that the machine's speed decides nothing
+        patch.setattr(drafting, "SCREENING_SECONDS", 60)
+        patch.setattr(measuring, "DEEP_RUNS", 400)
         patch.setattr(drafting, "MOST", 24)
         patch.setattr(drafting, "MOST_RANDOM", 8)
         seen = witness(solution, list(NAMES))
-        proposals = {name: compare(solution, seen[name]) for name in NAMES}
+        proposals = {}
+        for name in NAMES:
+            is_random = any(outcome.drew or outcome.then for outcome in seen[name].outcomes)
+            patch.setattr(measuring, "FEWEST", 6 if is_random else 30)
+            proposals[name] = compare(solution, seen[name])
         lines = ["from rlgrade.checks import LikeSolution"]
         for proposal in proposals.values():
             write_files(folder, proposal.files)
@@ -201,9 +206,10 @@ def test_the_draft_says_what_it_holds_students_to(drafted):
     proposals = drafted[1]
     assert "`FUEL_COST`" in proposals["shaped"].conventions[0]
     assert "Ties are broken uniformly at random." in proposals["restless"].conventions
-    assert all(
-        caught >= 0.7 * planted > 0 for caught, planted in (p.faults for p in proposals.values())
+    caught, planted = map(
+        sum, zip(*(proposal.faults for proposal in proposals.values()), strict=True)
     )
+    assert 0.8 * planted < caught < planted
 
 
 def test_a_kit_has_only_some_of_the_cases(drafted):

@@ -214,7 +214,8 @@ class Causes:
         code = self.record.topics.get("exploration")
         dials = [[d for d in v.trial.dials.values() if d.role == "exploration"] for v in self.wrong]
         greedy = [v for v in self.right if Dial("exploration", 0) in v.trial.dials.values()]
-        if len(greedy) > 1 and all(rates and rates[0].value for rates in dials):
+        is_loop = any(verdict.trial.plan.script for verdict in self.wrong)
+        if len(greedy) > 1 and not is_loop and all(rates and rates[0].value for rates in dials):
             message = "It is right when it does not explore, but not otherwise."
             yield Slip(code or "wrong-exploration-rate", message)
         untied = sum(not verdict.trial.has_ties for verdict in self.right)
@@ -272,12 +273,17 @@ class Causes:
                 yield Slip("wrong-value", f"Each result is {ratio:.3g} times what it should be.")
             elif is_change:
                 yield Slip("wrong-value", "It leaves something unchanged that it should update.")
+        elif self._iterates() and ratios and 0 <= np.nanmin(ratios) <= np.nanmax(ratios) < 1:
+            yield Slip("stops-early", "The values are on their way, but have not settled.")
         elif is_change and len(self.departed) >= 3 * FEW and np.min(ratios) > 0:
             rates = (d for v in self.departed for d in v.trial.dials.values())
             if not any(dial.role in ("step size", "discount") for dial in rates):
                 yield Slip(
                     "wrong-step-size", "Each change goes the right way, but not the right distance."
                 )
+
+    def _iterates(self) -> bool:
+        return all(v.trial.accuracy and not v.trial.rights[0].stepped for v in self.departed)
 
     def _topic_of(self, path: Path) -> str:
         text = "" if path[1] == ACTS else label(path)

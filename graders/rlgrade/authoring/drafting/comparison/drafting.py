@@ -135,7 +135,10 @@ class Comparison:
         kept: list[Candidate] = []
         # The time that the notebook takes to load is not the cases' fault.
         screen.run([Trial(Plan(self.candidates.bases[0]))], seconds=0.01)
-        deadline, size = screen.spent + SCREENING_SECONDS, BATCH if screen.seconds < 0.4 else FEWEST
+        deadline, size = (
+            screen.spent + SCREENING_SECONDS,
+            BATCH if screen.seconds < 0.4 or self.candidates.recording else FEWEST,
+        )
         while batch := list(islice(offered, size)):
             fresh = {pack([c.trial.plan.case, c.trial.given, _steps(c)]): c for c in batch}
             kept += screen.kept([c for key, c in fresh.items() if key not in seen])
@@ -156,11 +159,11 @@ class Comparison:
         return measuring.sample(self.screen, measuring.killers(self.screen, wild, survivors))
 
     def _twins(self, trials: list[Trial]) -> list[Trial]:
-        """They only help to name a mistake, so a slow question does without."""
+        """They only help to name a mistake, so a slow question or a loop does without."""
         bases = [
             (number, trial)
             for number, trial in enumerate(trials)
-            if trial.is_varied and not trial.has_ties and not trial.given
+            if trial.is_varied and not (trial.has_ties or trial.given or trial.plan.script)
             if trial.rights[0].seconds * (measuring.RUNS if trial.runs else 1) < 0.06
             if not any(dial.role == "terminal" and dial.value for dial in trial.dials.values())
         ]
@@ -173,7 +176,9 @@ class Comparison:
             if (twin := candidate.trial.twin)
             and not self.screen.agree(candidate.trial, trials[twin[0]].rights[0])
         ]
-        return [candidate.trial for candidate in measuring.sample(self.screen, telling)]
+        sampled = [candidate.trial for candidate in measuring.sample(self.screen, telling)]
+        # That a twin comes out right must mean something.
+        return [replace(trial, runs=trial.runs and measuring.RUNS) for trial in sampled]
 
 
 def _steps(candidate: Candidate) -> object:

@@ -16,10 +16,12 @@ from rlgrade.runtime.inside.sampling.plans import Reply
 from rlgrade.runtime.recipes.cases import Case
 
 RUNS = 64  # of the solution on each random trial
+SLOW = 0.005  # seconds a run, from which there are half as many
 FIRST_RUNS = 8  # of an answer
 DEEP_TRIALS = 4  # on which chances are told apart more finely
 DEEP_RUNS = 4000
 DEEP_SECONDS = 0.8
+TELLING_STEPS = 4  # enough for one update to read another, and few enough for runs to recur
 GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
 SECONDS = 1.5  # for all the faults
 FEWEST = 6
@@ -33,20 +35,37 @@ def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -
         is_single = not trial.plan.case.then and not trial.plan.twice
         may_repeat = (is_pure and is_single) or _only_ends_in_a_draw(screen, trial.plan.case)
         trial.plan = replace(trial.plan, pure=may_repeat and not screen.lens.reseeds)
-    _draw(screen, [candidate.trial for candidate in random], RUNS, FIRST_RUNS)
+    _draw(screen, [c.trial for c in random if c.seconds < SLOW], RUNS, FIRST_RUNS)
+    _draw(screen, [c.trial for c in random if c.seconds >= SLOW], RUNS // 2, FIRST_RUNS // 2)
     varying = [c.trial for c in random if c.trial.rights and len(c.trial.rights[0].rows) > 1]
-    # From the most even law to the least, since each shows other faults.
-    varying.sort(key=lambda trial: np.bincount(trial.rights[0].draws).max())
-    spread = np.linspace(0, len(varying) - 1, DEEP_TRIALS + 1)[:-1] if varying and deep else ()
-    for trial in (varying[place] for place in {round(place) for place in spread}):
-        seconds = trial.rights[0].seconds * len(trial.rights) * min(len(varying), DEEP_TRIALS)
-        runs = min(int(DEEP_SECONDS / max(seconds, 1e-6)), DEEP_RUNS)
+    deepest = _deepest(varying) if deep else []
+    for trial in deepest:
+        budget = DEEP_SECONDS * (2 if trial.plan.script else 1)
+        seconds = trial.rights[0].seconds * len(trial.rights) * len(deepest)
+        runs = min(int(budget / max(seconds, 1e-6)), DEEP_RUNS)
         is_broad = (
             len(trial.rights[0].paths) * runs > 40_000 and len(trial.rights[0].rows) > RUNS / 2
         )
         if runs > 1.5 * RUNS and not is_broad:
             _draw(screen, [trial], runs, runs // 5)
     return [candidate for candidate in candidates if candidate.trial.rights]
+
+
+def _deepest(trials: list[Trial]) -> list[Trial]:
+    """Choose those on which many runs tell most."""
+
+    def vagueness(trial: Trial) -> tuple[bool, bool, int]:
+        assert trial.plan.script
+        steps = sum(map(len, trial.plan.script.steps))
+        rates = [dial.value for dial in trial.dials.values() if dial.role == "exploration"]
+        return rates == [0], not trial.is_short, abs(steps - TELLING_STEPS)
+
+    if trials and all(trial.plan.script for trial in trials):
+        return sorted(trials, key=vagueness)[:2]
+    # From the most even law to the least, since each shows other faults.
+    trials = sorted(trials, key=lambda trial: np.bincount(trial.rights[0].draws).max())
+    spread = np.linspace(0, len(trials) - 1, DEEP_TRIALS + 1)[:-1] if trials else ()
+    return [trials[place] for place in sorted({round(place) for place in spread})]
 
 
 def _only_ends_in_a_draw(screen: Screen, case: Case) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import random
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -71,6 +72,7 @@ MISREADINGS = {
     "exploration": ["0 * {x}"],
     "planning": ["{x} - 1", "{x} + 1", "1"],
 }
+CHANGES = {"abs", "delta", "diff", "max_diff", "change", "norm"}  # that a tolerance is held against
 RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
 UNNAMED = {"self", "np", "torch"}
 
@@ -82,7 +84,7 @@ class Mutant(NamedTuple):
 
 
 def mutants(study: Study) -> list[Mutant]:
-    """Those with a name of their own come first, and otherwise they are in no order."""
+    """Each kind takes its turn, so that any first few are of many kinds."""
     found: dict[str, Mutant] = {}
     for name, code in study.own.items():
         lines, function = study.solution_lines(code), code.node
@@ -106,7 +108,13 @@ def mutants(study: Study) -> list[Mutant]:
         found.pop(ast.unparse(function), None)
     listed = list(found.values())
     random.Random(0).shuffle(listed)
-    return sorted(listed, key=lambda mutant: mutant.slip.code in ("wrong-value", "wrong-sign"))
+    turns = Counter[str]()
+
+    def rank(mutant: Mutant) -> int:
+        turns[mutant.slip.code] += 2 if mutant.slip.code == "wrong-value" else 1
+        return turns[mutant.slip.code]
+
+    return sorted(listed, key=rank)
 
 
 def _misread(name: str, function: ast.stmt, nodes: list[ast.AST]) -> Iterator[Mutant]:
@@ -168,6 +176,10 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
             yield node, ast.If(ast.Constant(True), body, []), _slip("gradient-through-target")
         case ast.While(test=test, body=body) if study.tolerance or study.says("theta|^tol"):
             yield node, ast.While(test, [*body, ast.Break()], []), _slip("stops-early")
+    if isinstance(node, ast.Assign) and role_of(name := last_name(node.value)) == "next action":
+        for other in (part for code in study.own.values() for part in ast.walk(code.node)):
+            if isinstance(other, ast.Assign) and last_name(other.targets[0]) == name:
+                yield node.value, other.value, _slip("action-redrawn")
     if isinstance(node, ast.Assign) and last_name(node.value) == "step":
         for flag in sorted(mentioned(node.targets[0])):
             if role_of(flag) == "terminal":
@@ -225,6 +237,8 @@ def _by_words(node: ast.AST, changed: ast.AST, lost: set[str], gained: set[str])
         return "mean-instead-of-max"
     if (lost, gained) in (({"max"}, {"min"}), ({"argmax"}, {"argmin"})):
         return "not-greedy"
+    if isinstance(node, ast.Compare) and "tolerance" in map(role_of, lost) and lost & CHANGES:
+        return "stops-early"
     if lost == {"reversed"}:
         return "wrong-horizon"
     if {*map(role_of, lost)} == {"next state"} and {*map(role_of, gained)} == {"state"}:

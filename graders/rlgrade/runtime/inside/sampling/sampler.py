@@ -92,6 +92,7 @@ class _Job:
         reply, names = self.reply, vars(self.nb)
         numbers: dict[tuple[Any, ...], int] = {}
         before, started = names.copy(), time.process_time()
+        ends: list[float] = []
         seeding.reseed(seed)
         self.chooser.rng.seed(seed)
         try:
@@ -99,9 +100,11 @@ class _Job:
                 for self.chooser.turn in range(runs):
                     view = self._viewed()
                     reply.draws.append(numbers.setdefault(tuple(view.items()), len(numbers)))
-                    if time.process_time() - started > self.request.seconds:
+                    ends.append(time.process_time())
+                    if ends[-1] - started > self.request.seconds:
                         break
-            reply.seconds = (time.process_time() - started) / len(reply.draws)
+            # The first run also builds what the others share.
+            reply.seconds = float(np.diff([started, *ends])[len(ends) > 1 :].mean())
             self._tabulate(list(numbers))
         except BaseException as error:
             reply = Reply(failure=msgspec.to_builtins(Agent.running.fault(error)))
