@@ -116,7 +116,7 @@ def tried(assignment, bank, name, grade):
     findings, outcomes = [finding for finding in before.findings if finding.call], []
     for finding in findings:
         assert is_readable(finding.call), finding.call
-        if finding.call.startswith(SELF_CHECK):
+        if SELF_CHECK in finding.call:
             outcomes.append("runs the self-check")
             continue
         seen = [pasted(c, files, finding.call, names) for c in (cells, bank.master.cells)]

@@ -49,7 +49,7 @@ def run(tmp_path, monkeypatch):
         ("frozen-lake", "target-sorts-the-row"),  # a changed argument
         ("frozen-lake", "first-index-ties"),  # many draws
         ("frozen-lake", "rate_stops_at_100_steps"),  # a driver that is imported
-        ("frozen-lake", "types-the-start"),  # a learner in an `env`
+        ("off-policy", "sarsa-no-mask"),  # a learner in an `env`
         ("network-lab", "types-the-detection-rate"),  # edited names
         ("network-lab", "average_misspells_a_name"),  # an exception
         ("network-lab", "bootstraps-past-the-end"),  # a learner with a `step`
@@ -86,6 +86,12 @@ def test_any_other_call_is_text_that_grading_never_sees(code, kind):
 def test_a_long_call_gives_way_to_the_self_check():
     found = snippet(f"nb.f({list(range(900))}, 0.5)")
     assert found.call == 'import rlgrade\nrlgrade.check("q")' and "899]" in found.long_call
+
+
+def test_a_call_that_can_only_be_described_stays_a_comment():
+    call = snippet(f"# `agent` is any Agent, with:\n# agent.Q[0] = {[0.5] * 30}").call
+    assert is_readable(call) and call.startswith("# `agent` is any Agent")
+    assert len(Notebook([Cell("code", call)]).statements) == 2
 
 
 def test_an_adapter_with_the_name_of_a_students_function_replaces_nothing(run):

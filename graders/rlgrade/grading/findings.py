@@ -17,8 +17,7 @@ BENDS = {
 }
 MAY_FOLLOW = "This may only follow from the mistake above. Fix that first, and check again."
 FOR_A_CALL = (
-    "The first sentence says what is wrong. Work the example out by hand from the task, "
-    "and print each step of your code beside it."
+    "Work the example out by hand from the task, and print each step of your code beside it."
 )
 FOR_A_VALUE = "Read the task again, and compare each of its settings and steps with your cell."
 

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from pasting import pasted
 from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
 from rlgrade.authoring.drafting.witness import Solution, witness
 from rlgrade.checks import LikeSolution, Mismatch
@@ -12,7 +13,9 @@ from rlgrade.checks.solution.records import read_record
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.settings import load
+from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.grading.suite import Suite
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.submission import Cell
 
 SOLVED = """
@@ -188,9 +191,10 @@ def test_mistakes_are_named(drafted, name, old, new, code):
 
 def test_the_call_in_a_finding_gives_what_it_says(drafted):
     found = finding(drafted, "shaped", "gamma * speed", "speed")
-    setting, _, call = found.call.rpartition("\n")
-    exec(f"{SOLVED}\n{setting}", names := {})
-    assert found.expected == f"result = {eval(call, names):.7g}"
+    cells = [Cell("code", SOLVED)]
+    call = with_snippet(found, "shaped", ["shaped"], Notebook(cells)).call
+    seen = pasted(cells, {}, call, ["shaped"])
+    assert found.expected == f"result = {float(seen.value):.7g}"
 
 
 def test_a_teacher_can_loosen_the_check(drafted):

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,7 +15,7 @@ from msgspec.structs import replace
 from rlgrade.checks.source import SHIPPED_FROM
 from rlgrade.grading.snippets.harmless import is_harmless
 from rlgrade.grading.snippets.inlining import bound_anywhere, inlined, read, without_unused
-from rlgrade.grading.snippets.layout import laid_out
+from rlgrade.grading.snippets.layout import WIDTH, laid_out
 from rlgrade.notebook.folder.imports import dotted
 from rlgrade.notebook.members import root
 from rlgrade.notebook.notebook import Notebook
@@ -56,7 +57,9 @@ def _as_script(code: str, notebook: Notebook) -> str:
 
 
 def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook) -> Finding:
-    whole = ""
+    whole, check = "", ["import rlgrade", f'rlgrade.check("{id}")']
+    if all(line.startswith("#") for line in finding.call.split("\n")):
+        return _described(finding, check)
     stops = finding.code in STOPPING or any(excerpt.line for excerpt in finding.excerpts)
     # The repair of an argument that is not used may well give it another name.
     may_rename = finding.code == "hard-coded" and any(_ignores_one(n, notebook) for n in names)
@@ -69,7 +72,19 @@ def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook)
                 if len(lines) <= MAX_LINES and max(map(len, lines)) <= MAX_WIDTH:
                     return replace(finding, call="\n".join(lines))
                 whole = whole or "\n".join(lines)
-    return replace(finding, call=f'import rlgrade\nrlgrade.check("{id}")', long_call=whole)
+    return replace(finding, call="\n".join(check), long_call=whole)
+
+
+def _described(finding: Finding, check: list[str]) -> Finding:
+    """A call on objects that no code can spell is told in comments, above the self-check."""
+    fold = partial(textwrap.wrap, width=WIDTH, subsequent_indent="#     ", break_on_hyphens=False)
+    lines = [part for line in finding.call[:MAX_SOURCE].splitlines() for part in fold(line)]
+    lines = [line if line.startswith("#") else f"# {line}" for line in lines]
+    room = MAX_LINES - len(check)
+    if len(lines) <= room:
+        return replace(finding, call="\n".join([*lines, *check]))
+    brief = ["# ...", *lines[1 - room :], *check]
+    return replace(finding, call="\n".join(brief), long_call="\n".join(lines))
 
 
 def _ignores_one(name: str, notebook: Notebook) -> bool:
@@ -137,7 +152,7 @@ def _use_rng_in_place(tree: ast.Module) -> None:
         case [ast.Assign([ast.Name("rng")], made), ast.Expr(ast.Call(args=args)) as last]:
             uses = [node for node in ast.walk(last) if getattr(node, "id", "") == "rng"]
             if len(uses) == 1 and uses[0] in args:
-                args[args.index(uses[0])] = made  # type: ignore[arg-type]
+                args[args.index(uses[0])] = made
                 del tree.body[0]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rlgrade.authoring.drafting.comparison.places import Place, is_table, kind_of, unwrapped
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.source import literal
-from rlgrade.runtime.recipes.cases import RESULT, Call
+from rlgrade.runtime.recipes.cases import RESULT, Call, Case
 from rlgrade.runtime.recipes.model import Recipe, plain
 
 INLINE = 90  # characters of an argument that stays within its call
@@ -19,7 +19,8 @@ MAX_CALLS = 12
 def pasteable(trial: Trial, found: list[Place], read: set[str]) -> str:
     """Objects and long tables are the notebook's own, with the entries that matter set first."""
     case, script = trial.plan.case, trial.plan.script
-    lines = [f"# In the line that sets it: {name} = {value}" for name, value in trial.given.items()]
+    edits = ", ".join(f"{name}={value!r}" for name, value in trial.given.items())
+    lines = [f"given({edits})"] * bool(edits)
     states = [p.value for p in found if p.role.endswith("state") and not isinstance(p.value, list)]
     if script:
         for reset, steps in zip(script.resets, script.steps, strict=True):
@@ -40,7 +41,9 @@ def pasteable(trial: Trial, found: list[Place], read: set[str]) -> str:
             arguments[name] = text
         elif name == "self":
             lines.append(f"# `{names[name]}` is any {owner}, with:")
-    lines += [f"{name} = {text}" for name, text in whole.items()]
+    is_whole = not script and len(case.then) <= MAX_CALLS and all(map(_text, _values(case)))
+    own = {name for name in case.globals if is_whole and name not in case.call.arguments}
+    lines += [f"{'nb.' * (name in own)}{name} = {text}" for name, text in whole.items()]
     for place in found:
         top, *keys = place.path[1 if place.path[0] == "globals" else 2 :]
         is_hidden = arguments.get(top, top) == names.get(top, top) and top not in whole
@@ -57,9 +60,16 @@ def pasteable(trial: Trial, found: list[Place], read: set[str]) -> str:
             f"[{key!r}]" for key in call.on[1:]
         )
         lines.append(_call(f"{target}.{call.method}".removesuffix(".__call__"), call, later))
-    text = "\n".join(lines + ["..."] * (len(case.then) > MAX_CALLS))
-    imports = {"defaultdict(": "from collections import defaultdict", "np.": "import numpy as np"}
-    return "\n".join([*(line for word, line in imports.items() if word in text), text])
+    lines += ["..."] * (len(case.then) > MAX_CALLS)
+    if not is_whole:  # it can be read, but not run
+        return "\n".join(f"# {line.removeprefix('# ')}" for line in lines)
+    needs_import = any("defaultdict(" in line for line in lines)
+    return "\n".join(["from collections import defaultdict"] * needs_import + lines)
+
+
+def _values(case: Case) -> list[Recipe]:
+    """Return what must be written out for the case to run. A global object is the notebook's."""
+    return [value for call in [case.call, *case.then] for value in call.arguments.values()]
 
 
 def _call(function: str, call: Call, texts: dict[str, str], skipped: int = 0) -> str:

@@ -70,6 +70,7 @@ def _at(value: Any, n: int) -> Any:
 def _adapter(train: Adapter) -> tuple[str, list[str], str]:
     """Return its name, the settings that it takes, and its source."""
     if isinstance(train, Driven):  # its driver takes the student's function, and then the settings
+        assert not isinstance(train.driver, str)
         takes = list(inspect.signature(train.driver).parameters)[1 + len(train.first) :]
         start, setup = opening(train)
         listed = ", ".join(takes)
