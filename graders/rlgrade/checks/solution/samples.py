@@ -14,7 +14,7 @@ from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.trials import fault_as_mismatch, interference
 from rlgrade.checks.student import Student
 from rlgrade.fingerprints import fingerprint
-from rlgrade.runtime.inside.sampling.plans import LENGTH, TABLE, Lens, Plan, Reply
+from rlgrade.runtime.inside.sampling.plans import FEWEST_RUNS, LENGTH, TABLE, Lens, Plan, Reply
 from rlgrade.runtime.recipes.cases import methods_in, names_in
 from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.packing import as_text, from_text
@@ -95,7 +95,7 @@ class Bundle:
                 SETUP,
                 names=self.names,
                 label="sample",
-                seconds=3 * seconds + 5,
+                seconds=4 * seconds + 8,
             )
             if failure or answers[0] is not None:
                 break
@@ -107,12 +107,13 @@ class Bundle:
             return [Reply(failure=failure)]
         try:
             texts = msgspec.convert(answers[0], list[str])[: len(jobs)]
-            replies = [self._checked(student, text) for text in texts]
+            pairs = zip(texts, jobs, strict=False)
+            replies = [self._checked(student, text, job.runs) for text, job in pairs]
         except (ValueError, TypeError):
             replies = []
         return replies or [Reply(failure=interference())]
 
-    def _checked(self, student: Student, text: str) -> Reply:
+    def _checked(self, student: Student, text: str, runs: int) -> Reply:
         reply = msgspec.convert(from_text(text), Reply)
         if reply.failure is not None:
             mismatch = fault_as_mismatch(student, self.names, reply.failure)
@@ -123,7 +124,9 @@ class Bundle:
         rows, was = np.asarray(reply.rows, dtype=float), np.asarray(reply.was, dtype=float)
         is_table = rows.shape[1:] == was.shape == (len(set(reply.paths)),) == (len(reply.paths),)
         has_paths = all(type(path) is tuple and len(path) > 1 for path in reply.paths)
-        is_drawn = reply.draws and set(reply.draws) == set(range(len(rows)))
+        # Too few runs could never show that they are wrong.
+        is_drawn = min(runs, FEWEST_RUNS) <= len(reply.draws) <= runs
+        is_drawn &= set(reply.draws) == set(range(len(rows)))
         if not (is_table and has_paths and is_drawn):
             raise ValueError("not a table of views")
         return replace(reply, rows=np.nan_to_num(rows), was=np.nan_to_num(was))

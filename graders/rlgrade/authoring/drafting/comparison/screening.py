@@ -30,7 +30,6 @@ from rlgrade.runtime.recipes.model import Path
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
 MAX_TIED = 16
-FEWEST_TIED = 4  # turns, below which too little is known of the tied actions
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
@@ -189,7 +188,7 @@ class Screen:
                     continue
                 turns = partial(_fixed, min(last.most_tied, MAX_TIED))
                 [each] = self.run([trial], turns, (), 4 * self.seconds, ties="each", **options)
-                if each.failure or len(each.draws) < min(last.most_tied, FEWEST_TIED):
+                if each.failure:
                     trial.rights = []
                     tied.add(trial)
                 elif len(each.rows) > 1 or not self.agree(trial, each):

@@ -199,10 +199,10 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
                 taken = _expression(f"{{row}}[{name}]", row=values)
                 yield node, taken, _slip("on-policy-target")
     if isinstance(node, ast.Call) and topic_of(name := last_name(node.func)) == "wrong-sync":
-        for other in sorted(study.own_words - {name}):
-            if set(other.split("_")) - {"local", "online"} == set(name.split("_")) - {"target"}:
+        for twin in sorted(study.own_words - {name}):
+            if set(twin.split("_")) - {"local", "online"} == set(name.split("_")) - {"target"}:
                 owner = getattr(node.func, "value", None)
-                function = ast.Attribute(owner, other) if owner else ast.Name(other)
+                function = ast.Attribute(owner, twin) if owner else ast.Name(twin)
                 yield node, ast.Call(function, node.args, node.keywords), _slip("wrong-network")
 
 

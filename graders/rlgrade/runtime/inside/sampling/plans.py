@@ -22,6 +22,8 @@ WEIGHTS = "<weights>"  # then the number of a fixed direction, along which they 
 LAYERS = "layers"
 REPEATS = "repeats"
 
+FEWEST_RUNS = 16  # that a job makes of those asked for, however slow they are
+
 View = dict[Path, float]
 Ties = Literal["last", "random", "each"]
 

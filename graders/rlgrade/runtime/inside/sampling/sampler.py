@@ -21,6 +21,7 @@ from rlgrade.runtime.inside.sampling import learning
 from rlgrade.runtime.inside.sampling.patches import Chooser, patched
 from rlgrade.runtime.inside.sampling.plans import (
     CHANGED,
+    FEWEST_RUNS,
     GRADIENT,
     NETWORK,
     RESULT,
@@ -88,7 +89,7 @@ class _Job:
         self.first: dict[str, Any] | None = None  # the arguments, as every run finds them
 
     def done(self, runs: int, seed: int) -> Reply:
-        """It makes fewer runs, but at least one, if they take too long."""
+        """It makes fewer runs if they take too long."""
         reply, names = self.reply, vars(self.nb)
         numbers: dict[tuple[Any, ...], int] = {}
         before, started = names.copy(), time.process_time()
@@ -101,7 +102,7 @@ class _Job:
                     view = self._viewed()
                     reply.draws.append(numbers.setdefault(tuple(view.items()), len(numbers)))
                     ends.append(time.process_time())
-                    if ends[-1] - started > self.request.seconds:
+                    if len(ends) >= FEWEST_RUNS and ends[-1] - started > self.request.seconds:
                         break
             # The first run also builds what the others share.
             reply.seconds = float(np.diff([started, *ends])[len(ends) > 1 :].mean())
