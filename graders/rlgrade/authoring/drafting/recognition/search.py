@@ -116,8 +116,9 @@ def _unjudged(scene: Scene, found: list[Fit]) -> list[Slot]:
 
 
 def _is_handed_over(fit: Fit, slot: Slot) -> bool:
-    """Whether the rule looks at the slot by itself."""
-    return any(role in fit.cast and fit.cast[role].slot is slot for role in fit.entry.watches)
+    """Whether the rule looks at the slot, or at an alias of it, by itself."""
+    watched = [fit.cast[role].slot for role in fit.entry.watches if role in fit.cast]
+    return any(each.value is slot.value for each in watched)
 
 
 def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:

@@ -49,7 +49,7 @@ def same(first: Recipe, second: Recipe) -> bool:
 
 
 def _differs(first: Recipe, second: Recipe) -> bool:
-    if same(first, second):
+    if is_made(first, "named") or same(first, second):
         return False
     return pack(contents(plain(first))) != pack(contents(plain(second)))
 

@@ -194,6 +194,8 @@ class _Adapter:
         slot = self.slots[path]
         if path in self.cast:
             return self.cast[path]
+        if is_made(slot.value, "named") and not self.fit.scene.notebook.may_define(slot.value.name):
+            raise Unwritable  # such as a named tuple that a constructor makes
         is_object = is_made(slot.value, "object", "world", "instance")
         if not is_object and not any(other[: len(path)] == path for other in self.cast):
             return constant(_fresh(slot))
