@@ -134,7 +134,7 @@ class Comparison:
         screen, offered, seen = self.screen, self._offered(), set[bytes]()
         kept: list[Candidate] = []
         # The time that the notebook takes to load is not the cases' fault.
-        screen.run([Trial(Plan(self.candidates.bases[0]))], seconds=0.01)
+        screen.student.supplying(self.candidates.bases[0].globals).scope(screen.recorded.names)
         deadline, size = (
             screen.spent + SCREENING_SECONDS,
             BATCH if screen.seconds < 0.4 or self.candidates.recording else FEWEST,

@@ -90,8 +90,10 @@ def _draw(screen: Screen, trials: list[Trial], runs: int, first: int) -> None:
         for trial, reply in zip(chosen, replies, strict=True):
             trial.rights.append(reply)
     for trial in trials:
-        if any(reply.failure or len(reply.draws) < RUNS / 2 for reply in trial.rights):
-            trial.rights = []
+        own, *others = (
+            r if not r.failure and len(r.draws) >= RUNS / 2 else None for r in trial.rights
+        )
+        trial.rights = [own, *filter(None, others)] if own else []
 
 
 @dataclass

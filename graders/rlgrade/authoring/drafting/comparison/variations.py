@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 from copy import deepcopy
 
-from rlgrade.authoring.drafting.comparison.roles import role_of
+from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
 from rlgrade.authoring.drafting.comparison.study import Study, last_name, tolerances
 from rlgrade.runtime.inside.sampling.patches import CHOOSER
 
@@ -76,10 +76,12 @@ def accepted(study: Study) -> list[dict[str, str]]:
             return ast.Attribute(node.value, LOSSES[node.attr])
         return None
 
+    has_target = "wrong-sync" in map(topic_of, study.words - {"target"})
+
     def phase(node: ast.AST) -> ast.AST | None:
         match node:
             case ast.BinOp(op=ast.Mod(), left=count, right=period):
-                if role_of(last_name(period)) == "period" and study.says("target"):
+                if role_of(last_name(period)) == "period" and last_name(count) and has_target:
                     later = ast.BinOp(count, ast.Add(), ast.Constant(1))
                     return ast.BinOp(later, ast.Mod(), period)
         return None

@@ -3,6 +3,7 @@
 import builtins
 import inspect
 import random
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,11 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from rlgrade.runtime.inside.absent import Inert
 from rlgrade.runtime.inside.sampling.plans import Ties
 from rlgrade.runtime.inside.scope import FLAGS
 from rlgrade.runtime.recipes.describing import look_up
 
 CHOOSER = "_rlgrade_ties"  # the name under which patched code finds its `Chooser`
+DRAWING = ("plot", "xlabel", "ylabel", "title", "legend", "grid", "show")
 ROUNDING = 1e-9
 
 
@@ -68,6 +71,21 @@ def patched(nb: ModuleType, patches: dict[str, str], chooser: Chooser) -> Iterat
             if inspect.isfunction(function := inspect.unwrap(found)):
                 undo.callback(setattr, function, "__code__", function.__code__)
                 function.__code__ = _compiled(source, function.__code__)
+        yield
+
+
+@contextmanager
+def undrawn() -> Iterator[None]:
+    """A learning curve takes a hundred times as long to draw as a short run does to make."""
+    with ExitStack() as undo:
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            for name in DRAWING:
+                undo.callback(setattr, pyplot, name, getattr(pyplot, name))
+                setattr(
+                    pyplot,
+                    name,
+                    (lambda *_, **__: [Inert("line")]) if name == "plot" else Inert(name),
+                )
         yield
 
 

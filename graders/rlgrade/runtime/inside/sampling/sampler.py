@@ -18,7 +18,7 @@ from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.luck import other_luck
 from rlgrade.runtime.inside.performing import MAX_TEXT, Trial, limited
 from rlgrade.runtime.inside.sampling import learning
-from rlgrade.runtime.inside.sampling.patches import Chooser, patched
+from rlgrade.runtime.inside.sampling.patches import Chooser, patched, undrawn
 from rlgrade.runtime.inside.sampling.plans import (
     CHANGED,
     FEWEST_RUNS,
@@ -97,7 +97,7 @@ class _Job:
         seeding.reseed(seed)
         self.chooser.rng.seed(seed)
         try:
-            with patched(self.nb, self.request.patches, self.chooser):
+            with patched(self.nb, self.request.patches, self.chooser), undrawn():
                 for self.chooser.turn in range(runs):
                     view = self._viewed()
                     reply.draws.append(numbers.setdefault(tuple(view.items()), len(numbers)))
