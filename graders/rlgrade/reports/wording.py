@@ -16,6 +16,7 @@ _EMBEDDINGS = "\u202a\u202b\u202c\u2066\u2067\u2068\u2069"
 BLANK = "not-written"  # in place of `exception`, where the code is still the handout's
 _UNWRITTEN = re.compile(r"is not written yet|'ellipsis'")
 _RAISED = re.compile(r"raised (\w+(?:: [^\n]*?)?)(?:\.$|\. [A-Z]|\n|$)")
+_POINTER = re.compile(r"(?<=\.) Below .*")  # to evidence, which only the finding itself has
 _NUMBER = r"(?<![\w.])-?\d+(\.\d+)?"
 UNEXPLAINED = ("The result is not what", "This does not hold")
 
@@ -103,7 +104,7 @@ def next_step(result: Result) -> NextStep | None:
         if question.status not in ("failed", "missing"):
             continue
         if question.findings:
-            return NextStep(question, question.findings[0].message)
+            return NextStep(question, _POINTER.sub("", question.findings[0].message))
         if question.status == "missing":
             return NextStep(question, (question.notes or ["No answer was found."])[0])
         if question.comment and NOT_RUN not in question.basis:
