@@ -53,7 +53,7 @@ HINTS = {
     "wrong-discount": "Which part of the target lies in the future, and how many steps away is it?",
     "wrong-step-size": "How far towards its target should an estimate move, and what sets that?",
     "wrong-visit-count": "What exactly is counted, and is it counted before or after it is used?",
-    "state-not-advanced": "After a step, where is the agent, and where does your loop think it is?",
+    "state-not-advanced": "Which state does your code use here: the one left, or the one reached?",
     "action-redrawn": "Is the action in your target the one that you go on to take?",
     "coupled-estimators": "Which table chooses the next action, and which one values it?",
     "stops-early": "A small change in one sweep is not a small error. When does your loop stop?",

@@ -25,6 +25,11 @@ RECORDS = [
     (1, (90, 100), (10, 100)),  # no doubt is left, so any added exploring shows
 ]
 
+HINT = (
+    "Print the two parameters of each belief. If they are right, print the draws: is there one for "
+    "each arm, and is anything done to them before the largest is taken?"
+)
+
 
 @dataclass(eq=False, kw_only=True)
 class ThompsonSampling(Picker):
@@ -69,9 +74,9 @@ class ThompsonSampling(Picker):
             return next(self.pulled(student, [shown], 60 if self.is_variant else 300, turn))
 
         def report(shown: History, law: list[float], seen: list[int]) -> Mismatch:
-            message = "Arms are not pulled as often as their posteriors give the best draw."
+            message = "The arms are not pulled as often as each one's belief gives the best draw."
             call = self.call(student, shown, 2000)
-            return frequency_mismatch("wrong-posterior", message, seen, law, call)
+            return frequency_mismatch("wrong-posterior", message, seen, law, call, hint=HINT)
 
         if not self.is_variant:
             self.check_sampling(student)

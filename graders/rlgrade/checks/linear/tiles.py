@@ -14,7 +14,7 @@ from rlgrade.checks.numbers import Floats, as_array
 from rlgrade.checks.properties import Args
 from rlgrade.checks.settings import require
 from rlgrade.checks.student import Callee, Driven, Student, arguments
-from rlgrade.runtime.probes.tiles import BLUR, FINE, alike, point_at, survey
+from rlgrade.runtime.probes.tiles import BLUR, FINE, REPEATED, alike, point_at, survey
 
 # By the number of axes: low, high, tilings and tiles. A single tiling comes last, as code that
 # fails on it alone has usually a better name for its mistake.
@@ -40,7 +40,7 @@ class _Survey:
     edges: Floats
     positions: Floats
     indices: Floats
-    again: Floats  # at the first positions, asked a second time
+    again: Floats  # at the last positions, asked a second time
 
     def wrong(self, message: str, *points: int, **more: Any) -> Mismatch:
         """Report a fault that shows at the positions with these numbers."""
@@ -132,7 +132,7 @@ class TileCoding(Rule):
         edges = as_array(found.get("edges"), (tilings, len(low)))
         positions = as_array(found.get("positions"), (None, len(low)))
         indices = as_array(found.get("indices"), (len(positions), tilings))
-        again = as_array(found.get("again"), indices[:4].shape)
+        again = as_array(found.get("again"), indices[-REPEATED:].shape)
         if found.get("changed") is not False and not student.attempt.mutation:
             message = "It changed `x`, `low` or `high`, which it should only read."
             call = pasteable(positions[0])
@@ -157,9 +157,10 @@ def _cells(tilings: int, tiles: int, axes: int) -> float:
 def _grids(found: _Survey) -> None:
     """Two points must share an index for each grid, as its edges place it, that joins them."""
     ordered = np.sort(found.indices)
-    for point in np.flatnonzero((np.sort(found.again) != ordered[: len(found.again)]).any(1))[:1]:
+    for moved in np.flatnonzero((np.sort(found.again) != ordered[-REPEATED:]).any(1))[:1]:
+        point, again = moved - len(found.again), found.again[moved].astype(int).tolist()
         message = "The same point gets other tiles in another call, so the grids are not fixed."
-        raise found.wrong(message, point, point, actual=found.again[point].astype(int).tolist())
+        raise found.wrong(message, point, point, actual=again)
     for point in np.flatnonzero((np.diff(ordered) == 0).any(axis=1))[:1]:
         raise found.wrong("Tiles of two tilings have the same index.", point)
     members = _memberships(found.indices)
@@ -175,8 +176,8 @@ def _grids(found: _Survey) -> None:
         raise found.wrong(message, *pairs[gaps.argmax()])
     pair = tuple(pairs[gaps.argmin()])
     raise found.wrong(
-        f"These points have {shared[pair]:g} of their indices in common. If your grids went on as "
-        "they begin, with tiles `(high - low) / tiles` wide, they would have "
+        "The tiles are not all `(high - low) / tiles` wide. These two points share "
+        f"{shared[pair]:g} of their indices, but with even tiles they would share "
         f"{np.clip(shared, least, most)[pair]:g}.",
         *pair,
     )

@@ -35,7 +35,7 @@ Method = Callable[..., None]  # takes a case, and works in place
 MASK = "missing-terminal-mask"
 UNCHANGED = "It does not change the table that it is given, though it should do so in place."
 FROZEN = "Its targets read the table as it was before the episode, not as it then stands."
-OFFLINE = "The updates wait for the episode's end, so none sees the earlier ones."
+OFFLINE = "Every error reads the values that the episode began with, not the latest ones."
 NO_OLD_VALUE = "The update adds the target, and takes nothing of the old value away."
 SWALLOWED = "At an ending, the old value is dropped from the error along with the next one."
 

@@ -13,6 +13,7 @@ import numpy as np
 BLUR = 2e-3  # this near an edge, a point may go to either tile
 COARSE, FINE = BLUR / 4, 1e-7  # to which edges are found; finely only if two tilings look alike
 RANDOM_POINTS = 16
+REPEATED = 8  # of the last points, which lie beside edges and so show a grid that moves
 WHOLE = int, np.integer
 
 Position = tuple[float, ...]
@@ -61,7 +62,7 @@ def survey(
         positions = [centre, *_telling(edges, tiles, seed)]
         found |= {"edges": edges, "positions": np.array(positions)}
         found |= {"indices": np.array(list(map(indices, positions)))}
-        return found | {"again": np.array(list(map(call, positions[:4])))}
+        return found | {"again": np.array(list(map(call, positions[-REPEATED:])))}
     except _Odd as odd:
         return {"odd": odd.args}
 
