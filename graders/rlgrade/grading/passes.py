@@ -119,6 +119,7 @@ class Passes:
                 self.relay.start_question()
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
+            attempt.is_drafted = self.assignment.settings.stand_ins == "remote"
             try:
                 done = run_checks(self.suite, self.suite.checks[id], attempt)
             except OutOfPatience:
