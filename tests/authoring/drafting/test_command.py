@@ -50,7 +50,7 @@ def test_a_draft_that_does_not_hold_gives_way(tmp_path, monkeypatch, capsys, war
         test = f'@question("{name}")\ndef test_{name}(student):\n    assert student.{name}{claim}'
         return Proposal(test, ["from rlgrade.checks import question"], f"<{claim}>")
 
-    def compare(_, seen):
+    def compare(_, seen, judged):
         if seen.name == "h":
             raise Undraftable("It cannot be compared.")
         return draft(seen.name, {"f": "(2) == 7", "g": "(2) is not None"}[seen.name])
