@@ -27,6 +27,7 @@ ROLES = {
     "trace decay": r"lam|lambd|lambda|lmbda|lamda|lmbd",
     "mixing": r"tau|polyak",
     "bonus": r"kappa|coef|^c$|bonus",
+    "priority": r"priority",
     "percentile": r"percentile",
     "truncated": r"truncated|truncateds|truncations?|trunc",
     "terminal": r"dones?|terminated|terminateds|terminals?|terminations?",

@@ -176,6 +176,8 @@ class Varier:
             if not is_setting:
                 return float(tables.drawn(rng, turn.mood, ())[()])
             return round(value * rng.uniform(1.2, 1.9), 2) if place.is_global else value
+        if role == "priority" and not place.is_held:  # far apart, so that an exponent shows
+            return round(float(np.exp(rng.uniform(-2, 3.5))), 2)
         if role == "tolerance" and 0 < value <= 0.01 and low <= value:
             return min(value, 1e-6) if turn.number % 2 else value
         if role in ("steps", "episodes") and not is_real and value > 0:
