@@ -122,9 +122,9 @@ def hide_copies(homework: Homework) -> None:
             notes.append(f"Students do not get the part of {sheet.place} that quotes a solution.")
         for line in quoting:
             line.role = "solution"
-    for answer in secrets.answers:
-        if secrets.quoted_in("\n".join(line.text for line in answer.heading)):
-            notes.append(f"Students get the docstring of `{answer.name}`, which quotes a solution.")
+    for own in secrets.answers:
+        if secrets.quoted_in("\n".join(line.text for line in own.heading)):
+            notes.append(f"Students get the docstring of `{own.name}`, which quotes a solution.")
     if alike := list(_alike(homework, secrets)):
         notes.append(
             f"Code that students get has most of the lines of {', '.join(alike)}. "
