@@ -1,5 +1,8 @@
 """`bank.toml`: right and wrong answers, each a few lines that replace one definition."""
 
+import ast
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -56,15 +59,18 @@ class Bank:
 
     def _with(self, name: str, source: str, start: int, end: int) -> str:
         answer, lines = self.answers[name], source.split("\n")
-        code = "\n".join(lines[start:end])
+        above, code = "", "\n".join(lines[start:end])
         if answer.code is not None:
-            code = _indented_like(code, answer.code.strip("\n"))
+            above, code = _placed(code, answer.code.strip("\n"))
         for old, new in answer.edits.items():
             if old not in code:
                 problem = f"{old!r} is not in the code that it edits. Copy it from the master."
                 raise self._error(name, "edits", problem)
             code = code.replace(old, new)
-        return "\n".join([*lines[:start], code, *lines[end:]])
+        lines[start:end] = [code]
+        if above:
+            lines.insert(0, above)
+        return "\n".join(lines)
 
     def _region(self, name: str, question: str) -> tuple[int, int, int]:
         if question not in self.assignment.questions:
@@ -83,7 +89,20 @@ class Bank:
         return mistake(self.files[name], (name, key), f"in [{name}], {problem}")
 
 
-def _indented_like(solution: str, code: str) -> str:
-    """A method may be written at the margin, as a function is."""
+def _placed(solution: str, code: str) -> tuple[str, str]:
+    """A method may be written at the margin. Its imports and helpers then go above its class."""
     margin = solution[: len(solution) - len(solution.lstrip(" \t"))]
-    return indent(dedent(code), margin) if margin else code
+    if not margin:
+        return "", code
+    lines = dedent(code).split("\n")
+    with suppress(SyntaxError):
+        outside = takewhile(lambda node: not _is_method(node), ast.parse(dedent(code)).body[:-1])
+        split = max((node.end_lineno or 0 for node in outside), default=0)
+        return "\n".join(lines[:split]), indent("\n".join(lines[split:]), margin)
+    return "", indent(dedent(code), margin)
+
+
+def _is_method(node: ast.stmt) -> bool:
+    if not isinstance(node, ast.FunctionDef):
+        return False
+    return bool(node.decorator_list) or [arg.arg for arg in node.args.args[:1]] == ["self"]
