@@ -27,7 +27,11 @@ class LikeSolution(Rule):
 
     `rlgrade import` records them, and `rlgrade record` does so again. `accuracy` is an absolute
     error to allow. `ignore` lists what is not judged: "result[1]", "self.steps", an argument,
-    "gradient" or "acts". A wrong answer earns `credit` times the share of cases that it gets right.
+    "gradient", "weights" (how they move) or "acts". A wrong answer earns `credit` times the share
+    of cases that it gets right.
+
+    Inputs on which the solution raises, or which rounding decides, are not among the cases. Draws
+    are compared by exact two-sample tests. Grading reads the `.all` file beside `cases`.
     """
 
     cases: str
