@@ -3,13 +3,16 @@ BIN := .venv/bin
 TORCH := torch==2.13.0
 OLDEST := .venv/oldest
 
-.PHONY: demo test test-oldest verify lint
+.PHONY: demo test test-long test-oldest verify lint
 
 demo: .venv/installed
 	$(BIN)/rlgrade demo
 
 test: .venv/tools
 	$(BIN)/pytest -q -n auto
+
+test-long: .venv/tools
+	$(BIN)/pytest -q -n auto -m long
 
 # The tests on the oldest release of each dependency that pyproject.toml allows and that has a wheel.
 # Hosted notebooks keep old releases of the last two, which a student's kit must work with.
@@ -21,7 +24,6 @@ test-oldest: .venv/installed
 	$(BIN)/uv pip install -q --python $(OLDEST) pip playwright pytest-xdist
 	$(OLDEST)/bin/pytest -q $(or $(TESTS),-n auto)
 
-# Every bank answer, also those that train and are too slow for the tests.
 verify: .venv/tools
 	for file in assignments/*/assignment.toml; do \
 	  $(BIN)/rlgrade verify $$(dirname $$file) $(OPTIONS) || exit; \

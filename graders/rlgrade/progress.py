@@ -43,13 +43,14 @@ def status_line() -> Iterator[None]:
         yield
 
 
-def counted(items: Iterable[T], title: str, total: int) -> Iterator[T]:
+def counted(items: Iterable[T], title: str, total: int, quiet: float = 0) -> Iterator[T]:
+    """A log gets nothing for the first `quiet` seconds."""
     if sys.stderr.isatty():
         from tqdm import tqdm
 
         yield from tqdm(items, title, total, leave=False)
         return
-    log = _log(first_after=LOG_SECONDS)
+    log = _log(first_after=quiet)
     for done, item in enumerate(items, 1):
         yield item
         log(f"{title}: {done:,} of {total:,}")

@@ -1,5 +1,8 @@
+from collections import Counter
+
 import pytest
 
+from course import names
 from graded import grade, verdicts
 from rlgrade.checks.mismatch import HINTS
 from rlgrade.grading.assignment.bank import Bank
@@ -14,31 +17,21 @@ def is_function(bank, id):
     return any(map(bank.master.definitions, bank.assignment.names(id)))
 
 
-def quick_answers(bank):
-    """An experiment's answers train, so only its first wrong one is here. `make verify` has all."""
-    tried, verdicts_met = set(), set()
-    for name, answer in bank.answers.items():
-        # PyTorch is slow too: one wrong answer for each code, and one right one for each question.
-        verdict = answer.expect or answer.question
-        if bank.assignment.settings.requires and verdict in verdicts_met:
-            continue
-        verdicts_met.add(verdict)
-        is_first_wrong = answer.expect and answer.question not in tried
-        if answer.expect:
-            tried.add(answer.question)
-        is_wanted = is_first_wrong or is_function(bank, answer.question)
-        if is_wanted and name not in SHARE_A_TABLE_WITH_THE_LAB:
-            yield name
+def answers_of(name, bank):
+    """The quick tests take a few of each kind of answer to a function, and none that trains."""
+    met, most = Counter(), 1 if bank.assignment.settings.requires else 2
+    for label, answer in bank.answers.items():
+        met[kind := (answer.question, answer.expect)] += 1
+        is_quick = is_function(bank, answer.question) and label not in SHARE_A_TABLE_WITH_THE_LAB
+        is_quick = is_quick and met[kind] <= (most if answer.expect else 2 * most)
+        marks = [pytest.mark.xdist_group(name)]  # one warm grader for each
+        yield pytest.param(name, label, marks=marks if is_quick else [*marks, pytest.mark.long])
 
 
-ANSWERS = [
-    pytest.param(name, answer, marks=pytest.mark.xdist_group(name))  # one warm grader for each
-    for name, bank in BANKS.items()
-    for answer in quick_answers(bank)
-]
+ANSWERS = [answer for name, bank in BANKS.items() for answer in answers_of(name, bank)]
 
 
-@pytest.mark.parametrize("name", BANKS)
+@pytest.mark.parametrize("name", names(long={"network-lab", "bandits", "hard-exploration"}))
 def test_the_solution_earns_every_automatic_mark(name):
     assignment = BANKS[name].assignment
     result = grade(name, Master(assignment).solved)
@@ -47,7 +40,7 @@ def test_the_solution_earns_every_automatic_mark(name):
     assert result.notes == []
 
 
-@pytest.mark.parametrize("name", BANKS)
+@pytest.mark.parametrize("name", names())
 def test_the_blank_handout_earns_nothing(name):
     result = grade(name, Master(BANKS[name].assignment).blank)
     assert result.score == 0

@@ -34,6 +34,7 @@ DATA = """names edges monitored start target p_success opt_path learned_path smo
     smoothed_first eps_values eps_final q_star_start q_learned_start"""
 
 
+@pytest.mark.long
 def test_the_lab_exports_the_published_figures(tmp_path, monkeypatch):
     monkeypatch.setenv("COURSE_RESULTS", str(tmp_path / "results.json"))
     matplotlib.use("agg")

@@ -9,6 +9,7 @@ from zipfile import ZipFile, is_zipfile
 
 import pytest
 
+from course import names
 from graded import grade, verdicts
 from rlgrade.authoring.kit import contents, rehearsal
 from rlgrade.authoring.kit.handout import handout_cells, write_handout
@@ -19,7 +20,7 @@ from rlgrade.cli import main
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
-from rlgrade.grading.assignment.settings import bundled, files_in, find, load
+from rlgrade.grading.assignment.settings import files_in, find, load
 from rlgrade.grading.suite import Suite
 from rlgrade.grading.written.record import written_answer
 from rlgrade.notebook.intake.saved import read_saved
@@ -74,8 +75,9 @@ def secrets_of(assignment):
                 yield ast.unparse(node)
 
 
-@pytest.mark.parametrize("assignment", bundled(), ids=lambda assignment: assignment.name)
-def test_a_bundled_handout_has_its_visible_checks_and_gives_nothing_away(assignment, tmp_path):
+@pytest.mark.parametrize("name", names(long={"dqn", "hard-exploration", "prediction", "bandits"}))
+def test_a_bundled_handout_has_its_visible_checks_and_gives_nothing_away(name, tmp_path):
+    assignment = find(name)
     files = handed_out(assignment, tmp_path / "out")
     searched = {name: squeezed(text) for name, text in files.items()}
     secrets = {squeezed(secret) for secret in secrets_of(assignment) if len(squeezed(secret)) > 11}

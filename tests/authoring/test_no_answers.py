@@ -6,12 +6,13 @@ from functools import cache
 
 import pytest
 
+from course import names
 from graded import grade
 from rlgrade.authoring.kit import contents
 from rlgrade.authoring.kit.pruning import Module
 from rlgrade.authoring.kit.wheel import students_library
 from rlgrade.grading.assignment.master import Master
-from rlgrade.grading.assignment.settings import bundled, find
+from rlgrade.grading.assignment.settings import find
 from rlgrade.notebook.notebook import Notebook
 
 OWNERS = ("nb", "self", "cls")
@@ -113,8 +114,11 @@ def earnings(assignment, files, ids):
                         yield id, f"{module}: {name}", result.problem or result.score
 
 
-@pytest.mark.parametrize("assignment", bundled(), ids=lambda assignment: assignment.name)
-def test_no_function_in_a_kit_earns_marks(assignment):
+@pytest.mark.parametrize(
+    "name", names(long={"frozen-lake", "network-lab", "off-policy", "bandits"})
+)
+def test_no_function_in_a_kit_earns_marks(name):
+    assignment = find(name)
     files = students_library(bodies=False) | contents.public(assignment)[1]
     assert list(earnings(assignment, files, assignment.questions)) == []
 

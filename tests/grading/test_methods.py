@@ -1,6 +1,7 @@
 """A question may be one method of a class, or code that is marked by hand."""
 
 import pytest
+from msgspec.structs import replace
 
 from authored import write
 from graded import grade, verdicts
@@ -85,6 +86,13 @@ def test_a_mistake_costs_once(lab, edits, lost):
     for old, new in edits.items():
         code = code.replace(old, new)
     assert verdicts(grade(lab, [code])) == RIGHT | lost
+
+
+def test_a_bank_answers_imports_go_above_the_class(lab):
+    bank = Bank(load(lab))
+    code = "import math\ndef best(self):\n    return math.floor(4.5)"
+    bank.answers["least"] = replace(bank.answers["least"], code=code, edits={})
+    assert verdicts(grade(lab, bank.cells("least"))) == RIGHT
 
 
 def test_a_method_may_be_added_later_and_is_shown_alone(lab):

@@ -13,6 +13,7 @@ EXPERIMENTS = Experiments()
 QUICK = [figure for topic in FIGURES.values() for figure in topic if not figure.slow]
 
 
+@pytest.mark.long
 @pytest.mark.xdist_group("figures")  # they share their runs
 @pytest.mark.parametrize("figure", QUICK, ids=lambda figure: figure.label)
 def test_published_figure(figure):

@@ -73,5 +73,5 @@ def test_progress_names_each_question_and_a_slow_statement(check, monkeypatch):
 def test_a_log_gets_a_line_now_and_then(monkeypatch, capsys):
     seconds = iter([0, 1, 6, 6, 7])
     monkeypatch.setattr(progress, "monotonic", lambda: next(seconds))
-    assert list(progress.counted("abc", "Grading", 3)) == ["a", "b", "c"]
+    assert list(progress.counted("abc", "Grading", 3, quiet=5)) == ["a", "b", "c"]
     assert capsys.readouterr().err == "Grading: 2 of 3\n"

@@ -199,7 +199,7 @@ def _run_with_progress(batch: Batch, args: Namespace) -> None:
     else:
         done = run_tasks(batch.job, batch.tasks, args.jobs)
     with closing(done):  # type: ignore[type-var]
-        batch.run(progress.counted(done, "Grading", len(batch.tasks)))
+        batch.run(progress.counted(done, "Grading", len(batch.tasks), quiet=60))
 
 
 def _print_changes(changes: list[Change]) -> None:

@@ -27,7 +27,7 @@ def record(
     """Return the recording for `kit`, made from its `full` copy. `home` holds their checks."""
     with TemporaryDirectory() as site:
         runs = full | {f"{home}/{RECORDING}": b""}, kit
-        for files in progress.counted(runs, "Running the master", len(runs)):
+        for files in progress.counted(runs, "Running the master", len(runs), quiet=10):
             write_files(Path(site), files)
             command = [sys.executable, "-BP", __file__, str(assignment.folder), f"{site}/{home}"]
             paths = os.pathsep.join(filter(None, [site, os.environ.get("PYTHONPATH")]))

@@ -72,7 +72,13 @@ def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook)
                 if len(lines) <= MAX_LINES and max(map(len, lines)) <= MAX_WIDTH:
                     return replace(finding, call="\n".join(lines))
                 whole = whole or "\n".join(lines)
+                if _numbers_in(tree.body[-1]) > MAX_LINES * MAX_WIDTH / 3:
+                    break  # no version will fit, and each costs time
     return replace(finding, call="\n".join(check), long_call=whole)
+
+
+def _numbers_in(statement: ast.stmt) -> int:
+    return sum(isinstance(node, ast.Constant) for node in ast.walk(statement))
 
 
 def _described(finding: Finding, check: list[str]) -> Finding:
