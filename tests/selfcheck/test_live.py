@@ -73,7 +73,7 @@ def check(run, shared_toy):
 
 def test_the_code_as_last_run_counts(run, check):
     run(WRONG)
-    assert "Your code (cell [3])" in check()
+    assert "Your code (cell [3], line 2)" in check()
     worker = live._worker
     run("def scale(x:")
     run(RIGHT)
