@@ -86,7 +86,8 @@ def _arrow(start: tuple[float, float], end: tuple[float, float], outwards: float
         along, length = math.atan2(end[1] - start[1], end[0] - start[0]), math.dist(start, end)
         leaves, enters, reach = along - 0.35, along + math.pi + 0.35, max(length / 3, RIM + 5)
         aside = 12 + length / 10 + 14 * abs(math.sin(along))  # a label is wider than it is high
-        middle = off(off(start, along, length / 2), along - math.pi / 2, aside)
+        # Off the middle, where the labels of a ring's inner arrows would meet.
+        middle = off(off(start, along, 0.35 * length), along - math.pi / 2, aside)
     tip = off(end, enters, RIM)
     curve = off(start, leaves, RIM), off(start, leaves, reach), off(end, enters, reach), tip
     head = off(tip, enters - 0.45, 8), tip, off(tip, enters + 0.45, 8)

@@ -21,8 +21,8 @@ REDEFINED = re.compile(r"`\w+` is defined \d+ times")
 # JupyterLab's own rules for output would otherwise win.
 IN_JUPYTER = """<style>
 .rlgrade :is(dt, dd) { float: none !important; width: auto !important; }
-.rlgrade pre { padding: .55em .75em !important; background: var(--wash) !important; }
-.rlgrade pre { font-size: .88em !important; word-break: normal !important; }
+.rlgrade pre { padding: var(--inset) !important; background: var(--wash) !important; }
+.rlgrade pre { font-size: var(--code) !important; word-break: normal !important; }
 </style>"""
 
 
