@@ -2,16 +2,12 @@
 
     python benchmarks/student_journey.py journey [--out DIR] [--hosted]
     python benchmarks/student_journey.py bank [ASSIGNMENT...] [--functions]
-    python benchmarks/student_journey.py snippets [ASSIGNMENT...] [--functions]
 
 `journey` makes an environment that has only the handout (it needs a package index for the
 dependencies), then fails a check, fixes it and passes, in the terminal and in JupyterLab driven in
 Chromium. `--hosted` starts from Colab's IPython and ipykernel instead, and requires that they stay.
 
 `bank` requires that the kit's verdict equals the grade on the visible checks.
-
-`snippets` pastes each wrong answer's snippets into its notebook. Each must be short, change
-nothing, do something that it does not do under the solution, and leave the mark as it was.
 """
 
 import json
@@ -27,7 +23,6 @@ import venv
 from argparse import ArgumentParser
 from collections import Counter
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, mkdtemp
@@ -40,7 +35,6 @@ import psutil
 from browser import chromium
 from graded import grade
 from kits import checked_with_kit, on_visible_checks, unpacked
-from pasting import tried
 from rlgrade.authoring.kit.handout import write_handout
 from rlgrade.grading.assignment.bank import Bank
 from rlgrade.grading.assignment.settings import bundled, find
@@ -214,21 +208,6 @@ def chosen_answers(assignment, bank, functions_only):
             yield name, answer
 
 
-def all_snippets(assignment, functions_only):
-    bank, tally = Bank(assignment), Counter()
-    for name, answer in chosen_answers(assignment, bank, functions_only):
-        if answer.expect:
-            try:
-                outcomes = tried(assignment, bank, name, partial(grade, assignment.name))
-            except AssertionError as error:
-                print(str(error)[:1500])
-                outcomes = ["FAILED"]
-            tally.update(["answers", *outcomes])
-            print(f"{assignment.name}, {name}: {'; '.join(outcomes) or 'no snippet'}", flush=True)
-    print(f"{assignment.name}: {dict(tally)}", flush=True)
-    return "FAILED" not in tally
-
-
 def whole_bank(assignment, functions_only):
     bank, tally = Bank(assignment), Counter()
     answers = chosen_answers(assignment, bank, functions_only)
@@ -245,7 +224,7 @@ def whole_bank(assignment, functions_only):
 
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("part", choices=["journey", "bank", "snippets"])
+    parser.add_argument("part", choices=["journey", "bank"])
     parser.add_argument("assignments", nargs="*", help="default: all that are bundled")
     parser.add_argument("--out", type=Path, help="where the environment and screenshots go")
     parser.add_argument("--hosted", action="store_true", help="use Colab's IPython and ipykernel")
@@ -256,6 +235,5 @@ if __name__ == "__main__":
     else:
         matplotlib.use("agg")
         chosen = list(map(find, args.assignments)) or bundled()
-        run = whole_bank if args.part == "bank" else all_snippets
-        sound = [run(assignment, args.functions) for assignment in chosen]
+        sound = [whole_bank(assignment, args.functions) for assignment in chosen]
         sys.exit(not all(sound))

@@ -1,7 +1,4 @@
-"""A finding's snippet shows the fault, and costs the student nothing.
-
-`python benchmarks/student_journey.py snippets` tries those of every answer in every bank.
-"""
+"""A finding's snippet shows the fault, and costs the student nothing."""
 
 import random
 from functools import partial
@@ -12,7 +9,7 @@ import pytest
 from graded import grade
 from pasting import ipython, is_readable, tried
 from rlgrade.grading.assignment.bank import Bank
-from rlgrade.grading.assignment.settings import find
+from rlgrade.grading.assignment.settings import bundled, find
 from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Finding
@@ -61,6 +58,24 @@ def test_each_kind_shows_the_fault_and_leaves_the_notebook_and_the_mark_alone(na
     assignment = find(name)
     outcomes = tried(assignment, Bank(assignment), answer, partial(grade, name))
     assert outcomes and "runs the self-check" not in outcomes
+
+
+def wrong_answers():
+    for assignment in bundled():
+        bank = Bank(assignment)
+        for label, answer in bank.answers.items():
+            is_function = any(map(bank.master.definitions, assignment.names(answer.question)))
+            if answer.expect:
+                kind, name = "function" if is_function else "variable", assignment.name
+                yield pytest.param(
+                    bank, label, id=f"{kind}-{name}-{label}", marks=pytest.mark.xdist_group(name)
+                )
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("bank", "answer"), list(wrong_answers()))
+def test_every_bank_answers_snippet_does_so(bank, answer):
+    assert all(tried(bank.assignment, bank, answer, partial(grade, bank.assignment.name)))
 
 
 def test_a_pure_function_gets_a_plain_call_with_its_own_parameter_names():
