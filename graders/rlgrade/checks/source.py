@@ -83,15 +83,20 @@ def _tensor_literal(tensor: Tensor) -> str:
     return f"torch.tensor({', '.join(parts)})"
 
 
-def stand_in(name: str, *, forms: Sequence[str] = ()) -> Callable[[F], F]:
+def stand_in(
+    name: str, *, forms: Sequence[str] = (), provisional: bool = False
+) -> Callable[[F], F]:
     """Offer a function, whose first argument is the notebook, in place of a failed answer.
 
     Where the task accepts several `forms`, such as "mean" and "sum", it is told which to take by
     the keyword `form`: the one that the answer's rule saw, or else each in turn.
+
+    A `provisional` one is only a quick first try. A caller that does not pass with it is judged
+    with the master's own.
     """
 
     def register(function: F) -> F:
-        vars(function).update(stands_in_for=name, forms=list(forms))
+        vars(function).update(stands_in_for=name, forms=list(forms), provisional=provisional)
         return function
 
     return register

@@ -12,7 +12,7 @@ from rlgrade.checks.mismatch import GENERIC
 from rlgrade.grading.blanks import handed_to_blanks
 from rlgrade.grading.outcomes import Outcome, Pass
 from rlgrade.grading.passes import Passes
-from rlgrade.grading.stand_ins import StandIns
+from rlgrade.grading.stand_ins import PROVISIONAL, StandIns
 from rlgrade.notebook.members import called, root
 
 STOPPED = {"timeout", "crash"}
@@ -84,6 +84,7 @@ class Marking:
         self.replaced |= broken
         if self.stand_ins.withheld:
             return
+        self._provisionally([id for id in broken if not self.passes.is_variable(id)], replaced)
         seen = {
             name: done.attempt.form for done in self.own.values() for name in done.attempt.names
         }
@@ -92,6 +93,14 @@ class Marking:
             failing = [id for id in broken if not self._is_right(id)]
             for id, done in self.passes.judged(failing, replaced, again=again).items():
                 self.aided[id] = max(self.aided.get(id, done), done, key=_earned)
+
+    def _provisionally(self, ids: list[str], replaced: list[str]) -> None:
+        """Only a clean pass counts."""
+        quick = self.stand_ins.provisional.keys() & filter(self.notebook.may_define, replaced)
+        if quick and not any(self.stand_ins.forms(name, "")[0] for name in replaced):
+            self.passes.forms = dict.fromkeys(quick, PROVISIONAL)
+            tried = self.passes.lean(ids, replaced)
+            self.aided |= {id: done for id, done in tried.items() if done.clean}
 
     def _is_right(self, id: str) -> bool:
         return any(passes[id].clean for passes in (self.own, self.aided) if id in passes)

@@ -15,15 +15,17 @@ from rlgrade.notebook.selection.needs import Depth, Request
 from rlgrade.notebook.selection.scopes import locals_of
 from rlgrade.runtime.inside.messages import Override
 
+PROVISIONAL = "<provisional>"  # as a form
+
 
 class StandIns:
     """Those that the checks offer with `@stand_in`; for other functions, the master's own."""
 
     def __init__(self, suite: Suite) -> None:
-        self.offered = {
-            name: override(name, function) for name, function in suite.stand_ins.items()
-        }
-        self.functions, self.graded = suite.stand_ins, suite.assignment.graded_names
+        self.functions = {n: f for n, f in suite.stand_ins.items() if not f.provisional}
+        self.offered = {name: override(name, function) for name, function in self.functions.items()}
+        self.provisional = {n: override(n, f) for n, f in suite.stand_ins.items() if f.provisional}
+        self.graded = suite.assignment.graded_names
         self.master = Master(suite.assignment) if suite.assignment.master_file else None
         self.withheld = read_manifest(suite.assignment.folder).stand_ins  # a kit has only the names
         self.are_remote = suite.assignment.settings.stand_ins == "remote"
@@ -56,6 +58,8 @@ class StandIns:
         return [seen] if seen in offered else offered or [""]
 
     def overrides(self, name: str, notebook: Notebook, form: str = "") -> list[Override]:
+        if form == PROVISIONAL:
+            return [self.fitted(name, notebook, form)]
         if self.are_remote and root(name) in self.solved.script.classes - self.functions.keys():
             return self.stubs.overrides(name, notebook)
         return [self.fitted(name, notebook, form)]
@@ -64,7 +68,7 @@ class StandIns:
         """Return the stand-in, made to suit the way in which this notebook calls it."""
         if "." in name:  # without its class, a method has nothing to stand in
             has_class = notebook.may_define(name) or root(name) not in self
-            return self._plain(name if has_class else root(name))
+            return self._plain(name, form) if has_class else self._plain(root(name))
         if name in self.functions:
             ours = list(signature(self.functions[name]).parameters)[1:]
         else:
@@ -72,8 +76,8 @@ class StandIns:
         pairs = zip(_parameters(notebook, name), ours, strict=False)
         renamed = {theirs: our for theirs, our in pairs if theirs not in ours}
         rng = ours.index("rng") if "rng" in ours else None
-        plain = self._plain(name)
-        if form:
+        plain = self._plain(name, form)
+        if form and form != PROVISIONAL:
             bound = f"lambda *args, **kwargs: ({plain.expression})(*args, form={form!r}, **kwargs)"
             plain = Override(name, bound, plain.setup, plain.reads)
         if not renamed and rng is None:
@@ -81,7 +85,9 @@ class StandIns:
         setup = f"from rlgrade.runtime.inside.calls import adapted\n{plain.setup}"
         return Override(name, f"adapted({plain.expression}, {renamed}, {rng})", setup, plain.reads)
 
-    def _plain(self, name: str) -> Override:
+    def _plain(self, name: str, form: str = "") -> Override:
+        if form == PROVISIONAL:
+            return self.provisional[name]
         if name not in self.offered and self.are_remote:
             return self.stubs.overrides(name, self.solved)[0]
         if name not in self.offered:

@@ -23,7 +23,7 @@ def draft_checks(homework: Homework, say: Say) -> None:
         say("Running the solution")
         seen = witness(solution, [asked.name for asked in waiting], say=say)
         homework.broken += [failure.removesuffix(".") for failure in solution.failures]
-        drafts = {asked: _drafts(solution, seen[asked.name], asked, say) for asked in waiting}
+        drafts = {asked: _drafts(solution, seen, asked, say) for asked in waiting}
         objections = dict.fromkeys(waiting, "")
         while objections:
             for asked, objection in objections.items():
@@ -68,13 +68,17 @@ def _tried(homework: Homework, drafted: list[Asked], say: Say) -> dict[Asked, st
     return {asked: objection for asked, objection in found.items() if objection}
 
 
-def _drafts(solution: Solution, seen: Witnessed, asked: Asked, say: Say) -> Iterator[Proposal]:
+def _drafts(
+    solution: Solution, all_seen: dict[str, Witnessed], asked: Asked, say: Say
+) -> Iterator[Proposal]:
     """A rule that judges only a part is joined with the comparison, if there is one."""
     say(f"Drafting checks for {asked.id}")
+    seen = all_seen[asked.name]
+    is_helper = any(asked.name in other.calls for other in all_seen.values())
     if seen.problem and not seen.cases:
         raise Undraftable(seen.problem)
     asked.warnings += [seen.problem] * bool(seen.problem)
-    rule = _guarded(asked, lambda: recognise(solution, seen))
+    rule = _guarded(asked, lambda: recognise(solution, seen, is_helper=is_helper))
     if rule and not rule.partial:
         yield rule
     judged = rule.judged if rule and rule.partial else []

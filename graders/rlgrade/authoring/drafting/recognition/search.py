@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rlgrade.authoring.drafting.proposal import Proposal
-from rlgrade.authoring.drafting.recognition import writing
+from rlgrade.authoring.drafting.recognition import textbook, writing
 from rlgrade.authoring.drafting.recognition.casting import fits
 from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
 from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
@@ -25,7 +25,7 @@ TIMEOUTS = 3
 NEAR_MISSES = 3
 
 
-def recognise(solution: Solution, seen: Witnessed) -> Proposal | None:
+def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -> Proposal | None:
     """Return checks by the library's rules, if the solution follows any."""
     bench = Bench(solution, seen.name)
     for scene in scenes(seen, solution.notebook):
@@ -35,7 +35,12 @@ def recognise(solution: Solution, seen: Witnessed) -> Proposal | None:
             found.append(fit)
             wanted = _unjudged(scene, found)
         if found:
-            return _proposal(found, wanted)
+            proposal = _proposal(found, wanted)
+            is_whole = len(found) == 1 and not proposal.partial
+            if is_helper and is_whole and (stand_in := textbook.stand_in(bench, found[0])):
+                source = f"{proposal.checks}\n\n{stand_in}"
+                return replace(proposal, checks=source, imports=imports(source))
+            return proposal
     return None
 
 

@@ -4,6 +4,7 @@ import linecache
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib import import_module
 from itertools import count
 from typing import Any
@@ -19,6 +20,10 @@ from rlgrade.checks import Mismatch, Rule, Student
 
 PACKAGES = "", ".tabular", ".chance", ".bandits", ".linear", ".deep"
 FOREIGN = {"Discrete": "gymnasium.spaces", "Tuple": "gymnasium.spaces", "Random": "random"}
+FOREIGN |= dict.fromkeys(
+    ["argmax_random", "epsilon_greedy", "greedy_policy"], "rlreference.policies"
+)
+FOREIGN |= {"updated_value": "rlreference.td"}
 GLANCE_SECONDS, TRIAL_SECONDS = 0.7, 4.0  # a miscast solution may never stop
 
 _numbers = count()
@@ -46,20 +51,27 @@ def loaded(fit: Fit) -> tuple[Callable[..., Any], Rule]:
         source = f"{writing.adapter(fit, 'adapter')}\nrule = {writing.rule(fit, 'adapter')}\n"
     except Unwritable:
         raise Unsuitable from None
-    source, place = "\n".join([*imports(source), source]), f"<draft {next(_numbers)}>"
-    # An adapter travels to the kernel as source, which `inspect` looks for here.
-    linecache.cache[place] = len(source), None, source.splitlines(keepends=True), place
-    namespace: dict[str, Any] = {"__name__": place}
     try:
-        exec(compile(source, place, "exec"), namespace)
+        namespace = defined(source)
     except (TypeError, ValueError) as refusal:
         raise Unsuitable(refusal) from None
     return namespace["adapter"], namespace["rule"]
 
 
+def defined(source: str) -> dict[str, Any]:
+    source, place = "\n".join([*imports(source), source]), f"<draft {next(_numbers)}>"
+    # An adapter travels to the kernel as source, which `inspect` looks for here.
+    linecache.cache[place] = len(source), None, source.splitlines(keepends=True), place
+    namespace: dict[str, Any] = {"__name__": place}
+    exec(compile(source, place, "exec"), namespace)
+    return namespace
+
+
+@dataclass
 class Bench:
-    def __init__(self, solution: Solution, name: str) -> None:
-        self.solution, self.name = solution, name
+    solution: Solution
+    name: str
+    edits: dict[str, Any] = field(default_factory=dict)  # in the place of the solution's own
 
     @contextmanager
     def student(self, seconds: float = TRIAL_SECONDS, seed: int = 0) -> Iterator[Student]:
@@ -68,7 +80,7 @@ class Bench:
         session.budget, session.seed = replace(session.budget, call_seconds=seconds), seed
         try:
             with np.errstate(all="ignore"):
-                yield self.solution.student(self.name)
+                yield self.solution.student(self.name).given(**self.edits)
         finally:
             session.budget, session.seed = before
 
