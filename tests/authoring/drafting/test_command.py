@@ -56,7 +56,9 @@ def test_a_draft_that_does_not_hold_gives_way(tmp_path, monkeypatch, capsys, war
         return draft(seen.name, {"f": "(2) == 7", "g": "(2) is not None"}[seen.name])
 
     wrong = {"f": "(2) == 0", "g": "(2) ==", "h": "(2) == 0"}
-    monkeypatch.setattr(pipeline, "recognise", lambda _, seen: draft(seen.name, wrong[seen.name]))
+    monkeypatch.setattr(
+        pipeline, "recognise", lambda _, seen, **how: draft(seen.name, wrong[seen.name])
+    )
     monkeypatch.setattr(pipeline, "compare", compare)
     code = [f"def {name}(x):\n    return 3 * x + 1\n{name}(2)" for name in "fgh"]
     path, lab = notebook(tmp_path, "1 / 0", *code), tmp_path / "lab"

@@ -57,7 +57,10 @@ def bound(node: ast.AST) -> set[str]:
 
 def bound_anywhere(node: ast.AST) -> set[str]:
     nodes = list(ast.walk(node))
-    return {n.arg for n in nodes if isinstance(n, ast.arg)}.union(*map(bound, nodes))
+    binders = (
+        n for n in nodes if isinstance(n, ast.FunctionDef | ast.ClassDef | ast.Name | ast.alias)
+    )
+    return {n.arg for n in nodes if isinstance(n, ast.arg)}.union(*map(bound, binders))
 
 
 def _opened(statement: ast.stmt, tree: ast.Module, parameters: Parameters) -> list[ast.stmt] | None:

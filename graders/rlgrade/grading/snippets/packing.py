@@ -210,7 +210,8 @@ def _drop_nb_parameters(tree: ast.Module) -> None:
 def _with_keywords(tree: ast.Module, notebook: Notebook) -> ast.Module:
     """`terminated=False, truncated=True` says more than `False, True`."""
     for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
-        names, args = _parameters(tree, notebook, call.func), call.args
+        args = call.args
+        names = _parameters(tree, notebook, call.func) if len(args) > 1 else []
         is_open = ast.Starred in map(type, args) or not all(k.arg for k in call.keywords)
         if 1 < len(args) <= len(names) and not is_open:
             first = next((i for i, arg in enumerate(args) if not isinstance(arg, ast.Name)), None)
