@@ -64,6 +64,20 @@ def test_a_package_of_the_masters_that_is_not_installed(small, answer, status):
     assert ("`import promised`" in result.problem) == (status == "grader-error")
 
 
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [("return x", "failed"), ("return y", "failed"), ("return p.twice(x)", "grader-error")],
+)
+def test_a_package_that_only_the_plots_need_holds_no_mark(tmp_path, body, status):
+    folder = write_assignment(tmp_path / "plotted")
+    with (folder / "master.py").open("a") as master:
+        master.write("\n# %%\nimport promised as p")
+    (folder / "files").mkdir()
+    (folder / "files/plots.py").write_text("import promised")
+    cells = ["import plots\nimport promised as p", f"def double(x): {body}"]
+    assert statuses(grade(folder, cells, ["double"])) == [status]
+
+
 NEWER = [
     'def double(x):\n    print(f"{ {"a": x}["a"] }")\n    return 2 * x',
     "def double(x):\n    print(f'{'\\n'.join('ab')}')\n    return 2 * x",

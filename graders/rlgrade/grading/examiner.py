@@ -11,7 +11,7 @@ from rlgrade.grading import remarks, versions
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.job import Job
-from rlgrade.grading.machine import Packages, involved, newer_syntax
+from rlgrade.grading.machine import Packages, involved, newer_syntax, relied_on
 from rlgrade.grading.marking import Marking, Verdict
 from rlgrade.grading.outcomes import run_checks
 from rlgrade.grading.passes import Passes
@@ -61,7 +61,7 @@ class Examiner:
         too_new, support = versions.too_new_here(notebook), Support(notebook)
         held: dict[str, str] = {}
         for id, verdict in verdicts.items():
-            if reason := self._hindrance(job, launcher, notebook, verdict, too_new):
+            if reason := self._hindrance(job, launcher, notebook, id, verdict, too_new):
                 held[id] = reason
             else:
                 self._blame_broken_checks(job, launcher, id, verdict)
@@ -111,6 +111,7 @@ class Examiner:
         job: Job,
         launcher: Launcher,
         notebook: Notebook,
+        id: str,
         verdict: Verdict,
         too_new: dict[str, str],
     ) -> str:
@@ -125,7 +126,14 @@ class Examiner:
             return reason
         if verdict.best.clean:
             return ""
-        return self.packages.lacking(involved(notebook, verdict, self.stand_ins), attempt)
+        words = involved(notebook, verdict, self.stand_ins)
+        reason = self.packages.lacking(words, attempt)
+        if reason and self.stand_ins.master:
+            checks = [outcome.check for outcome in verdict.best.outcomes if outcome.findings]
+            if checks and all(self._passes_the_master(job, launcher, id, c) for c in checks):
+                spared = words - relied_on(notebook, verdict, self._solved)
+                return self.packages.lacking(words, attempt, spared)
+        return reason
 
     def _blame_broken_checks(self, job: Job, launcher: Launcher, id: str, verdict: Verdict) -> None:
         """An error in a check's own code is the student's only if the master does not cause it."""

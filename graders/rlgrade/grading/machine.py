@@ -36,8 +36,11 @@ class Packages:
         at_hand = (NEVER_LACKING | own) - {path.removesuffix(".py") for path in self.given}
         return {text: package for text, package in found.items() if package not in at_hand}
 
-    def lacking(self, words: set[str], attempt: Callable[[str], Fault | None]) -> str:
-        for text in (text for text, package in self._promised.items() if package in words):
+    def lacking(
+        self, words: set[str], attempt: Callable[[str], Fault | None], spared: Collection[str] = ()
+    ) -> str:
+        packages = words.difference(spared)
+        for text in (text for text, package in self._promised.items() if package in packages):
             if text not in self._faults:
                 self._faults[text] = attempt(text)
             if fault := self._faults[text]:
@@ -69,6 +72,21 @@ def involved(notebook: Notebook, verdict: Verdict, stand_ins: StandIns) -> set[s
         for override in stand_ins.overrides(name, notebook):
             words.update(re.findall(r"\w+", override.expression))
     return words
+
+
+def relied_on(notebook: Notebook, verdict: Verdict, solved: Notebook) -> set[str]:
+    """Return the words that may explain a loss, where the master passes on this machine.
+
+    A package that is only there for plots is as absent for the master as for the answer.
+    """
+    names = verdict.best.attempt.names
+    needs = notebook.needs({*names, *verdict.best.attempt.consulted})
+    words = notebook.words(needs.statements)
+    # A variable's statements may have stopped halfway, with nothing to show for it.
+    if all(map(notebook.definitions, names)):
+        words = words - solved.words(solved.needs(names).statements)
+    said = (finding.message for outcome in verdict.best.outcomes for finding in outcome.findings)
+    return words | set(re.findall(r"\w+", " ".join(said)))
 
 
 def newer_syntax(notebook: Notebook, verdict: Verdict, too_new: dict[str, str]) -> str:
