@@ -6,6 +6,7 @@ from authored import write
 from graded import SEED, grade, grader, verdicts
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.runtime.kernel.kernel import Kernel
 from rlgrade.submission import Cell, Submission
 
@@ -221,6 +222,8 @@ def test_an_answer_that_is_replaced_earns_nothing(lab, later):
         ["%pylab inline --no-import-all", "x = np.array([51]); plt.plot(x)"],
         ["import jdc\nclass A: pass", "%%add_to A\ndef get(self):\n return [51]", "x = A().get()"],
         ["class A: n = 51\na = A()", "%%add_to a\ndef get(self):\n return [self.n]", "x = a.get()"],
+        ["%%write_and_run -a answers.py\nx = [51]"],
+        ["def kept(line, cell): exec(cell, globals())", "%%kept\nx = [51]"],
         ["x = [0]", "%timeit -n 1 -r 1 x.__setitem__(0, 51)"],
         ["%env N=51", "import os; x = [int(os.environ['N'])]"],
         ["import os.path as p", "x = [51 * p.isdir(p.dirname(p.abspath(__file__)))]"],
@@ -229,6 +232,12 @@ def test_an_answer_that_is_replaced_earns_nothing(lab, later):
 def test_a_notebook_gets_the_values_that_jupyter_gives(lab, whole, cells):
     for result in (grade(lab, [START, *cells], ["x"]), whole([START, *cells], ["x"])):
         assert (verdicts(result), result.notes) == ({"x": "passed"}, [])
+
+
+def test_a_magic_that_may_skip_its_cell_replaces_no_answer():
+    magic = "def unless(line, cell):\n    if line: return\n    exec(cell)"
+    cells = [Cell("code", text) for text in (magic, "%%unless 1\nx = 0")]
+    assert not Notebook(cells).binders("x")
 
 
 def test_a_cell_magic_that_cannot_run_is_named(lab):

@@ -47,6 +47,8 @@ def mutants(assignment: Assignment, ids: list[str]) -> Iterator[Specimen]:
             continue
         at, skipped = number - 1, statement.line - 1
         cell = master.solved[at]
+        if statement.source not in cell.source:  # reading a cell's magics empties its blank lines
+            cell = replace(cell, source=re.sub(r"(?m)^[ \t]+$", "", cell.source))
         *above, rest = cell.source.split("\n", skipped)
         if statement.source not in rest:  # it was a magic, which has been rewritten
             continue

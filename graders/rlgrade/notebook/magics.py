@@ -2,13 +2,17 @@
 
 import ast
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import suppress
 from textwrap import indent
 from typing import NamedTuple
 
 WRAPPERS = {"time", "capture", "prun", "px", "snakeviz", "memit", "debug"}
 # These cells hold another language, which could not have set a name.
 NOT_PYTHON = {"bash", "sh", "shell", "script", "html", "HTML", "javascript", "js", "latex", "svg"}
+# Courses' own magics, such as `%%execwritefile` and `%%write_and_run`, which also keep a copy.
+WRITES_AND_RUNS = re.compile(r"(?=.*(exec|run)).*(write|save)")
+RUNNERS = re.compile(r"\b(run_cell|ex|exec)$")
 LONG_CELL = 500  # lines. IPython reads a whole cell again for each magic in it
 MAGIC_LINE = re.compile(r"(?m)^([ \t]*+)((?:\w+ *= *)?(?:%\w|!(?!=))(?:.*\\\n)*.*)")
 QUOTES = "\"' "
@@ -28,7 +32,7 @@ class Magic(NamedTuple):
         """Return code that starts on the magic's own line, or None if there is none."""
         code = self.line if self.body is None else f"\n{self.body}"
         code = re.sub(r"\A(-[nrp] ?\d+ +|-\w+ +)+", "", code)
-        if self.name in WRAPPERS:
+        if self.name in WRAPPERS or (self.body and WRITES_AND_RUNS.match(self.name)):
             return code
         if self.name == "timeit":  # what it sets does not last, but what it changes does
             return f"def _timed():{indent(code, ' ', bool)}\n_timed()"
@@ -42,6 +46,23 @@ class Magic(NamedTuple):
         if self.name in ("env", "set_env") and (pair := re.match(r"(\w+)[= ]+(.*)", self.line)):
             return f"import os; os.environ[{pair[1]!r}] = {pair[2]!r}"
         return None
+
+
+def always_runs_its_cell(name: str, sources: Iterable[str | bytes]) -> bool:
+    """Whether one of these defines a cell magic of that name, which runs the cell come what may."""
+    for source in sources:
+        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+            for node in ast.walk(ast.parse(source)):
+                if isinstance(node, ast.FunctionDef) and node.name == name:
+                    calls = (getattr(statement, "value", None) for statement in node.body)
+                    called = (ast.unparse(c.func) for c in calls if isinstance(c, ast.Call))
+                    leaves = any(isinstance(part, ast.Return) for part in _within(node.body[:-1]))
+                    return not leaves and any(map(RUNNERS.search, called))
+    return False
+
+
+def _within(statements: list[ast.stmt]) -> Iterator[ast.AST]:
+    return (part for statement in statements for part in ast.walk(statement))
 
 
 def _added(owner: str, body: str, classes: Container[str]) -> str:

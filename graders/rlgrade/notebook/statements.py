@@ -10,7 +10,14 @@ from functools import lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from rlgrade.notebook.magics import NOT_PYTHON, Magic, NestedMagics, magic_of, to_python
+from rlgrade.notebook.magics import (
+    NOT_PYTHON,
+    Magic,
+    NestedMagics,
+    always_runs_its_cell,
+    magic_of,
+    to_python,
+)
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.submission import Cell
 
@@ -103,9 +110,16 @@ class Script:
                 with suppress(Unreadable):
                     self.add_cells(read_cells(data, name), prefix=f"{name}, ")
                 self.files[name] = data
+        elif magic.body and always_runs_its_cell(magic.name, self._code_with(magic.name)):
+            self._add(place, f"\n{magic.body}", offset=line - 1)
         elif magic.body and magic.name not in NOT_PYTHON:
             reason = f"grading has no `%%{magic.name[:40]}`"
             self.unparsed.append(Unparsed(place, line, reason, magic.body))
+
+    def _code_with(self, function: str) -> list[str | bytes]:
+        heading = f"def {function}("
+        cells = [text for text in self.python.values() if heading in text]
+        return [*cells, *(data for data in self.files.values() if heading.encode() in data)]
 
 
 def _is_snippet(node: ast.stmt) -> bool:
