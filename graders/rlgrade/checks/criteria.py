@@ -79,7 +79,8 @@ class _Allowing(Rule):
             if not self._is_allowed(mismatch):
                 raise
         except ExceptionGroup as group:
-            if rest := group.split(self._is_allowed)[1]:
+            # Python 3.11 takes a function here, but no method.
+            if rest := group.split(lambda error: self._is_allowed(error))[1]:
                 raise rest from None
 
     def _is_allowed(self, error: Exception) -> bool:
