@@ -3,7 +3,9 @@
 import ast
 import os
 import re
+import sys
 from collections.abc import Iterator
+from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from rlgrade.notebook.selection.libraries import INSTALLED
 from rlgrade.submission import Cell
 
 LARGEST = 20 * MB  # of a data file, since each is laid beside every submission
+LEVELS = 3  # of folders above the solution's, in which its course's package may lie
 WRITES = re.compile(r"(?i)save|dump|^to_\w+|write|makedirs|mkdir|Monitor|Record")
 LINKED = re.compile(r"""\]\(([^)\s]+)|\bsrc=["']([^"']+)""")
 CODE = (".py", ".ipynb", ".pyc")
@@ -44,6 +47,8 @@ class Carrier:
                 for place in [[home, *home.parents][level - 1]] if level else [*self.roots, home]:
                     if self._module(place, dotted, root if level and root else place):
                         break
+                else:
+                    self._course_package("" if level else dotted)
         texts = [t for s in statements if "sys.path" not in ast.unparse(s) for t in _strings(s)]
         for text in [*texts, *re.findall(r"(?m)^\s*%run +(?:-\w+ +)*(\S+)", code)]:
             self.data(text, self.folder, is_run=text not in texts)
@@ -61,6 +66,21 @@ class Carrier:
         for file in files_in(path) if path.is_dir() else [path]:
             if is_run or file.suffix not in CODE:
                 self._take(file, root or self.folder)
+
+    def _course_package(self, dotted: str) -> None:
+        """A course may have students install its own package, which lies above its notebooks."""
+        name = dotted.partition(".")[0]
+        if (
+            not name
+            or name in NEVER_REQUIRED | sys.stdlib_module_names
+            or PathFinder.find_spec(name)
+        ):
+            return
+        for place in self.folder.parents[:LEVELS]:
+            for home in place, place / "src":
+                if os.path.isfile(home / name / "__init__.py"):
+                    self._module(home, dotted, home)
+                    return
 
     def _module(self, place: Path, dotted: str, root: Path) -> bool:
         parts = [part for part in dotted.split(".") if part]
