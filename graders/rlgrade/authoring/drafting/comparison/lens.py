@@ -77,7 +77,7 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
         found[""] = "wrong-bonus"
     elif study.says("argmax|greedy|^ties$|^best") or _takes_a_maximum(study):
         found[""] = "not-greedy"
-    elif study.says("^sample$|^choice$|multinomial") or lens.batches:
+    elif lens.batches or (study.says("^sample$|^choice$|multinomial") and not lens.steps_worlds):
         found[""] = "biased-sample"
     found["exploration"] = "wrong-expectation" * (topic_of(study.name) == "wrong-expectation")
     if study.says("^exp$"):

@@ -26,7 +26,9 @@ def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
         yield "It is tried in other worlds, and meets them only through `reset` and `step`."
     if ends_alive:
         yield "An episode may end in a state whose value is not zero."
-    if any(t.runs and t.has_ties and len(t.rights) == 1 for t in trials):
+    # Where it always explores, even code that takes the first of the best shows no preference.
+    tied = [trial for trial in trials if trial.runs and trial.has_ties]
+    if tied and all(len(trial.rights) == 1 for trial in tied):
         yield from ["Ties are broken uniformly at random."] * (
             record.topics.get("") == "not-greedy"
         )

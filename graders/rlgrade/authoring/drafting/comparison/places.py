@@ -60,16 +60,32 @@ def rewrapped(recipe: Recipe, inner: Recipe) -> Recipe:
 
 
 def transitions(recipe: Recipe) -> Any:
-    """Return the `P[s][a] = [(chance, next state, reward, ended)]` that it is or holds, if any."""
+    """Return the `P[s][a] = [(chance, next state, reward, ended)]` that it is or holds, if any.
+
+    The flag may be left out.
+    """
     while isinstance(recipe, Made):
         recipe = recipe.parts.get("P", recipe.parts.get("env"))
-    outcome = recipe
+    listed = outcome = recipe
     for _ in range(3):
-        outcome = next(iter(children(outcome).values()), None)
-    is_outcome = (
-        type(outcome) is tuple and len(outcome) == 4 and isinstance(outcome[3], bool | np.bool_)
-    )
-    return recipe if is_outcome and not isinstance(recipe, tuple) else None
+        listed, outcome = outcome, next(iter(children(outcome).values()), None)
+    if type(outcome) is not tuple or isinstance(recipe, tuple):
+        return None
+    has_flag = len(outcome) == 4 and isinstance(outcome[3], bool | np.bool_)
+    is_bare = len(outcome) == 3 and 0 in chance_columns(listed) and isinstance(outcome[2], NUMBER)
+    return recipe if has_flag or (is_bare and not isinstance(outcome[1], float)) else None
+
+
+def chance_columns(recipe: Recipe) -> list[int]:
+    """Return the columns of a list of tuples that hold their chances."""
+    if type(recipe) is not list or not all(type(item) is tuple for item in recipe):
+        return []
+    return [
+        number
+        for number, column in enumerate(zip(*recipe, strict=False))
+        if all(isinstance(chance, float) and chance > 0 for chance in column)
+        and np.isclose(sum(column), 1)
+    ]
 
 
 def is_record(recipe: Recipe) -> bool:
@@ -99,6 +115,8 @@ def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
         is_closed = (kind in CLOSED and not is_subject) or len(below) > MAX_ITEMS
         is_whole = role_of(name) == "memory" and isinstance(unwrapped(node), dict)
         is_whole |= (is_record(node) and not has_names) or (not kind and bool(transitions(node)))
+        # Chances that were varied one by one would no longer sum to 1.
+        is_whole |= bool(chance_columns(node))
         has_records = name in columns and type(node) is list and type(below.get(0)) is tuple
         is_apart = has_names or has_records or (has_fields and role_of(name) != "values")
         if not below or is_closed or is_whole or (is_table(node) and not is_apart):

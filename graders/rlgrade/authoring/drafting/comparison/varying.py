@@ -12,6 +12,7 @@ from rlgrade.authoring.drafting.comparison import sizes, tables, worlds
 from rlgrade.authoring.drafting.comparison.dials import Dials, is_dial
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
+    chance_columns,
     changed,
     is_table,
     kind_of,
@@ -153,6 +154,8 @@ class Varier:
             return worlds.with_transitions(value, other)
         if place.role == "memory" and isinstance(unwrapped(value), dict):
             return tables.few_memories(value, turn.rng, turn.states, turn.mood)
+        if chance_columns(value):
+            return value
         if not is_table(value):
             is_step = place.role in ("time", "memory") and not place.is_held
             return tables.other_rewards(value, turn.rng, turn.mood) if is_step else value

@@ -114,7 +114,16 @@ def with_transitions(recipe: Recipe, table: Any) -> Recipe:
 
 def terminal_states(table: Any) -> list[Any]:
     rows = children(table).items()
-    return [s for s, row in rows if all(o[3] for outs in children(row).values() for o in outs)]
+    return [
+        state
+        for state, row in rows
+        if all(_ends(state, *outcome) for listed in children(row).values() for outcome in listed)
+    ]
+
+
+def _ends(state: Any, _: float, reached: Any, reward: float, *flag: bool) -> bool:
+    """A table without flags has states that are never left, and pay nothing."""
+    return bool(flag[0] if flag else reached == state and not reward)
 
 
 def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool) -> Any:
@@ -133,10 +142,13 @@ def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool)
                 chance * share,
                 reached,
                 round(reward * rng.uniform(0.5, 1.5), 2),
-                bool(ended or (ends_alive and reached != state and rng.random() < 0.2)),
+                *(
+                    bool(f or (ends_alive and reached != state and rng.random() < 0.2))
+                    for f in flag
+                ),
             )
             for share, listed in shares
-            for chance, reached, reward, ended in listed
+            for chance, reached, reward, *flag in listed
         ]
 
     def same_kind(old: Any, items: list[Any]) -> Any:

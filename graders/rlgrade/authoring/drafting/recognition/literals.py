@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rlgrade.authoring.drafting.recognition.scene import is_count, outcomes_shape
+from rlgrade.authoring.drafting.recognition.scene import GOAL, is_count, outcomes_shape
 from rlgrade.authoring.drafting.recognition.slots import is_made, is_name, parts
 from rlgrade.checks.source import literal
 from rlgrade.runtime.recipes.model import Made, Recipe
@@ -47,6 +47,8 @@ def _made(value: Made) -> str:
         return kinds.get(value.name.rpartition(":")[2], "np.random.default_rng()")
     if value.kind == "space" and is_count(size := value.parts.get("n")):
         return f"Discrete({size})"
+    if value.kind == "space" and isinstance(sizes := value.parts.get("nvec"), np.ndarray):
+        return f"MultiDiscrete({constant(sizes.tolist())})"
     if value.kind == "space" and isinstance(spaces := value.parts.get("spaces"), tuple):
         return f"Tuple([{', '.join(map(constant, spaces))}])"
     if value.kind in ("object", "world"):
@@ -90,7 +92,8 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
 def _is_size(key: str, value: Recipe) -> bool:
     """Whether an answer may well read this attribute of a library's world."""
     is_size = key == "shape" or (is_count(value) and key.lower().startswith(("n", "max")))
-    return not key.startswith("_") and (is_size or is_made(value, "space"))
+    is_goal = bool(re.fullmatch(GOAL, key, re.I))
+    return not key.startswith("_") and (is_size or is_goal or is_made(value, "space"))
 
 
 def _blank(value: Recipe) -> list[str]:

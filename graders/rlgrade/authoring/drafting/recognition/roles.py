@@ -149,7 +149,7 @@ def _policy_left(slot: Slot, scene: Scene) -> list[str]:
     if is_function(slot.value) or (isinstance(value, dict) and value):
         return ["layout.policy({})"]
     found = numeric(value)
-    if found is None or not found.ndim or found.min() < 0:
+    if found is None or not found.ndim or not found.size or found.min() < 0:
         return []
     if found.shape == course.shape:
         return ["{}"] * bool(np.allclose(found.sum(axis=1), 1))

@@ -19,7 +19,8 @@ from rlgrade.authoring.drafting.witness import Solution
 from rlgrade.checks import Mismatch, Rule, Student
 
 PACKAGES = "", ".tabular", ".chance", ".bandits", ".linear", ".deep"
-FOREIGN = {"Discrete": "gymnasium.spaces", "Tuple": "gymnasium.spaces", "Random": "random"}
+SPACES = "Discrete", "MultiDiscrete", "Tuple"
+FOREIGN = dict.fromkeys(SPACES, "gymnasium.spaces") | {"Random": "random"}
 FOREIGN |= dict.fromkeys(
     ["argmax_random", "epsilon_greedy", "greedy_policy"], "rlreference.policies"
 )

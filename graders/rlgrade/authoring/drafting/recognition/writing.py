@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from string import Template
 
 import numpy as np
@@ -14,7 +14,7 @@ from rlgrade.authoring.drafting.recognition.scene import as_table
 from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts
 from rlgrade.checks.source import literal
 from rlgrade.runtime.recipes.cases import RESULT
-from rlgrade.runtime.recipes.model import Path, Recipe
+from rlgrade.runtime.recipes.model import Made, Path, Recipe
 
 WIDTH = 100
 STRING = r"'[^'\n]*'|\"[^\"\n]*\""
@@ -89,8 +89,21 @@ class _Adapter:
         self.guarded = [] if self.entry.steps else list(filter(self._is_only_read, self.cast))
         self.variables: dict[Path, str] = {}
 
+    def _shared(self) -> Iterator[str]:
+        """What is one table in the notebook, such as a learner's and its policy's, stays one."""
+        for path, form in list(self.cast.items()):
+            value = self.slots[path].value if path in self.slots else None
+            is_mutable = isinstance(value, np.ndarray | list | dict | Made)
+            others = [p for p, slot in self.slots.items() if slot.value is value and is_mutable]
+            aliases = [other for other in others if other not in self.cast]
+            if aliases and {other[0] for other in others} <= {CALL, GLOBALS}:
+                name = form if form.isidentifier() else f"shared_{self.slots[path].name}"
+                yield from [f"{name} = {form}"] * (name != form)
+                self.cast |= dict.fromkeys([path, *aliases], name)
+
     def lines(self) -> list[str]:
         entry, lines = self.entry, [*self.entry.opening.splitlines(), *self.fit.opening]
+        lines += self._shared()
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
         needed += [path for path, form in self.cast.items() if len(path) > 2 or len(form) > LONG]
         needed += [self.fit.cast[role].slot.path for role in self._quoted()]

@@ -29,7 +29,7 @@ from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_num
 from rlgrade.authoring.drafting.recognition.schedules import scheduled
 from rlgrade.authoring.drafting.recognition.slots import Slot, is_made, is_name, parts
 from rlgrade.checks import Student
-from rlgrade.runtime.recipes.model import attribute
+from rlgrade.runtime.recipes.model import Recipe, attribute
 
 TAKES = "env, episodes, states, limit, alpha, gamma, epsilon, schedule, n, lam, seed, Q, visits"
 METHODS = {"q-learning": "q_?learn|max", "sarsa": "^(?!.*exp).*sarsa", "expected-sarsa": "exp"}
@@ -186,9 +186,15 @@ TABLE = Role(
 _ZEROS = (
     roles.whole_table("Q").given_as("np.zeros((len(layout.states), len(layout.actions)))").optional
 )
+
+
+def _is_series(value: Recipe) -> bool:
+    return is_vector(list(value) if isinstance(value, tuple) else value)
+
+
 _EXTRAS = [
-    when(is_vector, "returns", "ret|rew|score", "list({})"),
-    when(is_vector, "lengths", "len|step", "list({})"),
+    when(_is_series, "returns", "ret|rew|score", "list({})"),
+    when(_is_series, "lengths", "len|step", "list({})"),
     POLICY._replace(forms=lambda s, scene: [f"{form}[:states]" for form in POLICY.forms(s, scene)]),
 ]
 _LEARNER = Entry(

@@ -26,6 +26,7 @@ from rlgrade.checks.tabular.sizes import FEWEST_STATES
 from rlgrade.runtime.recipes.model import plain
 
 LARGEST = 600  # pairs in a table that is still quick to plan on
+_WITHOUT_FLAGS = "{s: {a: [each[:3] for each in P[s][a]] for a in P[s]} for s in P}"
 
 
 def _dense(slot: Slot, scene: Scene, part: int) -> list[str]:
@@ -44,7 +45,9 @@ def _dense(slot: Slot, scene: Scene, part: int) -> list[str]:
 
 
 def _world(slot: Slot, scene: Scene) -> list[str]:
-    return ["P"] if outcomes_shape(slot.value) else _dense(slot, scene, 0)
+    if not outcomes_shape(slot.value):
+        return _dense(slot, scene, 0)
+    return ["P" if len(slot.value[0][0][0]) == 4 else _WITHOUT_FLAGS]
 
 
 def _policy(slot: Slot, scene: Scene) -> list[str]:
@@ -133,7 +136,7 @@ def _without_landmarks(fit: Fit) -> Fit:
 
 
 def _terminal(fit: Fit) -> Convention:
-    """Arrays of chances and rewards have no flag to heed."""
+    """Arrays of chances and rewards have no flag to heed, and nor have some tables."""
     has_flags = fit.cast["P"].expression == "P"
     return TERMINAL if has_flags else TERMINAL._replace(options=[Option("'zero'")])
 
