@@ -28,6 +28,7 @@ def test_the_tutorial_ends_with_a_verified_assignment(starter, capsys):
     assert len(list(filter(None, files["checks.py"].splitlines()))) < 20
     code, said = verify(capsys, starter)
     assert code == 0
+    said = re.sub(r"(?m)^Verifying: .*\n", "", said)  # progress shows only on a slow machine
     assert f"$ rlgrade verify cliff\n{said}```" in TUTORIAL
 
 
