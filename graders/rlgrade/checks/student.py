@@ -15,7 +15,6 @@ import numpy as np
 from rlgrade.checks.faults import explain, from_fault
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.source import literal, names_used, override, shipped
-from rlgrade.notebook.members import called, root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs
 from rlgrade.runtime.inside.messages import Override
@@ -59,34 +58,6 @@ class Attempt:
     remembered: dict[Hashable, Any] = field(default_factory=dict)
     asked: dict[Asked, set[int]] = field(default_factory=dict)  # with the statements that ran
     supplied: set[Asked] = field(default_factory=set)  # for calls that bring all their inputs
-    is_drafted: bool = False  # so do all its calls, unless they name a variable
-
-    def left_out(self, depth: Depth) -> set[int]:
-        """Return the statements that a search of this depth would have run as well."""
-        found: set[int] = set()
-        for (names, edited, notebook), ran in self.asked.items():
-            more = self.session.needs(names, edited, depth, notebook).statements - ran
-            is_all_code = self.is_drafted and all(map(notebook.graph().is_code, map(root, names)))
-            if more and (is_all_code or (names, edited, notebook) in self.supplied):
-                more &= self._behind_what_is_read(names, edited, notebook)
-            found |= more
-        return found
-
-    def _behind_what_is_read(
-        self, names: frozenset[str], supplied: frozenset[str], notebook: Notebook
-    ) -> set[int]:
-        """Return the statements behind those globals that the code reads, and no call brings."""
-        graph, needs = notebook.graph(), partial(self.session.needs, notebook=notebook)
-        code = set(filter(graph.is_code, needs(names, depth=Depth.LEAN).names))
-        imported = {name for index in notebook.imports for name in graph.effects[index].bound}
-        read = set[str]().union(*(graph.uses(name)[1].names for name in code)) - supplied
-        data = {name for name in read - imported if not graph.is_code(name)}
-        lean = needs(read - data - imported, depth=Depth.LEAN).statements
-        if any("." in name for name in self.names):  # the rest of its class may read much more
-            words = set(re.findall(r"[^\W\d]\w*", "\n".join([*self.sent, *self.names])))
-            data &= called((notebook.statements[index] for index in lean), words)
-        lean = lean | {i for i in notebook.imports if not read.isdisjoint(graph.effects[i].bound)}
-        return lean | needs(data, depth=Depth.CAREFUL).statements
 
 
 class Student:

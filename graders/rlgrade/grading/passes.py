@@ -4,6 +4,7 @@ from itertools import chain
 
 from rlgrade import progress
 from rlgrade.checks.student import Attempt
+from rlgrade.grading.doubts import left_out
 from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.stand_ins import StandIns
@@ -81,16 +82,20 @@ class Passes:
         if not doubts:
             return passes
         self._enter(list(doubts), replaced)
-        return passes | self._fully(list(doubts), set().union(*doubts.values()))
+        again = self._fully(list(doubts), set().union(*doubts.values()))
+        self.session.doubts = None
+        return passes | again
 
     def _doubts(self, id: str, done: Pass) -> set[int]:
         """Where an environment was left can matter to a function only if that makes it raise."""
         is_exact = self.is_variable(id) or not done.attempt.names or "exception" in done.codes
-        return done.attempt.left_out(Depth.FULL if is_exact else Depth.CAREFUL)
+        return left_out(done.attempt, Depth.FULL if is_exact else Depth.CAREFUL, self.stand_ins)
 
     def _fully(self, ids: list[str], doubts: set[int]) -> dict[str, Pass]:
         """Return nothing if the run does not get as far as the names."""
         session, names = self.session, self._names(ids)
+        is_drafted = self.stand_ins.are_remote and not session.variables
+        session.doubts = doubts if is_drafted else None
         statements = session.needs(names, (), Depth.FULL).statements | doubts
         if session.variables:
             statements |= set(range(max(statements))) - self.notebook.demonstrations
@@ -119,7 +124,6 @@ class Passes:
                 self.relay.start_question()
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
-            attempt.is_drafted = self.assignment.settings.stand_ins == "remote"
             try:
                 done = run_checks(self.suite, self.suite.checks[id], attempt)
             except OutOfPatience:

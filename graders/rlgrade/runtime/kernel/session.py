@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count
 from math import inf
 from time import monotonic
@@ -61,6 +62,7 @@ class Session:
         self.hiding = False  # a hidden check is running
         self.knows_secrets = False  # this kernel has seen a hidden check's inputs
         self.depth = Depth.LEAN
+        self.doubts: set[int] | None = None  # if set, all that a deeper search may add
         self.variables: frozenset[str] = frozenset()  # being graded: they share one run
         self.expects_variables = False  # they may take over what runs for the functions
         self.relay: Relay | None = None
@@ -110,7 +112,12 @@ class Session:
         names = names.union(*(item.reads for item in self._stand_ins))
         replaced = frozenset(item.name for item in self._stand_ins if variables)
         request = Request(names, min(depth, Depth.CAREFUL) if edited else depth, edited, variables)
-        return (notebook or self.notebook).select(request, replaced)
+        select = (notebook or self.notebook).select
+        found = select(request, replaced)
+        if depth and self.doubts is not None and notebook in (None, self.notebook):
+            lean = select(replace(request, depth=Depth.LEAN), replaced).statements
+            return replace(found, statements=lean | (found.statements & self.doubts))
+        return found
 
     def scope(
         self,

@@ -1,0 +1,104 @@
+"""Which left-out statements may have caused a loss, so that it has to be judged again with them.
+
+A drafted check brings its own inputs, and the solution passes it without the course's training.
+So training is run again only for the sake of a global that the solution does not read.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from rlgrade.checks.student import Attempt
+from rlgrade.grading.stand_ins import StandIns
+from rlgrade.notebook.members import called, root
+from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.selection.heap import Link
+from rlgrade.notebook.selection.needs import Depth
+
+
+def left_out(attempt: Attempt, depth: Depth, stand_ins: StandIns) -> set[int]:
+    """Return the statements that a search of this depth would have run as well."""
+    found: set[int] = set()
+    for asked, ran in attempt.asked.items():
+        names, edited, notebook = asked
+        more = attempt.session.needs(names, edited, depth, notebook).statements - ran
+        is_all_code = all(map(notebook.graph().is_code, map(root, names)))
+        if more and (asked in attempt.supplied or (stand_ins.are_remote and is_all_code)):
+            more &= _Call(attempt, stand_ins, notebook, names, edited).rests_on(more)
+        found |= more
+    return found
+
+
+@dataclass
+class _Call:
+    """A call of some names' code, which brings its own values of the `supplied` globals."""
+
+    attempt: Attempt
+    stand_ins: StandIns
+    notebook: Notebook
+    names: frozenset[str]
+    supplied: frozenset[str]
+
+    def rests_on(self, candidates: set[int]) -> set[int]:
+        graph = self.notebook.graph()
+        data = {name for name in self._read if not graph.is_code(name)} - self._imported
+        lean = self._needs(self._code)
+        if any("." in name for name in self.attempt.names):  # the rest of its class may read more
+            sent = "\n".join([*self.attempt.sent, *self.attempt.names])
+            words = set(re.findall(r"[^\W\d]\w*", sent))
+            data &= called((self.notebook.statements[index] for index in lean), words)
+        outside = data | (self._read & self._imported)
+        bearing = self._needs(outside | self._code, Depth.CAREFUL) & candidates
+        own = self._needs(outside - self._read_by_the_solution, Depth.CAREFUL)
+        return lean | own | self._behind(set(filter(self._prepares, bearing)))
+
+    def _needs(self, names: Iterable[str], depth: Depth = Depth.LEAN) -> set[int]:
+        return self.attempt.session.needs(names, depth=depth, notebook=self.notebook).statements
+
+    @cached_property
+    def _code(self) -> set[str]:
+        reached = self.attempt.session.needs(self.names, depth=Depth.LEAN, notebook=self.notebook)
+        return set(filter(self.notebook.graph().is_code, reached.names))
+
+    @cached_property
+    def _read(self) -> set[str]:
+        uses = self.notebook.graph().uses
+        return set[str]().union(*(uses(name)[1].names for name in self._code)) - self.supplied
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        effects = self.notebook.graph().effects
+        return {name for index in self.notebook.imports for name in effects[index].bound}
+
+    @cached_property
+    def _read_by_the_solution(self) -> set[str]:
+        """Those that no training sets, for the solution would then need it too."""
+        solved = self.stand_ins.solved
+        graph = solved.graph()
+        read = set[str]().union(*(graph.uses(root(name))[1].names for name in self.names))
+        return {name for name in read if set(solved.binders(name)) - graph.experiments}
+
+    def _prepares(self, index: int) -> bool:
+        """Whether it is the student's own, and is no training or surely changes what is read."""
+        if self.notebook.statements[index].source in self.stand_ins.given:
+            return False
+        graph, graded = self.notebook.graph(), set(map(root, self.stand_ins.graded))
+        used = set[str]().union(*(graph.effects[i].names for i in self._behind({index})))
+        if index not in graph.experiments and graded.isdisjoint(used):
+            return True
+        edges = (edge for name in self._code for use in graph.uses(name) for edge in use.edges)
+        return any(edge.statement == index and edge.link <= Link.CHANGES for edge in edges)
+
+    def _behind(self, statements: set[int]) -> set[int]:
+        """Return these statements, and those that set the names which they use."""
+        graph, found, new = self.notebook.graph(), set[int](), statements
+        while new := new - found:
+            found |= new
+            new = {
+                source
+                for index in new
+                for source, link, _ in graph.effects[index].edges
+                if link is Link.SETS or (link is Link.MAY_SET and source not in graph.experiments)
+            }
+        return found
