@@ -13,7 +13,7 @@ from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.job import Job
 from rlgrade.grading.machine import Packages, involved, newer_syntax, relied_on
 from rlgrade.grading.marking import Marking, Verdict
-from rlgrade.grading.outcomes import run_checks
+from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.passes import Passes
 from rlgrade.grading.records import recorded
 from rlgrade.grading.stand_ins import StandIns
@@ -87,6 +87,14 @@ class Examiner:
             seed=job.seed,
             confinement=launcher.standing.guards,
         )
+
+    def first_loss(self, job: Job, launcher: Launcher, cells: list[Cell], id: str) -> Pass:
+        """Judge only as far as it takes to tell whether the answer is right, with no stand-ins."""
+        with self._session(job, launcher, cells, {}) as session:
+            passes = Passes(self.suite, self.stand_ins, session)
+            passes.hasty = True
+            passes.prepare([id], everything=False)
+            return passes.judged([id], [], again=False)[id]
 
     def _relay(self, job: Job, launcher: Launcher, session: Session) -> Relay | None:
         def open_session() -> Session:

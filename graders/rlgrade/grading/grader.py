@@ -15,11 +15,12 @@ TRIES = 2
 
 
 class Grader:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, lent: Launcher | None = None) -> None:
+        """A launcher that is `lent` must have no kernel in use, and is left open."""
+        self.job, self._lent = job, lent
         job.assignment.require_packages()
         # First, so that the template warms up while the heavy imports below go on.
-        self.launcher = self._launcher()
+        self.launcher = lent or self._launcher()
         try:
             from rlgrade.grading.examiner import Examiner
 
@@ -69,7 +70,8 @@ class Grader:
     def close(self) -> None:
         if hasattr(self, "examiner"):
             self.examiner.close()
-        self.launcher.close()
+        if self.launcher is not self._lent:
+            self.launcher.close()
 
     def __enter__(self) -> Self:
         return self

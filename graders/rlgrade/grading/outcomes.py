@@ -51,7 +51,8 @@ class Pass:
         return {finding.code for outcome in self.outcomes for finding in outcome.findings}
 
 
-def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
+def run_checks(suite: Suite, checks: list[Check], attempt: Attempt, *, hasty: bool = False) -> Pass:
+    """If `hasty`, stop at the first check that is not met."""
     student, session = Student(attempt), attempt.session
     defined = [name for name in attempt.names if session.notebook.may_define(name)]
     if attempt.names and not defined:
@@ -64,8 +65,12 @@ def run_checks(suite: Suite, checks: list[Check], attempt: Attempt) -> Pass:
     if session.variables.isdisjoint(attempt.names):
         causes = []
         attempt.asked.clear()  # the checks may edit what it was missing here
-    done = {check: _run(suite, check, student) for check in sorted(checks, key=lambda c: c.hidden)}
-    return Pass([done[check] for check in checks], attempt, causes)
+    done: dict[Check, Outcome] = {}
+    for check in sorted(checks, key=lambda check: check.hidden):
+        done[check] = _run(suite, check, student)
+        if hasty and done[check].credit < 1:
+            break
+    return Pass([done[check] for check in checks if check in done], attempt, causes)
 
 
 def _absence(name: str) -> str:

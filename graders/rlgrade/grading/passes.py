@@ -22,6 +22,7 @@ class Passes:
         self.suite, self.stand_ins, self.session = suite, stand_ins, session
         self.assignment, self.notebook = suite.assignment, session.notebook
         self.everything = set(range(len(self.notebook.statements)))
+        self.hasty = False  # each pass stops at its first loss
         self.forms: dict[str, str] = {}  # that the stand-ins take
 
     def is_variable(self, id: str) -> bool:
@@ -125,7 +126,7 @@ class Passes:
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
             try:
-                done = run_checks(self.suite, self.suite.checks[id], attempt)
+                done = run_checks(self.suite, self.suite.checks[id], attempt, hasty=self.hasty)
             except OutOfPatience:
                 return Pass([], attempt, is_cut=True)
             if self.relay and not done.clean:

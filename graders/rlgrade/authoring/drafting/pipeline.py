@@ -28,7 +28,8 @@ def draft_checks(homework: Homework, say: Say) -> None:
         while objections:
             for asked, objection in objections.items():
                 _next_draft(homework, asked, drafts[asked], objection)
-            objections = _tried(homework, [asked for asked in objections if asked.proposal], say)
+            drafted = [asked for asked in objections if asked.proposal]
+            objections = _tried(homework, solution, drafted, say)
     state_conventions(homework)
 
 
@@ -58,10 +59,13 @@ def _next_draft(
             return
 
 
-def _tried(homework: Homework, drafted: list[Asked], say: Say) -> dict[Asked, str]:
+def _tried(
+    homework: Homework, solution: Solution, drafted: list[Asked], say: Say
+) -> dict[Asked, str]:
     found = {}
     if drafted:
-        with written(homework) as assignment, closing(Trial(assignment)) as trial:
+        solution.session.close()  # so that its warm launcher can be lent
+        with written(homework) as draft, closing(Trial(draft, solution.launcher)) as trial:
             for asked in drafted:
                 say(f"Testing the checks of {asked.id}")
                 found[asked] = trial.objection(asked)

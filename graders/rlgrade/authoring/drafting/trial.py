@@ -6,13 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from msgspec.structs import replace
-
 from rlgrade.authoring.drafting.homework import Asked, Homework
 from rlgrade.authoring.drafting.writing import assignment_files
 from rlgrade.authoring.specimens import mutants
-from rlgrade.authoring.verification import cpu_seconds, impatient, outcome
-from rlgrade.errors import UsageError
+from rlgrade.authoring.verification import cpu_seconds, impatient
+from rlgrade.errors import GraderError, UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment, load
@@ -20,6 +18,7 @@ from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.grading.suite import Suite
 from rlgrade.results import QuestionResult
+from rlgrade.runtime.kernel.launchers import Launcher
 from rlgrade.submission import Cell, Submission
 
 SEEDS = (1, 2, 3)
@@ -45,9 +44,9 @@ def why_unloadable(homework: Homework) -> str:
 
 
 class Trial:
-    def __init__(self, assignment: Assignment) -> None:
+    def __init__(self, assignment: Assignment, launcher: Launcher) -> None:
         self.assignment, self.master = assignment, Master(assignment)
-        self.grader = Grader(Job(assignment, SEEDS[0], confinement="preferred"))
+        self.grader = Grader(Job(assignment, SEEDS[0], confinement="preferred"), launcher)
 
     def objection(self, asked: Asked) -> str:
         """Return why the draft cannot be used, if it cannot."""
@@ -76,18 +75,24 @@ class Trial:
         random.Random(0).shuffle(planted)
         outcomes: list[str] = []
         deadline, examiner = cpu_seconds() + MUTANT_SECONDS, self.grader.examiner
-        hasty = impatient(self.grader.job, max(CALL_SECONDS, 2 * seconds)).assignment
-        examiner.assignment = hasty
-        examiner.suite.assignment = Assignment(
-            hasty.folder, replace(hasty.settings, stand_ins=False)
-        )
+        examiner.assignment = impatient(self.grader.job, max(CALL_SECONDS, 2 * seconds)).assignment
         for mutant in planted[:MAX_MUTANTS]:
             if len(outcomes) < FEWEST_MUTANTS or cpu_seconds() < deadline:
-                outcomes.append(outcome(self._grade(mutant.cells, asked)))
-        examiner.assignment = examiner.suite.assignment = self.assignment
+                outcomes.append(self._outcome(mutant.cells, asked))
+        examiner.assignment = self.assignment
         missed = outcomes.count("passed") + outcomes.count("grader-error")
         only_runs = missed > 2 and set(outcomes) <= {"passed", "exception", "timeout"}
         return 0 if only_runs else len(outcomes) - missed, len(outcomes)
+
+    def _outcome(self, cells: list[Cell], asked: Asked) -> str:
+        grader = self.grader
+        try:
+            done = grader.examiner.first_loss(grader.job, grader.launcher, cells, asked.name)
+        except GraderError:
+            return "grader-error"
+        if any(outcome.fault for outcome in done.outcomes):
+            return "grader-error"
+        return "passed" if done.clean else min(done.codes, default="missing")
 
     def _grade(self, cells: list[Cell], asked: Asked, seed: int | None = None) -> QuestionResult:
         result = self.grader.grade(Submission("trial", cells), [asked.name], seed)

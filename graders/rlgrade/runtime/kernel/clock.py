@@ -6,6 +6,7 @@ from contextlib import suppress
 import psutil
 
 TICK = 0.05
+FRESH = 0.01  # seconds for which a reading stands, as the system counts no finer
 
 
 class Clock:
@@ -16,7 +17,7 @@ class Clock:
 
     def __init__(self, pid: int) -> None:
         self.process = psutil.Process(pid)
-        self.cpu = self.idle = self.excused = 0.0
+        self.cpu = self.idle = self.excused = self._read_at = 0.0
         self.sampled_at = time.monotonic()
 
     @property
@@ -26,7 +27,8 @@ class Clock:
     def resume(self) -> float:
         """Return the seconds so far. The kernel is not charged for having waited for the grader."""
         self.sampled_at = time.monotonic()
-        self._read_cpu()
+        if self.sampled_at - self._read_at > FRESH:
+            self._read_cpu()
         return self.seconds
 
     def tick(self) -> bool:
@@ -41,6 +43,7 @@ class Clock:
         return True
 
     def _read_cpu(self) -> None:
+        self._read_at = time.monotonic()
         with suppress(psutil.Error):
             self.cpu = sum(self.process.cpu_times()[:2])
 
