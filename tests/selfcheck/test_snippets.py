@@ -132,6 +132,13 @@ def test_an_endless_loop_is_stopped_and_shown(run, monkeypatch):
     assert len(seen.printed) < 6000
 
 
+def test_a_slow_import_is_not_stopped_half_way(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(repeating, "SECONDS", 0.2)
+    (tmp_path / "slow_to_load.py").write_text("import time\ntime.sleep(0.5)\nVALUE = 7")
+    run("def f(x):\n    import slow_to_load\n    return slow_to_load.VALUE")
+    assert run(snippet("nb.f(1)", kind="timeout").call) == ("7", "", "")
+
+
 def test_without_the_source_it_still_runs_and_sets_no_name():
     names = {}
     exec(PURE, names)

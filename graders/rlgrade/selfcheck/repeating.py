@@ -4,6 +4,7 @@ import ast
 import builtins
 import ctypes
 import io
+import sys
 import threading
 import time
 import traceback
@@ -25,6 +26,7 @@ from rlgrade.selfcheck import editing
 
 SECONDS = 4.0  # for the code itself
 SETUP_SECONDS = 10.0  # for the notebook's statements that it needs
+IMPORT_SECONDS = 60.0  # on top of those. PyTorch imports a great deal for its first optimiser
 MAX_PRINTED = 5000  # characters
 PLACE = "<the pasted code>"
 
@@ -108,9 +110,12 @@ def _on_its_own_thread(work: Callable[[], None], deadline: Callable[[], float]) 
     """Return whether it could not be stopped. From there, a test world sees none of our callers."""
     thread = threading.Thread(target=work, daemon=True)
     thread.start()
+    importing = 0.0
     try:
-        while thread.is_alive() and time.monotonic() < deadline():
+        while thread.is_alive() and (now := time.monotonic()) < deadline() + importing:
             thread.join(0.05)
+            if importing < IMPORT_SECONDS and _is_importing(thread):
+                importing += time.monotonic() - now
     finally:  # also when the student interrupts the cell
         for _ in range(8):
             if thread.is_alive():
@@ -118,6 +123,13 @@ def _on_its_own_thread(work: Callable[[], None], deadline: Callable[[], float]) 
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(*stop)
                 thread.join(0.25)
     return thread.is_alive()
+
+
+def _is_importing(thread: threading.Thread) -> bool:
+    """A library that is stopped half way stays broken until the kernel is restarted."""
+    top = sys._current_frames().get(thread.ident or 0)
+    frames = traceback.walk_stack(top) if top else ()
+    return any(frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in frames)
 
 
 def _told(error: BaseException, original: editing.Original) -> str:
