@@ -90,6 +90,9 @@ class _Repetition:
             with self.stack:
                 if "torch" in self.used:
                     self.space["torch"] = import_module("torch")
+                if torch := sys.modules.get("torch"):  # on a busy machine, threads slow it greatly
+                    self.stack.callback(torch.set_num_threads, torch.get_num_threads())
+                    torch.set_num_threads(1)
                 self.stack.enter_context(seeding.borrowed())
                 self.stack.callback(narrated.close_all)
                 if "given" not in self.used:

@@ -225,7 +225,9 @@ class DQNLoop(Rule):
             self.runner.require_learning(student, run)
             stored = reading.of(run)
             if fault := sync_fault(run, stored, self.sync):
-                fault.finding.call = self.runner.pasteable(student, run, "updates")
+                is_timing = "refreshed" in fault.finding.message
+                part = "steps with a new target" if is_timing else "updates"
+                fault.finding.call = self.runner.pasteable(student, run, part)
                 raise fault
 
     def _reading(self, student: Student) -> Reading:

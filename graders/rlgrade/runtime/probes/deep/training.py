@@ -24,14 +24,14 @@ class Halt(BaseException):
 
 
 class Values(nn.Linear):
-    used: ClassVar[set[int]] = set()  # where the weights lie of the copies that have been called
+    used: ClassVar[dict[int, Any]] = {}  # the weights of the copies that were called, by address
 
     def __init__(self, states: int, gain: float = 1.0) -> None:
         super().__init__(states, ACTIONS)
         self.gain = gain
 
     def forward(self, obs: Any) -> Any:
-        self.used.add(self.weight.data_ptr())
+        self.used[self.weight.data_ptr()] = self.weight
         values = super().forward(obs)
         return values if self.gain == 1 else self.gain * values
 
@@ -46,6 +46,7 @@ class Recorder(gymnasium.Env[Any, Any]):
         self.steps: list[tuple[int, int]] = []  # the state and the action
         self.updates: list[dict[str, Any]] = []
         self.resets: list[tuple[int, Any]] = []  # the steps so far, and the seed
+        self.targets: dict[bytes, int] = {}  # the step at which each copy's weights were first used
         self.state: int | None = None
         self.reached = self.overwritten = self.overran = False
         self._plant()
@@ -87,12 +88,15 @@ class Recorder(gymnasium.Env[Any, Any]):
         weight, held = self.online.weight, self.online.weight.grad
         gradient = np.zeros((1, ACTIONS)) if held is None else held.numpy().T
         states, actions = np.nonzero(gradient[:-1])
+        copies = [used for address, used in Values.used.items() if address != weight.data_ptr()]
+        for copy in copies:
+            self.targets.setdefault(copy.detach().numpy().tobytes(), len(self.steps))
         self.updates.append(
             {
                 "after step": len(self.steps),
                 "gradient": np.column_stack([states, actions, gradient[states, actions]]),
                 "stale": bool(gradient[-1, 0] and not gradient[-1, 1]),
-                "has a copy": bool(Values.used - {weight.data_ptr()}),
+                "has a copy": bool(copies),
             }
         )
         Values.used.clear()
@@ -121,6 +125,7 @@ def record(
     return {
         "steps": np.array(env.steps, int).reshape(-1, 2),
         "updates": env.updates,
+        "steps with a new target": list(env.targets.values())[1:],
         "resets": env.resets,
         "overran": env.overran,
         "reached": env.reached,
