@@ -39,7 +39,10 @@ DIALS = {
 FLAGS = {
     "terminal": Slip("missing-terminal-mask", "It is wrong only where an episode ends."),
     "truncated": Slip("truncation-masked", "It is wrong only where an episode is cut short."),
+    "untried": Slip("untried-arm-skipped", "It is wrong only where an arm has never been pulled."),
+    "revisit": Slip("wrong-visits", "It is wrong only where an episode comes back to a state."),
 }
+SHORT_SIGHTED = 0.02  # a discount under which a few sweeps are enough
 FEW = 3  # trials, on which a slip must fit results that are mere whole numbers
 
 
@@ -63,7 +66,7 @@ class Causes:
 
     def likeliest(self) -> tuple[Slip, list[Verdict]]:
         """Return the cause, and the verdicts that show it."""
-        for find in (self._form, self._batch, self._choice, self._certainty):
+        for find in (self._form, self._batch, self._choice, self._certainty, self._lockstep):
             for slip, shown in find():
                 return slip, shown
         planted = self._planted()
@@ -128,6 +131,10 @@ class Causes:
         code = "posterior-not-sampled" if is_posterior else "biased-sample"
         yield Slip(code, "It always does the same, where it should draw at random."), self.wrong
 
+    def _lockstep(self) -> Iterator[tuple[Slip, list[Verdict]]]:
+        if shown := [v for v in self.wrong if v.evidence and v.evidence.is_lockstep]:
+            yield Slip("biased-sample", "Its entries share one random draw."), shown
+
     def _choice(self) -> Iterator[tuple[Slip, list[Verdict]]]:
         """Only if all else is right, since a wrong update may change which action is best."""
         found = {id(v): choices.chosen(v) for v in self.wrong}
@@ -166,23 +173,33 @@ class Causes:
         scores: dict[int, list[float]] = {}
         for verdict in self.departed:
             rows = verdict.evidence.strange if verdict.evidence else [0]
-            theirs = sketched(verdict.answer)[rows]
-            size = np.abs(verdict.answer.rows[rows]).max(initial=0)
-            slack = (3e-5 * (1 + size) + verdict.trial.accuracy) * len(verdict.answer.paths) ** 0.5
-            for number, views in verdict.trial.wrongs.items():
-                gaps = np.abs(theirs[:, None] - views).max(axis=2, initial=0)
-                fitting = (gaps <= 2 * slack).any(axis=1).mean()
-                scores.setdefault(number, []).append(float(fitting))
+            for number, fitting in _likeness(verdict, rows).items():
+                scores.setdefault(number, []).append(fitting)
         is_random = any(verdict.trial.runs for verdict in self.departed)
         fewest = 1 if any(map(self._is_update, self.departed)) else FEW
         means = {n: sum(s) / len(s) for n, s in scores.items() if len(s) >= fewest}
-        best = max(means, key=lambda n: (round(means[n], 1), -n), default=None)
+        # A fault that also shows where the answer is right is another one. Ties may hide that.
+        plain = [v for v in self.right if not v.trial.runs and len(v.trial.rights) == 1]
+        spared = [_likeness(v, [0]) for v in plain if v.trial.wrongs and self._has_amounts]
+        means = {n: m for n, m in means.items() if all(each.get(n, 1) for each in spared)}
+        is_vague = [slip.code in ("wrong-value", "wrong-sign") for slip in self.record.slips]
+        best = max(means, key=lambda n: (round(means[n], 1), not is_vague[n], -n), default=None)
         is_close = best is not None and means[best] >= (0.4 if is_random else 0.85)
         return self.record.slips[best] if best is not None and is_close else None
 
+    @property
+    def _has_amounts(self) -> bool:
+        return any(map(self._is_update, self.departed))
+
     def _constants(self) -> Iterator[Slip]:
-        if all(verdict.trial.given for verdict in self.wrong) and len(self.right) > FEW:
-            names = ", ".join(f"`{name}`" for name in self.wrong[0].trial.given)
+        def attributes(verdict: Verdict) -> list[str]:
+            return [name for name, dial in verdict.trial.dials.items() if dial.role == "constant"]
+
+        changed = [list(verdict.trial.given) for verdict in self.wrong]
+        if not all(changed) and len(self.wrong) >= FEW:
+            changed = list(map(attributes, self.wrong))
+        if all(changed) and len(self.right) > FEW:
+            names = " or ".join(f"`{name}`" for name in changed[0])
             yield Slip("hard-coded", f"It is right until the notebook's {names} is changed.")
 
     def _learning(self) -> Iterator[Slip]:
@@ -193,7 +210,10 @@ class Causes:
             moved = [c for c in columns if WEIGHTS in paths[c]]
             if moved and not theirs[moved].any():
                 is_copy = "wrong-sync" in (self._topic_of(paths[c]) for c in moved)
-                code = "wrong-sync" if is_copy and self._topic() == "wrong-sync" else "no-gradient"
+                is_copy = is_copy and self._topic() == "wrong-sync"
+                if not is_copy and any(theirs[c] for c, p in enumerate(paths) if WEIGHTS in p):
+                    yield Slip("wrong-network", "Some weights move, but not all that should.")
+                code = "wrong-sync" if is_copy else "no-gradient"
                 yield Slip(code, "Weights that should learn or move are left as they were.")
             if any(paths[c][1] == GRADIENT and not ours[c] for c in moved):
                 yield Slip("gradient-through-target", "A gradient reaches what should stay fixed.")
@@ -207,7 +227,8 @@ class Causes:
         for role, slip in FLAGS.items():
             spared = sum(not is_set(verdict, role) for verdict in self.right)
             if spared >= FEW and all(is_set(verdict, role) for verdict in self.wrong):
-                yield slip
+                is_model = self._topic() == "wrong-model"
+                yield Slip("wrong-model", slip.message) if is_model else slip
 
     def _exploring(self) -> Iterator[Slip]:
         """A value that is right for a greedy policy, or for one without ties."""
@@ -237,6 +258,10 @@ class Causes:
                 continue
             if dial.value == neutral:
                 key = 1, Slip(code, f"It is right when `{name}` is {neutral}, but not otherwise.")
+            elif dial == Dial("discount", SHORT_SIGHTED):
+                key = 1, Slip("stops-early", "It is right only where a few sweeps are enough.")
+            elif any(not each.trial.is_varied for each in self.wrong) and dial.role != "capacity":
+                continue  # it is wrong on the notebook's own calls too
             elif dial.role == "capacity":
                 key = 0, Slip(code, "It is right until it is full.")
             else:
@@ -254,17 +279,20 @@ class Causes:
                 yield key[1]
 
     def _proportion(self) -> Iterator[Slip]:
-        ratios, is_change = [], True
+        ratios, sizes, is_change = [], [], True
         for verdict in self.departed:
             assert verdict.sides and verdict.departure
             theirs, ours, columns = verdict.departure
             ratios += list(theirs[columns] / np.where(ours[columns], ours[columns], np.nan))
+            sizes += list(ours[columns])
             is_change &= all(verdict.sides.was[columns]) or all(
                 path[1] == CHANGED for path in self._paths(verdict)
             )
         if len(ratios) >= FEW and np.allclose(ratios, ratio := ratios[0], rtol=2e-3):
-            if ratio < 0:
+            if ratio < 0 and (len(set(np.abs(sizes))) > 1 or np.isclose(ratio, -1)):
                 yield Slip("wrong-sign", "It has the wrong sign.")
+            elif ratio < 0:
+                return
             elif ratio and is_change:
                 yield Slip(
                     "wrong-step-size", f"Each change is {ratio:.3g} times what it should be."
@@ -307,6 +335,18 @@ class Causes:
         ):
             codes = {self.record.topics.get("overflow", "")} - {""} or codes
         return codes.pop() or "wrong-value" if len(codes) == 1 else "wrong-value"
+
+
+def _likeness(verdict: Verdict, rows: list[int]) -> dict[int, float]:
+    """Return, for each planted fault, the share of these views that it gave too."""
+    theirs = sketched(verdict.answer)[rows]
+    size = np.abs(verdict.answer.rows[rows]).max(initial=0)
+    slack = (3e-5 * (1 + size) + verdict.trial.accuracy) * len(verdict.answer.paths) ** 0.5
+    gaps = {
+        number: np.abs(theirs[:, None] - views).max(axis=2, initial=0)
+        for number, views in verdict.trial.wrongs.items()
+    }
+    return {number: float((gap <= 2 * slack).any(axis=1).mean()) for number, gap in gaps.items()}
 
 
 def _is_shape(path: Path) -> bool:

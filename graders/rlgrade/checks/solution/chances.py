@@ -17,11 +17,12 @@ from rlgrade.checks.chance.evidence import FALSE_ALARM
 from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.samples import directions
 from rlgrade.checks.solution.sides import Departure, Sides
-from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS
+from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS, RESULT
 
 # For one look at one trial. A notebook may have some 300 trials, with up to 6 looks at each.
 CONVINCING = -math.log(FALSE_ALARM)
 MAX_COLUMNS = 60  # those whose means differ most are tested
+SEVERAL = 4  # random entries of a result, which are then also judged together
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Evidence:
     column: int | None = None  # whose numbers come with other chances
     strange: list[int] = field(default_factory=list)  # views that the solution never gave
     departure: Departure | None = None  # the commonest of those
+    is_lockstep: bool = False  # the entries of its result rise and fall together
 
     @property
     def convinces(self) -> bool:
@@ -67,16 +69,56 @@ def weigh(sides: Sides) -> Evidence:
         found = _by_value([table[:, candidate] for table in tables], counts, tolerance[candidate])
         if found > strength:
             strength, column = found, int(candidate)
-    events = 4 * _levels(pooled[:, varying], tolerance[varying]).sum() + 2 * len(sides.paths) + 2
+    events = 4 * _levels(pooled[:, varying], tolerance[varying]).sum() + 2 * len(sides.paths) + 27
     evidence = Evidence(strength - math.log(events), column)
     for marked in _novelties(sides):
         found = _never_seen(sides, marked, counts[0]) - math.log(events)
         if found > CONVINCING and not evidence.strange:
             evidence.strange = np.flatnonzero(marked[0]).tolist()
         evidence.strength = max(evidence.strength, found)
-    if evidence.convinces:
+    entries = [c for c in varying if c < len(sides.paths) and _is_entry(sides.paths[c])]
+    if len(entries) >= SEVERAL:
+        runs = [
+            np.repeat(rows[:, entries], n, axis=0) for rows, n in zip(tables, counts, strict=True)
+        ]
+        together, common = _lockstep(runs), _commonness(runs)
+        evidence.is_lockstep = together - math.log(events) > CONVINCING
+        if (
+            found := max(together - math.log(events), common - math.log(events))
+        ) > evidence.strength:
+            evidence.strength, evidence.column = (
+                found,
+                int(entries[0]) if column is None else column,
+            )
+    if evidence.convinces and not evidence.is_lockstep:
         _illustrate(sides, evidence, counts[0])
     return evidence
+
+
+def _is_entry(path: Any) -> bool:
+    return path[1] == RESULT and len(path) > 2 and all(type(key) is int for key in path[2:])
+
+
+def _lockstep(runs: list[Floats]) -> float:
+    """The event is that all entries lie on one side of their medians."""
+    middle = np.median(np.vstack(runs), axis=0)
+    theirs, *ours = ((r >= middle).all(axis=1) | (r <= middle).all(axis=1) for r in runs)
+    by_chance = sum(side.mean(axis=0).prod() for side in (runs[0] >= middle, runs[0] <= middle))
+    if theirs.mean() < 0.6 or by_chance > theirs.mean() / 2:
+        return 0.0
+    return float(min(surprise(theirs.sum(), len(theirs), o.sum(), len(o)) for o in ours))
+
+
+def _commonness(runs: list[Floats]) -> float:
+    """Of many indices drawn at once, how usual they are together tells more than each alone."""
+    values, counts = np.unique(np.vstack(runs), return_counts=True)
+    repeats = [(np.diff(np.sort(rows, axis=1)) == 0).any() for rows in runs]
+    if (values % 1).any() or not all(repeats):  # with replacement or without is not judged here
+        return 0.0
+    scores = [np.log(counts)[np.searchsorted(values, rows)].sum(axis=1) for rows in runs]
+    edges = np.quantile(np.concatenate(scores), np.linspace(0.1, 0.9, 5))
+    ranks = [np.searchsorted(edges, each).astype(float) for each in scores]
+    return _by_value(ranks, [np.ones(len(each), int) for each in ranks], 0.5)
 
 
 def _means(rows: Floats, counts: Any) -> Floats:

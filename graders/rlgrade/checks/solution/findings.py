@@ -30,6 +30,8 @@ def finding(record: Record, slip: Slip, verdicts: list[Verdict], credit: float) 
     details: dict[str, Any] = {}
     if verdict.departure and not (shares and slip in choices.PRIORITY):
         sentence, details = _entries(record, verdict)
+    elif verdict.evidence and verdict.evidence.is_lockstep:
+        sentence = "Over many runs, they are all high or all low."
     elif column is not None and column < len(verdict.sides.paths):
         shares = shares or choices.shares(verdict, column)
         path = verdict.sides.paths[shares.column if shares else column]

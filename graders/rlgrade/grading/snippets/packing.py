@@ -50,7 +50,8 @@ def _as_script(code: str, notebook: Notebook) -> str:
             own = name.removesuffix(suffix(found.place))
             lines.append(f"from {dotted(found.place)} import {own}" + f" as {name}" * (own != name))
     with suppress(*UNPARSABLE):
-        if isinstance(last := ast.parse(code).body[-1], ast.Expr) and "rlgrade.check" not in code:
+        last = next(reversed(ast.parse(code).body), None)  # a described call is only comments
+        if isinstance(last, ast.Expr) and "rlgrade.check" not in code:
             above = code.split("\n")[: last.lineno - 1]
             code = "\n".join([*above, f"print({ast.get_source_segment(code, last)})"])
     return "\n".join([*lines, code])

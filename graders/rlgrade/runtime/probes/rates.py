@@ -29,7 +29,10 @@ def rates(
             if isinstance(value, float | int) and 0 <= value <= 1:
                 latest[f"{code.co_name} {name}"] = float(value)
 
-    def watch(frame: FrameType, event: str, _: object) -> None:
+    def watch(frame: FrameType, event: str, result: object) -> None:
+        is_own_result = event == "return" and frame.f_globals is vars(nb)
+        if is_own_result and isinstance(result, float) and 0 <= result <= 1:
+            latest[f"{frame.f_code.co_name} result"] = float(result)
         if event != "call":
             return
         note(frame)

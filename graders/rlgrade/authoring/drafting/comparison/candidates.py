@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from rlgrade.authoring.drafting.comparison import tables, worlds
+from rlgrade.authoring.drafting.comparison import sizes, tables, worlds
+from rlgrade.authoring.drafting.comparison.constructors import Rebuilt
 from rlgrade.authoring.drafting.comparison.dials import is_dial
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
@@ -22,7 +23,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.varying import FLAGS, Turn, Varier
-from rlgrade.checks.solution.causes import DIALS
+from rlgrade.checks.solution.causes import DIALS, SHORT_SIGHTED
 from rlgrade.checks.solution.records import Dial, Trial
 from rlgrade.runtime.inside.sampling.plans import Plan, Script
 from rlgrade.runtime.recipes.cases import Call, Case
@@ -46,7 +47,9 @@ class Candidate:
 
 
 class Candidates:
-    def __init__(self, varier: Varier, recording: worlds.Recording | None, *, twice: bool) -> None:
+    def __init__(
+        self, varier: Varier, recording: worlds.Recording | None, rebuilt: Rebuilt, *, twice: bool
+    ) -> None:
         self.varier, self.recording, self.twice = varier, recording, twice
         self.study, cases = varier.study, varier.seen.cases
         sizes = {case: len(pack(case)) for case in cases}
@@ -54,7 +57,7 @@ class Candidates:
         usual = 3 * sorted(sizes.values())[len(cases) // 4] + 2000
         self.bases = sorted(cases, key=lambda case: sizes[case] > usual)
         self.bases = self.bases[: max(sum(size <= usual for size in sizes.values()), 3)]
-        self.rebuilt: list[dict[str, Recipe]] = []  # attributes from other calls of a constructor
+        self.rebuilt = rebuilt
         self.given = self._constants()
 
     def recorded(self) -> Iterator[Candidate]:
@@ -66,23 +69,22 @@ class Candidates:
         turn, base = varier.turn(number, is_wild=is_wild), self.bases[number % len(self.bases)]
         case = varier.smaller(base, turn)
         played, fixed = self._played(case, turn)
-        if self.rebuilt and number % 2:
-            attributes = self.rebuilt[number // 2 % len(self.rebuilt)]
-            held = getattr(case.call.arguments.get("self"), "parts", {})
-            fixed |= {
-                ("call", "arguments", "self", k): v for k, v in attributes.items() if k in held
-            }
-        case = varier.varied(case, turn, fixed)
+        attributes = self.rebuilt.changes(case, number, is_wild=is_wild)
+        stores = any("self" in outcome.changed for outcome in varier.seen.outcomes)
+        full = sizes.nearly_full(case, varier.places(case)) if stores and number % 2 == 0 else {}
+        case = varier.varied(case, turn, fixed | attributes | full)
         case = self._poked(case) if number % 2 else case
         given = self.given if number % 4 == 3 else {}
         case = self._edited(case, given)
-        plan = Plan(case, played.script if played else None, self.twice)
+        plan = Plan(case, played.script if played else None, self.twice or bool(full))
         is_short = any(_is_cut(p, varier.explicit(base)) for p in varier.places(case))
         alive = replace(plan, script=played.ends_alive) if played and number % 2 else None
         guard = self._guard(plan, played)
         if played and not alive:
             plan, guard = guard or plan, None
         trial = self._trial(alive or plan, given, is_short=is_short)
+        trial.dials |= {f"{p[2]}.{p[3]}": Dial("constant", float(v)) for p, v in attributes.items()}
+        trial.dials |= {"the episode": Dial("revisit", 1)} if turn.revisits else {}
         return Candidate(trial, is_wild, guard or (alive and plan))
 
     def stays_in_place(self, trial: Trial) -> bool:
@@ -101,7 +103,10 @@ class Candidates:
                 continue
             usual = {float(value) for value in self.varier.usual(place)}
             neutral = DIALS.get(place.role, ("", None))[1]
-            for value in {neutral, *(usual if len(usual) == 1 else ())} - {None, place.value}:
+            others = {neutral, *(usual if len(usual) == 1 else ())}
+            if place.role == "discount" and 0 < trial.accuracy < 1e-4:
+                others.add(SHORT_SIGHTED)
+            for value in others - {None, place.value}:
                 assert value is not None
                 case = changed(trial.plan.case, found, {place.path: like(place.value, value)})
                 twin = self._trial(replace(trial.plan, case=case), trial.given)
@@ -115,10 +120,12 @@ class Candidates:
                 dials[place.label] = Dial(place.role, float(place.value))
             elif place.role in FLAGS:
                 dials[place.label] = Dial(place.role, float(numbers_in(place.value).any()))
+            elif place.role == "counts" and (numbers_in(place.value) == 0).any():
+                dials[place.label] = Dial("untried", float(self.study.is_optimistic))
             elif place.role == "next state" and place.value is None:
                 dials[place.label] = Dial("terminal", 1)
         for name, value in given.items():
-            dials[name] = Dial(role_of(name), float(value))
+            dials[name] = Dial(self.study.role(name), float(value))
         if plan.script and "truncated" in plan.script.ends:
             dials["the world"] = Dial("truncated", 1)
         for parameter in self.varier.seen.parameters:  # a next state that is left out is an ending

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import calls, measuring, notes, slips, worlds
 from rlgrade.authoring.drafting.comparison.candidates import Candidate, Candidates
-from rlgrade.authoring.drafting.comparison.constructors import other_attributes
+from rlgrade.authoring.drafting.comparison.constructors import Rebuilt
 from rlgrade.authoring.drafting.comparison.lens import all_outcomes, ignored, lens_for, topics
+from rlgrade.authoring.drafting.comparison.meanings import meanings
 from rlgrade.authoring.drafting.comparison.screening import Screen
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.varying import Varier
@@ -68,6 +69,7 @@ class Comparison:
         if not seen.cases:
             raise Undraftable(seen.problem)
         self.solution, self.seen, self.study = solution, seen, Study(solution, seen)
+        self.study.meanings = meanings(self.study, seen)
         self.lens = lens_for(self.study, seen)
         steps = any(outcome.optimizer_steps for outcome in all_outcomes(seen))
         self.varier = Varier(self.study, seen, learns=steps or self.lens.loss)
@@ -75,8 +77,8 @@ class Comparison:
         ignore += [*judged, *[HOW_WEIGHTS_MOVE] * (GRADIENT in judged)]
         self.screen = Screen(student, self.varier, self.lens, ignore)
         twice = steps and not self.lens.steps_worlds and not seen.cases[0].then
-        self.candidates = Candidates(self.varier, self._recording(), twice=twice)
-        self.candidates.rebuilt = other_attributes(student, self.study, seen.cases[0])
+        rebuilt = Rebuilt(student, self.study, seen.cases)
+        self.candidates = Candidates(self.varier, self._recording(), rebuilt, twice=twice)
         self.ends_alive = False
 
     def recorded(self) -> tuple[Record, measuring.Measure]:

@@ -69,15 +69,24 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
     starts |= {f"self.{name}" for name in lens.attributes if topic_of(name)}
     found = {start: topic_of(start.removeprefix("self.")) for start in sorted(starts, reverse=True)}
     found[RESULT] = topic_of(study.name) if topic_of(study.name) != "wrong-exploration-rate" else ""
+    for start in (s for s in starts if study.role(s.removeprefix("self.")) == "counts"):
+        found[start] = "wrong-visit-count"
+    if echoed := lens.echoes.get(()):
+        found[RESULT] = found[RESULT] or topic_of(echoed)
     found["self"] = found[RESULT] if found[RESULT] == "wrong-model" else ""
+    if {"lower", "upper"} <= {*map(role_of, study.words)} and study.says("^(floor|digitize)$"):
+        found[RESULT] = found[RESULT] or "wrong-tiling"
+    is_drawing = study.says("^sample$|^choice$|multinomial") or study.replays
     if study.says("^beta$") and study.says("argmax"):
         found = {start: code or "wrong-posterior" for start, code in found.items()}
         found[""] = "wrong-posterior"
-    elif study.says("^sqrt$") and study.says("^log$") and study.says("argmax"):
+    elif study.is_optimistic:
         found[""] = "wrong-bonus"
-    elif study.says("argmax|greedy|^ties$|^best") or _takes_a_maximum(study):
+    elif study.says("argmax|greedy|^ties$|^best") or (
+        _takes_a_maximum(study) and not study.replays
+    ):
         found[""] = "not-greedy"
-    elif lens.batches or (study.says("^sample$|^choice$|multinomial") and not lens.steps_worlds):
+    elif lens.batches or (is_drawing and not lens.steps_worlds):
         found[""] = "biased-sample"
     found["exploration"] = "wrong-expectation" * (topic_of(study.name) == "wrong-expectation")
     if study.says("^exp$"):

@@ -22,10 +22,7 @@ class Place(NamedTuple):
     name: str  # of the argument, attribute or column
     value: Recipe
     is_held: bool  # by an object, whose other attributes may follow from it
-
-    @property
-    def role(self) -> str:
-        return role_of(self.name)
+    role: str
 
     @property
     def slot(self) -> Path:
@@ -96,7 +93,9 @@ def is_record(recipe: Recipe) -> bool:
     )
 
 
-def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
+def places(
+    case: Case, columns: Mapping[str, list[str]], role: Callable[[str], str] = role_of
+) -> list[Place]:
     """`columns` names the parts of tuples. A value that occurs twice is listed once."""
     found, seen = list[Place](), set[int]()
 
@@ -120,7 +119,7 @@ def places(case: Case, columns: Mapping[str, list[str]]) -> list[Place]:
         has_records = name in columns and type(node) is list and type(below.get(0)) is tuple
         is_apart = has_names or has_records or (has_fields and role_of(name) != "values")
         if not below or is_closed or is_whole or (is_table(node) and not is_apart):
-            found.append(Place(path, name, node, is_held))
+            found.append(Place(path, name, node, is_held, role(name)))
             return
         for key, child in below.items():
             is_name = type(key) is str and kind not in WRAPPERS and key != "arguments"

@@ -16,18 +16,18 @@ ROLES = {
     "capacity": r"capacity|maxlen|(buffer|memory|max) size",
     "batch size": r"batch ?size|^n samples",
     "decay": r"decay",
-    "step size": r"alpha|lr|eta|learning rate|step ?size",
+    "step size": r"alpha|lr|eta|learning rate|step ?size|\u03b1",
     "steps": r"(n|num|nb|max|total) (steps|it|iters?|iterations|epochs|sweeps|pulls|runs|t)"
     r"|t max|^epochs|^iterations|^sweeps|^horizon",
     "tolerance": r"tol|tolerance|theta|threshold|min difference|min delta",
-    "discount": r"gamma|discount",
+    "discount": r"gamm?a|discount|disc|\u03b3",
     "clip": r"clip|cliprange",
     "entropy": r"entropy|ent",
     "exploration": r"eps|epsilon|exploration",
     "trace decay": r"lam|lambd|lambda|lmbda|lamda|lmbd",
     "mixing": r"tau|polyak",
     "bonus": r"kappa|coef|^c$|bonus",
-    "priority": r"priority",
+    "priority": r"priority|prio",
     "percentile": r"percentile",
     "truncated": r"truncated|truncateds|truncations?|trunc",
     "terminal": r"dones?|terminated|terminateds|terminals?|terminations?",
@@ -45,8 +45,8 @@ ROLES = {
     "action": r"^a0?$|actions?|arm",
     "time": r"^t$|^i$|step|timestep|episode|frame|frame idx|iteration",
     "chance": r"^p$|prob|probability",
-    "lower": r"lows?|lower|min",
-    "upper": r"highs?|upper|max",
+    "lower": r"lows?|lower|min|lo",
+    "upper": r"highs?|upper|max|hi",
 }
 # The finding for a wrong value of something that is named so.
 TOPICS = {

@@ -108,6 +108,18 @@ def _tail(value: Recipe, length: int) -> Recipe:
     return rewrapped(value, type(tail)(items))
 
 
+def nearly_full(case: Case, found: list[Place]) -> dict[Path, Recipe]:
+    """Leave a memory of plain lists room for just one more, so that a second call finds it full."""
+    capacities = [p for p in found if p.role == "capacity" and p.path[2:-1] == ("self",)]
+    parts = getattr(case.call.arguments.get("self"), "parts", {}).values()
+    held = [part for part in parts if not isinstance(part, NUMBER) and kind_of(part) != "rng"]
+    if len(capacities) != 1 or not capacities[0].is_number or {*map(type, held)} != {list}:
+        return {}
+    lengths, capacity = {*map(len, held)}, capacities[0]
+    is_filling = len(lengths) == 1 and 0 < max(lengths) < capacity.value
+    return {capacity.path: max(lengths) + 1} if is_filling else {}
+
+
 def one_more_action(found: list[Place]) -> dict[Path, Recipe]:
     """Only where an input says how many there are, and nothing else could say otherwise."""
     counts = [p for p in found if p.role == "size" and p.is_number and _counts_actions(p.name)]

@@ -15,13 +15,21 @@ CHANGING = {"append", "pop", "popleft", "remove", "clear", "add", "update", "ext
 
 
 def mentioned(node: ast.AST) -> set[str]:
-    parts = (part for part in ast.walk(node) if isinstance(part, ast.Name | ast.Attribute))
-    return {part.id if isinstance(part, ast.Name) else part.attr for part in parts}
+    return {last_name(part) for part in ast.walk(node) if is_named(part)}
+
+
+def is_named(node: ast.AST) -> bool:
+    """Whether it is `x`, `a.x` or `a["x"]`."""
+    key = node.slice if isinstance(node, ast.Subscript) else None
+    is_key = isinstance(key, ast.Constant) and isinstance(key.value, str)
+    return is_key or isinstance(node, ast.Name | ast.Attribute)
 
 
 def last_name(node: ast.AST) -> str:
-    """Return `x` for `x`, `a.x`, `x[i]` and `x()`."""
+    """Return `x` for `x`, `a.x`, `a["x"]`, `x[i]` and `x()`."""
     while isinstance(node, ast.Subscript | ast.Call):
+        if isinstance(node, ast.Subscript) and is_named(node):
+            return str(ast.literal_eval(node.slice))
         node = node.value if isinstance(node, ast.Subscript) else node.func
     return getattr(node, "attr", None) or getattr(node, "id", "")
 
@@ -40,6 +48,20 @@ class Study:
         self.own = {name: self.functions[name] for name in own}
         if not self.own and (code := self.notebook.code(self.name)):  # an inherited method
             self.own = {n: s for n, s in self.functions.items() if s.node is code.node}
+        self.meanings: dict[str, str] = {}  # the roles that names have by their use
+
+    def role(self, name: str) -> str:
+        return self.meanings.get(name, role_of(name))
+
+    @cached_property
+    def replays(self) -> bool:
+        """Whether it draws from a model or a memory."""
+        draws = self.says("^(randint|randrange|integers|choices?|sample)$")
+        return draws and "memory" in map(role_of, self.own_words)
+
+    @property
+    def is_optimistic(self) -> bool:
+        return self.says("^sqrt$") and self.says("^log$") and self.says("argmax")
 
     def _functions(self) -> Iterator[tuple[str, Statement]]:
         """Yield the last version of each function and method."""
@@ -208,7 +230,7 @@ class Study:
     def reads_endings(self) -> bool:
         nodes = (part for code in self.reached.values() for part in ast.walk(code.node))
         read = (n for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load))
-        return any(role_of(last_name(node)) == "terminal" for node in read)
+        return any(self.role(last_name(node)) == "terminal" for node in read)
 
 
 def tolerances(function: ast.AST) -> Iterator[ast.Constant]:

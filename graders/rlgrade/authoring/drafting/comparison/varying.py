@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import sizes, tables, worlds
 from rlgrade.authoring.drafting.comparison.dials import Dials, is_dial
+from rlgrade.authoring.drafting.comparison.episodes import other_episodes
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
     chance_columns,
@@ -24,6 +25,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     unwrapped,
     with_rows,
 )
+from rlgrade.authoring.drafting.comparison.roles import words
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.runtime.recipes.cases import Case
@@ -44,6 +46,7 @@ class Turn:
     is_wild: bool = False
     states: list[Any] = field(default_factory=list)  # that the call will look up
     terminal: list[Any] = field(default_factory=list)
+    revisits: bool = False  # an episode that the call is given comes back to a state
 
     @property
     def mood(self) -> str:
@@ -66,7 +69,7 @@ class Varier:
         self._shared: dict[object, Any] = {}
 
     def places(self, case: Case) -> list[Place]:
-        return places(case, self.study.columns)
+        return places(case, self.study.columns, self.study.role)
 
     def explicit(self, case: Case) -> Case:
         methods = self.seen.methods
@@ -88,6 +91,10 @@ class Varier:
         case = self.explicit(sizes.short_life(case, turn.number))
         if cuts := sizes.shorter(case, self.study.columns, turn.number):
             case = changed(case, [p for p in self.places(case) if p.is_held], cuts)
+        if turn.is_wild and not self._is_bernoulli:
+            others = other_episodes(case, turn.rng, revisit=turn.number % 2 == 1)
+            turn.revisits = bool(others) and turn.number % 2 == 1
+            case = changed(case, [p for p in self.places(case) if p.is_held], others)
         if turn.number % 3 == 2 and (wider := sizes.one_more_action(found := self.places(case))):
             case = changed(case, found, wider)
         return case
@@ -169,6 +176,8 @@ class Varier:
         others = self.usual(place)
         low, high = min(others, default=value), max(others, default=value)
         is_real = isinstance(value, float | np.floating)
+        if role == "capacity" and place.is_held:  # what it already holds must still fit
+            return value
         if is_dial(place):
             return like(value, turn.dials(place))
         if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
@@ -235,6 +244,9 @@ class Varier:
             return table
         if role == "size" and type(table) in (tuple, list) and numbers.min() > 1:
             return with_rows(table, lambda rows: rng.integers(2, 7, rows.shape))
+        is_grid = role == "size" and numbers.min() > 1 and numbers.size < 7 and np.ndim(table) == 1
+        if is_grid and self.study.meanings.get(place.name):
+            return with_rows(table, lambda rows: rows + rng.integers(0, 4, rows.shape))
         is_whole = (numbers == numbers.round()).all() and role not in ("lower", "upper")
         is_sorted = any(r.shape[1] > 2 and (np.diff(r) > 0).all() for r in rows_of(table))
         if is_whole or is_sorted or (type(table) is tuple and role.endswith("state")):
@@ -252,15 +264,18 @@ class Varier:
                     table = tables.with_row(table, state, row)
         is_tame = not turn.is_wild and table is place.value
         table = tables.refilled(table, turn.rng, turn.mood, others if is_tame else ())
+        is_weight = words(place.name).rpartition(" ")[2] in ("w", "weights")
+        if is_weight and all((numbers_in(other) > 0).all() for other in others):
+            table = with_rows(table, np.abs)  # they may say how much each sample counts
         for state in turn.terminal if is_tame else ():
             table = tables.with_row(table, state)
         return table
 
     def _flags(self, place: Place, others: list[Recipe], turn: Turn) -> Recipe:
-        """Where only a last step was ever an ending, no other is made one."""
+        """Where only a last step was ever an ending, only a wild case has others."""
         if place.is_held or place.role not in FLAGS:
             return place.value
-        is_anywhere = any(numbers_in(other)[:-1].any() for other in others)
+        is_anywhere = turn.is_wild or any(numbers_in(other)[:-1].any() for other in others)
 
         def flags(rows: Any) -> Any:
             chosen = turn.rng.random(rows.size) < (0.4 if is_anywhere else 0.6)
@@ -291,7 +306,9 @@ def _nudged(numbers: Any, role: str, turn: Turn) -> Any:
     """Bounds move apart. Other numbers shrink, which keeps them within most ranges."""
     factor = turn.rng.uniform(*((1.5, 5) if turn.is_wild else (0.55, 1)), np.shape(numbers))
     if role in ("lower", "upper") and np.ndim(numbers):
-        return numbers + factor * (1 if role == "upper" else -1)
+        return numbers + factor * (1 if role == "upper" else -1) * (not turn.is_wild)
+    if turn.is_wild and np.ndim(numbers) and np.min(numbers) < 0:  # beyond them, on either side
+        factor = factor * turn.rng.choice([-1, 1], np.shape(numbers))
     return np.where(
         (np.ndim(numbers) == 0) & (numbers > 0) & (numbers < 1),
         np.minimum(numbers * factor, 0.95),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from rlgrade.authoring.drafting.proposal import Proposal
@@ -72,12 +73,31 @@ class _Search:
                         settlings[queue] -= 1
                         if (fit := settled(self.bench, promising)) and _is_flawless(fit, promising):
                             return fit
+                        if fit and (scheduled := self._with_schedule(fit, promising)):
+                            return scheduled
                         lesser += filter(None, [fit])
         if lesser:
             return min(lesser, key=lambda fit: len(fit.unjudged) + len(fit.allowed))
         if found or self.timeouts >= TIMEOUTS:
             return None
         return next(filter(None, (settled(self.bench, fit) for fit in near[:NEAR_MISSES])), None)
+
+    def _with_schedule(self, fit: Fit, unsettled: Fit) -> Fit | None:
+        """What was taken for epsilon may be one of the settings of its schedule."""
+        if fit.weights.get("exploration") != 0 or "epsilon" not in fit.cast:
+            return None
+        cast = {role: c for role, c in unsettled.cast.items() if not role.startswith("epsilon")}
+        with self.bench.student() as student:
+            bare = Fit(fit.entry, self.scene, cast, unsettled.read, fit.methods)
+            variants = list(fit.entry.variants(bare, student))
+        for each in map(started, variants):
+            with suppress(Unsuitable):
+                is_alike = each.entry.title == fit.entry.title and not each.unjudged
+                if is_alike and not self.bench.glance(each):
+                    found = settled(self.bench, each)
+                    if found and len(found.unjudged) < len(fit.unjudged):
+                        return found
+        return None
 
     def _glances(self, entry: Entry, wanted: list[Slot], near: list[Fit]) -> Iterator[Fit | None]:
         """Yield each fit that looks right, and None for each other. Keep the first near miss."""

@@ -1,7 +1,10 @@
 """Settle a promising fit's conventions, and prove it."""
 
 import re
+from collections.abc import Collection
+from dataclasses import replace
 
+from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES
 from rlgrade.authoring.drafting.recognition.entries import Cast, Convention, Fit
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, loaded
 from rlgrade.checks import Mismatch
@@ -91,6 +94,7 @@ def _excused(fit: Fit, failures: dict[str, list[Mismatch]]) -> Fit | None:
             title = criteria[name].title
             unjudged = f"This is not required, since your solution does not meet it: {title}"
             fit = fit.adding(weights={name: 0}, unjudged=(unjudged,))
+            fit = _without_choices(fit, criteria) if name == "exploration" else fit
             named = [m for m in mismatches if m.finding.code in ("overflow", "stops-early")]
             fit = fit.adding(warnings=tuple(map(warning, named)))
             continue
@@ -101,6 +105,13 @@ def _excused(fit: Fit, failures: dict[str, list[Mismatch]]) -> Fit | None:
             if sentence not in fit.allowed:
                 fit = fit.adding(allowed=(sentence,), warnings=(warning(mismatch),))
     return fit if len(fit.allowed) <= 2 else None
+
+
+def _without_choices(fit: Fit, criteria: Collection[str]) -> Fit:
+    """Where it is not known when a solution explores, neither is how it breaks ties."""
+    unsaid = {option.says for each in (EXPLORES, TIES) for option in each.options}
+    fit = replace(fit, says=tuple(text for text in fit.says if text not in unsaid))
+    return fit.adding(weights={"ties": 0}) if "ties" in criteria else fit
 
 
 def _is_slip(fit: Fit, mismatch: Mismatch) -> bool:

@@ -166,6 +166,11 @@ class Inputs(Describer):
 
     def object(self, value: Any) -> Recipe:
         kind, name = type(value), name_of(type(value))
+        if (arguments := _of_distribution(value)) is not None:
+            made = self.made(value, "reduced")
+            made.facts["maker"] = name
+            made.parts.update(args=self(arguments), state=None)
+            return made
         self.classes.add(kind)
         life = self.memory.life_of(value)
         if name in self.plan.private_names and not hasattr(kind, "__dataclass_fields__"):
@@ -185,6 +190,19 @@ class Inputs(Describer):
         for later in made.parts["then"]:
             self._follow(inspect.getattr_static(kind, later.method, None))
         return made
+
+
+def _of_distribution(value: Any) -> tuple[Any, ...] | None:
+    """Return what makes it again. Copied apart, `probs` and `logits` would share no gradient."""
+    if not type(value).__module__.startswith("torch.distributions."):
+        return None
+    parameters = inspect.signature(type(value)).parameters
+    held = {name: part for name, part in vars(value).items() if name in parameters}
+    # Of the forms that it can be made from, it stores first the one that it was given.
+    for name in [name for name in held if parameters[name].default is None][1:]:
+        del held[name]
+    arguments = tuple(held.get(name, each.default) for name, each in parameters.items())
+    return None if any(each is inspect.Parameter.empty for each in arguments) else arguments
 
 
 @cache

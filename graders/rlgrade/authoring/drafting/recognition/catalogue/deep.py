@@ -113,9 +113,10 @@ def _loops(fit: Fit, _: Student) -> Iterator[Fit]:
 def _moves(fit: Fit, _: Student) -> list[Fit]:
     if "tau" not in fit.cast:
         return [replace(fit.having(tau=None), entry=replace(fit.entry, takes="target, online"))]
+    says = f"`{fit.cast['tau'].slot.name}` is the share of the target that stays."
     return [
         fit,
-        fit.having(tau="'kept'").adding(says=("`tau` is the share of the target that stays.",)),
+        fit.having(tau="'kept'").adding(says=(says,)),
     ]
 
 
