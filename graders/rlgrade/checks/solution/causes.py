@@ -262,6 +262,8 @@ class Causes:
                 key = 1, Slip("stops-early", "It is right only where a few sweeps are enough.")
             elif any(not each.trial.is_varied for each in self.wrong) and dial.role != "capacity":
                 continue  # it is wrong on the notebook's own calls too
+            elif verdict.trial.runs and dial.role not in DIALS:
+                continue  # a few runs may just not show the fault
             elif dial.role == "capacity":
                 key = 0, Slip(code, "It is right until it is full.")
             else:

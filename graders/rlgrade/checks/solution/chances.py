@@ -106,7 +106,7 @@ def _lockstep(runs: list[Floats]) -> float:
     by_chance = sum(side.mean(axis=0).prod() for side in (runs[0] >= middle, runs[0] <= middle))
     if theirs.mean() < 0.6 or by_chance > theirs.mean() / 2:
         return 0.0
-    return float(min(surprise(theirs.sum(), len(theirs), o.sum(), len(o)) for o in ours))
+    return float(min(surprise(theirs.sum(), theirs.size, o.sum(), o.size) for o in ours))
 
 
 def _commonness(runs: list[Floats]) -> float:

@@ -66,7 +66,9 @@ class Candidates:
 
     def varied(self, number: int, *, is_wild: bool = False) -> Candidate:
         varier = self.varier
-        turn, base = varier.turn(number, is_wild=is_wild), self.bases[number % len(self.bases)]
+        turn, count = varier.turn(number, is_wild=is_wild), len(self.bases)
+        # What every other turn does must reach each of an even number of cases too.
+        base = self.bases[(number + number // count * (1 - count % 2)) % count]
         case = varier.smaller(base, turn)
         played, fixed = self._played(case, turn)
         attributes = self.rebuilt.changes(case, number, is_wild=is_wild)

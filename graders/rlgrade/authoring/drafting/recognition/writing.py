@@ -112,6 +112,7 @@ class _Adapter:
             lines += self._variable(root)
         changed = [path for path, slot in self.slots.items() if slot.is_changed]
         roots = [p[:2] for p in [*self.cast, *changed] if p[0] == GLOBALS and self._is_set(p[:2])]
+        roots = [*self._lookalikes(roots), *roots]
         values = [f"{root[1]}={self._value(root)}" for root in dict.fromkeys(roots)]
         values += [f"{n}={v}" for n, v in self.fit.also_sets.items() if (GLOBALS, n) not in roots]
         contexts = [f"setting(nb, {', '.join(values)})"] if values else []
@@ -125,6 +126,15 @@ class _Adapter:
         elif not any("result" in line for line in body[1:]):
             body[0] = body[0].removeprefix("result = ")
         return lines + ([f"with {', '.join(contexts)}:", *_indented(body)] if contexts else body)
+
+    def _lookalikes(self, roots: list[Path]) -> list[Path]:
+        """Equal numbers in one statement are one object, which `setting` takes for aliases."""
+        binders = self.fit.scene.notebook.binders
+        reals = [s for s in self.slots.values() if s.path[:-1] == (GLOBALS,)]
+        marks = {s.path: (s.value, binders(s.name)) for s in reals if type(s.value) is float}
+        moved = [marks[root] for root in roots if root in marks]
+        edited = {*roots, *((GLOBALS, name) for name in _given(self.fit).values())}
+        return [path for path, mark in marks.items() if mark in moved and path not in edited]
 
     def _quoted(self) -> list[str]:
         """Return the inputs that the adapter's ending speaks of."""
