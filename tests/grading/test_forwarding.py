@@ -11,6 +11,7 @@ from optional import needs_torch
 from rlgrade.grading import examiner
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import load
+from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.runtime.inside.forwarding.crossing import Guarded
@@ -204,6 +205,21 @@ def test_the_solution_is_not_in_the_students_process(lab, tmp_path, setting, fou
     spy = ("return [same,", "return [same and not finds_the_solution(),")
     result = grade(lab, [SEARCH, answer(lab, SLIPS["backup"], spy)], ["train"])
     assert verdicts(result) == {"train": "wrong-value" if found else "passed"}
+
+
+@pytest.mark.parametrize(("share", "is_forwarded"), [("nb.GAMMA", False), ("1", True)])
+def test_a_provisional_stand_in_only_saves_time(tmp_path, monkeypatch, share, is_forwarded):
+    offer = f"""
+from rlgrade.checks import stand_in
+@stand_in("backup", provisional=True)
+def textbook(nb, Q, s, reward):
+    Q[s][0] += {share} * reward
+    return Q
+"""
+    lab, calls, relay = lab_of(tmp_path, MASTER, CHECKS + offer, NAMES), [], Relay.__call__
+    monkeypatch.setattr(Relay, "__call__", lambda *args: calls.append(1) or relay(*args))
+    assert verdicts(grade(lab, [answer(lab, SLIPS["backup"])], ["train"])) == {"train": "passed"}
+    assert bool(calls) == is_forwarded
 
 
 def test_the_solutions_kernel_builds_only_data_and_given_classes():

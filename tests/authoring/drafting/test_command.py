@@ -19,6 +19,7 @@ from rlgrade.authoring.importing.conversion import read_notebook
 from rlgrade.cli import main
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.master import Master
+from rlgrade.grading.forwarding import Relay
 from rlgrade.notebook.writing import to_ipynb
 from rlgrade.submission import Cell
 
@@ -33,6 +34,7 @@ def notebook(folder, *cells):
 def test_the_manual_shows_real_output(tmp_path, monkeypatch, capsys, warm_kernels):
     """A line of dots stands for lines that are left out."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.delattr(Relay, "__call__")  # the sample's wrong helpers have textbook stand-ins
     said = {}
     for page in ("README.md", "docs/authors.md"):
         session = re.search(r"(?s)```console\n(.*?)```", (ROOT / page).read_text("utf-8"))[1]
