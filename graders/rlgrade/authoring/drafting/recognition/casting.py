@@ -63,7 +63,7 @@ def _castings(
             (_promise(role, roles, slot) - order / 10, Cast(slot, form))
             for slot in slots
             if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
-            for order, form in enumerate(role.forms(slot, scene))
+            for order, form in enumerate(_forms(role, slot, scene))
         ]
         key = f"{role.within} {role.name}".strip()
         grown = [
@@ -74,6 +74,13 @@ def _castings(
         ]
         beam = nlargest(BEAM, grown + beam * role.is_optional, key=lambda pair: pair[0])
     return beam
+
+
+def _forms(role: Role, slot: Slot, scene: Scene) -> Sequence[str]:
+    """Many entries share a role, and a long list is slow to look through."""
+    if (role.forms, slot) not in scene.forms:
+        scene.forms[role.forms, slot] = role.forms(slot, scene)
+    return scene.forms[role.forms, slot]
 
 
 def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:

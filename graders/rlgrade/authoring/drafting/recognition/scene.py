@@ -2,8 +2,8 @@
 
 import ast
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, product
 from typing import Any, NamedTuple
@@ -128,6 +128,7 @@ class Scene:
     seen: Witnessed
     model: int  # the case that adapters are modelled on
     notebook: Notebook
+    forms: dict[object, Sequence[str]] = field(default_factory=dict)  # that roles take in slots
 
     @cached_property
     def inputs(self) -> list[Slot]:
