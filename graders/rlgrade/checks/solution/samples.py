@@ -55,7 +55,7 @@ class Bundle:
 
     @cached_property
     def names(self) -> set[str]:
-        return names_in([plan.case for plan in self.plans])
+        return names_in([[plan.case, *plan.batches.values()] for plan in self.plans])
 
     @cached_property
     def methods(self) -> set[str]:

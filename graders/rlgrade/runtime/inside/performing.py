@@ -116,6 +116,8 @@ class Trial:
         if "torch" in sys.modules:
             builder.instances_first(case)
         self.roots = builder.arguments(case.call)
+        for world in builder.worlds if case.step_limit else ():
+            _limit_episodes(world, case.step_limit)
         if case.seed is not None:  # however much the building drew
             seeding.reseed(case.seed + 1)
         found = look_up(self.nb, case.name)
@@ -187,6 +189,25 @@ class Trial:
             nodes = walk(self.case, lambda node: getattr(node, "kind", "") != "optimizer")
             self.leaves = {path: built[id(node)] for path, node in nodes if id(node) in built}
         return self.leaves
+
+
+def _limit_episodes(world: Any, limit: int) -> None:
+    steps = 0
+
+    def reset(*args: Any, **kwargs: Any) -> Any:
+        nonlocal steps
+        steps = 0
+        return type(world).reset(world, *args, **kwargs)
+
+    def step(*args: Any, **kwargs: Any) -> Any:
+        nonlocal steps
+        answer, steps = type(world).step(world, *args, **kwargs), steps + 1
+        if steps < limit or type(answer) is not tuple or len(answer) < 3:
+            return answer
+        flag = 3 if len(answer) == 5 else 2
+        return *answer[:flag], True, *answer[flag + 1 :]
+
+    vars(world).update(reset=reset, step=step)
 
 
 def _needs_calls(recipe: Any) -> bool:

@@ -35,6 +35,7 @@ class Case(Struct, eq=False):
     private: list[str] = []  # attributes that only the solution's own lines mention
     weights: dict[str, Recipe] = {}  # for the parameters of the object that the call returns
     seed: int | None = None  # for all chance, if it is not to go on from the case before
+    step_limit: int = 0  # after which its worlds end an episode, if theirs go on for too long
 
 
 class Outcome(Struct, eq=False):

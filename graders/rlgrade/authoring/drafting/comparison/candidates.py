@@ -1,8 +1,10 @@
 """The cases that may become trials: recorded, varied, wild, and twins that differ in one dial."""
 
+import ast
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -88,6 +90,17 @@ class Candidates:
         trial.dials |= {f"{p[2]}.{p[3]}": Dial("constant", float(v)) for p, v in attributes.items()}
         trial.dials |= {"the episode": Dial("revisit", 1)} if turn.revisits else {}
         return Candidate(trial, is_wild, guard or (alive and plan))
+
+    def at_thresholds(self) -> Iterator[Candidate]:
+        """Set an argument, or one part of a state, to where the solution changes its mind."""
+        case = self.varier.explicit(self.bases[0])
+        found = self.varier.places(case)
+        for (code, number), place in product(self.study.thresholds, found):
+            if place.is_held or place.is_global or self.recording:
+                continue
+            if (value := _with_number(place, code, number)) is not None:
+                plan = Plan(changed(case, found, {place.path: value}), twice=self.twice)
+                yield Candidate(self._trial(plan, {}), is_wild=True)
 
     def stays_in_place(self, trial: Trial) -> bool:
         """Whether a step leads back to its own state, where choosing before an update shows."""
@@ -217,6 +230,18 @@ class Candidates:
                 table = tables.with_row(table, state)
             changes |= {place.path: table} if table is not place.value else {}
         return replace(plan, case=changed(plan.case, found, changes)) if changes else None
+
+
+def _with_number(place: Place, code: ast.expr, number: int) -> Recipe:
+    match code:
+        case ast.Name(id=place.name) if place.is_number:
+            return like(place.value, number)
+        case ast.Subscript(ast.Name(id=name), ast.Constant(value=int(column))):
+            if role_of(name) == place.role == "state" and is_table(place.value):
+                return with_rows(
+                    place.value, lambda r: np.where(np.arange(r.shape[1]) == column, number, r)
+                )
+    return None
 
 
 def is_cut_short(script: Script | None) -> bool:

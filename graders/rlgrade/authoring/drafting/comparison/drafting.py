@@ -157,7 +157,8 @@ class Comparison:
 
     def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
         count = WILD if self.screen.seconds < 0.3 else 2
-        wild = self.screen.kept([self.candidates.varied(n, is_wild=True) for n in range(count)])
+        varied = [self.candidates.varied(number, is_wild=True) for number in range(count)]
+        wild = self.screen.kept([*islice(self.candidates.at_thresholds(), count), *varied])
         return measuring.sample(self.screen, measuring.killers(self.screen, wild, survivors))
 
     def _twins(self, trials: list[Trial]) -> list[Trial]:

@@ -98,6 +98,7 @@ class Screen:
 
     def kept(self, candidates: list[Candidate]) -> list[Candidate]:
         """Return those that the solution manages, each with what is right on it."""
+        self._deal([candidate.trial for candidate in candidates if self.varier.samples])
         candidates = self._made(candidates)
         self._guard([candidate for candidate in candidates if candidate.guard])
         candidates = [candidate for candidate in candidates if candidate.trial.rights]
@@ -116,6 +117,13 @@ class Screen:
             for trial, reply in zip(fixed, self.run(fixed, patches=patches), strict=True):
                 trial.rights += [] if reply.failure or self.agree(trial, reply) else [reply]
         return [candidate for candidate in candidates if candidate.trial.rights]
+
+    def _deal(self, trials: list[Trial]) -> None:
+        """Keep the batches that the solution drew. No sample of random updates could tell much."""
+        for trial, reply in zip(trials, self.run(trials, lambda _: 1, taping=True), strict=True):
+            tapes = (reply.tape or {}).items()
+            if batches := {at: b for at, tape in tapes for name, b in tape[:1] if name == "sample"}:
+                trial.plan = replace(trial.plan, batches=batches)
 
     def _made(self, candidates: list[Candidate]) -> list[Candidate]:
         trials = [candidate.trial for candidate in candidates]

@@ -76,6 +76,7 @@ MISREADINGS = {
     "discount": ["1"],
     "step size": ["1", "1 - {x}"],
     "mixing": ["1 - {x}"],
+    "terminal": ["{x} * False"],
     "trace decay": ["1"],
     "exploration": ["0 * {x}"],
     "planning": ["{x} - 1", "{x} + 1", "1"],
@@ -185,6 +186,10 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
                 row, index = ast.Subscript(row, index.elts[0]), index.elts[1]
             if study.role(last_name(index)) == "next action":
                 yield node, _expression("max({row})", row=row), _slip("off-policy-target")
+        case ast.Attribute(value=owner, attr=name, ctx=ast.Load()) if name.startswith("next_"):
+            if role_of(name) == "next state":
+                present = ast.Attribute(owner, name.removeprefix("next_"))
+                yield node, present, _slip("state-not-advanced")
         case ast.Call(func=ast.Attribute(value=value, attr="detach")):
             yield node, value, _slip("gradient-through-target")
         case ast.Call(func=ast.Attribute(value=value, attr=name)) if name in RESHAPES:

@@ -206,6 +206,18 @@ class Study:
         numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
         return min((n for n in numbers if isinstance(n, float)), default=0.0)
 
+    @cached_property
+    def thresholds(self) -> list[tuple[ast.expr, int]]:
+        """What it holds against a typed whole number, with the last value on each side of that."""
+        found = []
+        for node in (part for code in self.own.values() for part in ast.walk(code.node)):
+            match node:
+                case ast.Compare(left, [order], [ast.Constant(value=int(number))]) if number > 1:
+                    if isinstance(order, ast.Lt | ast.GtE | ast.LtE | ast.Gt):
+                        beside = number + (1 if isinstance(order, ast.LtE | ast.Gt) else -1)
+                        found += [(left, number), (left, beside)]
+        return found
+
     def derived_from(self, names: set[str]) -> set[str]:
         """Return these globals, and those that top-level assignments work out from them."""
         found = set(names)

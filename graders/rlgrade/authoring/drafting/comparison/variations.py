@@ -10,6 +10,7 @@ from rlgrade.runtime.inside.sampling.patches import CHOOSER
 
 Change = Callable[[ast.AST], ast.AST | None]
 TIGHTER = 100
+HUBER = "lambda error: (error * error).where(error.abs() < 1, 2 * error.abs() - 1)"
 LOSSES = {
     "mse_loss": "smooth_l1_loss",
     "MSELoss": "SmoothL1Loss",
@@ -74,6 +75,8 @@ def accepted(study: Study) -> list[dict[str, str]]:
     def loss(node: ast.AST) -> ast.AST | None:
         if isinstance(node, ast.Attribute) and node.attr in LOSSES and study.says("gamma|discount"):
             return ast.Attribute(node.value, LOSSES[node.attr])
+        if (error := _squared(node)) and study.says("gamma|discount") and study.says("^gather$"):
+            return ast.Call(ast.parse(HUBER, mode="eval").body, [error], [])
         return None
 
     has_target = "wrong-sync" in map(topic_of, study.words - {"target"})
@@ -89,6 +92,18 @@ def accepted(study: Study) -> list[dict[str, str]]:
     changes: list[Change] = [loss, phase, lambda node: loss(node) or phase(node)]
     found = [_patches(study, change) for change in changes]
     return [patches for i, patches in enumerate(found) if patches and patches not in found[:i]]
+
+
+def _squared(node: ast.AST) -> ast.expr | None:
+    match node:
+        case (
+            ast.BinOp(left=error, op=ast.Pow(), right=ast.Constant(value=2))
+            | ast.Call(func=ast.Attribute(value=error, attr="pow"), args=[ast.Constant(value=2)])
+            | ast.Call(func=ast.Attribute(value=error, attr="square"), args=[])
+            | ast.Call(func=ast.Attribute(attr="square"), args=[error])
+        ):
+            return error
+    return None
 
 
 def tighter(study: Study) -> dict[str, str]:

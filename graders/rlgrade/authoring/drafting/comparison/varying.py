@@ -68,6 +68,13 @@ class Varier:
                 self.frames[place.slot].append(frame)
         self._shared: dict[object, Any] = {}
 
+    @property
+    def samples(self) -> bool:
+        """Whether it learns from a batch that it asks a memory for, and does not act."""
+        outcomes = self.seen.outcomes
+        only_draws = any(o.drew for o in outcomes) and not any(o.env_steps for o in outcomes)
+        return self.learns and only_draws and "sample" in self.study.own_words
+
     def places(self, case: Case) -> list[Place]:
         return places(case, self.study.columns, self.study.role)
 
@@ -177,6 +184,8 @@ class Varier:
         low, high = min(others, default=value), max(others, default=value)
         is_real = isinstance(value, float | np.floating)
         if role == "capacity" and place.is_held:  # what it already holds must still fit
+            return value
+        if role in ("batch size", "capacity") and self.samples:  # a few steps hold no ending
             return value
         if is_dial(place):
             return like(value, turn.dials(place))

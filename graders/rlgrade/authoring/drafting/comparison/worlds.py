@@ -133,6 +133,9 @@ def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool)
     """
     terminal = terminal_states(table)
 
+    def may_end() -> bool:
+        return ends_alive and rng.random() < 0.2
+
     def outcomes(state: Any, row: list[Any], action: int) -> list[Any]:
         if state in terminal:
             return list(row[action])
@@ -142,10 +145,7 @@ def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool)
                 chance * share,
                 reached,
                 round(reward * rng.uniform(0.5, 1.5), 2),
-                *(
-                    bool(f or (ends_alive and reached != state and rng.random() < 0.2))
-                    for f in flag
-                ),
+                *(bool(ended or (reached != state and may_end())) for ended in flag),
             )
             for share, listed in shares
             for chance, reached, reward, *flag in listed

@@ -17,6 +17,7 @@ QUICK = 0.04  # seconds that a call should take
 SLOWEST = 2.0  # that one may take
 SECONDS = 2.5  # for all the calls of one name, once a few have worked
 ENOUGH = 3
+STEP_LIMIT = 60  # of an episode, where an untrained learner takes too long to end one
 LAZY_ROUNDS = 30  # that are taken to fit, for a generator
 # The rounds that fit in a quick call, and the count to use. Few steps keep a draft repeatable.
 LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
@@ -28,6 +29,7 @@ UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
 def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismatch | None:
     """Add the cases that work to `found`. Return why the first of the others did not."""
     failure, seen, spent = None, set[bytes](), 0.0
+    limit = 0
     for sample in sorted(samples, key=_seconds_a_round):
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
@@ -36,9 +38,11 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
             if (packed := pack(case)) in seen:
                 break
             seen.add(packed)
-            case, outcome = _tried(student, case)
+            case, outcome = _tried(student, replace(case, step_limit=limit))
+            if _is_late(outcome) and not limit and _has(case, "world"):
+                case, outcome = _tried(student, replace(case, step_limit=(limit := STEP_LIMIT)))
             failure = failure or outcome.failure
-            if outcome.failure and outcome.failure.finding.code == "timeout":
+            if _is_late(outcome):
                 found.too_slow.append(case)
                 found.budgets |= budgets
                 spent += SLOWEST
@@ -54,6 +58,15 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
             found.outcomes.append(working[1])
             found.budgets |= working[2]
     return failure
+
+
+def _is_late(outcome: Outcome) -> bool:
+    return bool(outcome.failure and outcome.failure.finding.code == "timeout")
+
+
+def _has(case: Case, kind: str) -> bool:
+    nodes = walk(case, lambda node: getattr(node, "kind", "") not in UNVARIED)
+    return any(getattr(node, "kind", "") == kind for _, node in nodes)
 
 
 def _seconds_a_round(sample: Sample) -> float:
@@ -99,9 +112,7 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
 
 def _is_idle(case: Case, outcome: Outcome) -> bool:
     """Whether it walked in a world with an optimiser, and ended before the first update."""
-    nodes = walk(case, lambda node: getattr(node, "kind", "") not in UNVARIED)
-    has_optimizer = any(getattr(node, "kind", "") == "optimizer" for _, node in nodes)
-    return has_optimizer and outcome.env_steps > 0 and not outcome.optimizer_steps
+    return outcome.env_steps > 0 and not outcome.optimizer_steps and _has(case, "optimizer")
 
 
 def _budgets(sample: Sample) -> list[Path]:

@@ -16,7 +16,7 @@ class Witnessed:
     # Each case has been built again and made on the solution, with the outcome at the same index.
     cases: list[Case] = field(default_factory=list)
     outcomes: list[Outcome] = field(default_factory=list)
-    too_slow: list[Case] = field(default_factory=list)  # in their own world; try a smaller
+    too_slow: list[Case] = field(default_factory=list)  # even with their episodes cut short
     times_called: int = 0
     inferred: bool = False  # the notebook never makes these calls: they were put together
     problem: str = ""  # why there are no cases, or where inferred ones come from, for the teacher

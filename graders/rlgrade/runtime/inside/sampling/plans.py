@@ -55,6 +55,7 @@ class Plan(Struct):
     script: Script | None = None
     twice: bool = False  # make the call again, to show what the first one left behind
     pure: bool = False  # the last call changes nothing, so one building serves for many runs
+    batches: dict[Path, Recipe] = {}  # what `sample` gives, by a memory's place
 
 
 class Request(Struct):
@@ -65,7 +66,7 @@ class Request(Struct):
     patches: dict[str, str] = {}  # other code for these functions and methods
     ties: Ties = "last"  # which of the best actions a patched `argmax` takes
     slack: float = 0.0  # by which an action may miss the best, and still tie
-    taping: bool = False  # report what the worlds answered
+    taping: bool = False  # report what the worlds and the memories answered
 
 
 class Reply(Struct):

@@ -32,7 +32,7 @@ from rlgrade.runtime.inside.sampling.plans import (
     Script,
     View,
 )
-from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, making
+from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, deal, making
 from rlgrade.runtime.inside.sampling.views import (
     Snapshot,
     as_laws,
@@ -136,6 +136,11 @@ class _Job:
         reply.most_tied = self.chooser.most_tied
 
 
+def _is_memory(recipe: Any, live: Any) -> bool:
+    is_object = getattr(recipe, "kind", "") in ("object", "instance")
+    return is_object and hasattr(live, "__dict__") and callable(getattr(live, "sample", None))
+
+
 class _Run(Trial):
     def __init__(self, job: _Job) -> None:
         super().__init__(job.nb, job.plan.case)
@@ -182,6 +187,10 @@ class _Run(Trial):
             for path, node in walk(self.case, lambda node: getattr(node, "kind", "") != "world"):
                 if getattr(node, "kind", "") == "world" and id(node) in built:
                     tape.listen(built[id(node)], path)
+                elif _is_memory(node, live := built.get(id(node))) and path[-1] != "self":
+                    tape.listen(live, path, ["sample"])
+        for where, batch in job.plan.batches.items():
+            deal(self.nb, built[id(at(self.case, where))], batch)
         if not job.reply.draws and (job.plan.script or not self.lens.steps_worlds):
             lasting = {id(world) for world in self.builder.worlds} - {id(self.roots.get("self"))}
             job.kept = {key: value for key, value in built.items() if id(value) in lasting}

@@ -1,7 +1,7 @@
 """Listen to a real world, or make it answer from a script so that only the actions vary."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import ModuleType
@@ -11,7 +11,7 @@ from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS, Script, View
 from rlgrade.runtime.inside.sampling.views import flatten
 from rlgrade.runtime.recipes.building import Builder
 from rlgrade.runtime.recipes.describing import Describer
-from rlgrade.runtime.recipes.model import Path
+from rlgrade.runtime.recipes.model import Path, Recipe
 
 MAX_TRACE = 12  # steps that are listed one by one
 MAX_TAPE = 1500
@@ -60,6 +60,11 @@ class Playing:
             last[point] = taken
 
 
+def deal(nb: ModuleType, memory: Any, batch: Recipe) -> None:
+    """Have a memory always give this batch, so that an update from it is certain."""
+    vars(memory)["sample"] = lambda *_, **__: Builder(nb)(batch)
+
+
 class Tape:
     """What the first world that the code itself turns to has answered."""
 
@@ -67,8 +72,10 @@ class Tape:
         self.answers: dict[Path | None, list[tuple[str, Any]]] = {}
         self._inside = False
 
-    def listen(self, world: Any, where: Path | None = None) -> None:
-        for name in ("reset", "step"):
+    def listen(
+        self, world: Any, where: Path | None = None, names: Iterable[str] = ("reset", "step")
+    ) -> None:
+        for name in names:
             vars(world)[name] = partial(self._heard, where, name, getattr(world, name))
 
     def _heard(self, where: Path | None, name: str, method: Any, /, *args: Any, **kw: Any) -> Any:
