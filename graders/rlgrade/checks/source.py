@@ -134,6 +134,14 @@ def names_used(source: str) -> frozenset[str]:
     )
 
 
+@cache
+def names_set(source: str) -> frozenset[str]:
+    """Return the notebook's names to which the source gives values of its own, by `setting`."""
+    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
+    settings = (call for call in calls if getattr(call.func, "id", "") == "setting")
+    return frozenset(given.arg for call in settings for given in call.keywords if given.arg)
+
+
 def _ship(name: str, value: Any, home: dict[str, Any], parts: dict[str, str]) -> None:
     if name in parts:
         return

@@ -14,7 +14,7 @@ import numpy as np
 
 from rlgrade.checks.faults import explain, from_fault
 from rlgrade.checks.mismatch import Mismatch
-from rlgrade.checks.source import literal, names_used, override, shipped
+from rlgrade.checks.source import literal, names_set, names_used, override, shipped
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs
 from rlgrade.runtime.inside.messages import Override
@@ -173,6 +173,8 @@ class Student:
         # Other calls meet other luck, or code that draws from a global source would repeat itself.
         seed = self.seed(label or f"{attempt.check} {expressions}")
         scope = partial(self.scope, wanted)
+        if own := names_set(setup).difference(attempt.names):  # so no training need make them
+            scope = partial(self.supplying(own.union(self._supplied or ())).scope, wanted - own)
         results, fault = attempt.session.evaluate(scope, seed, setup, expressions, seconds)
         if fault is None:
             return results, None

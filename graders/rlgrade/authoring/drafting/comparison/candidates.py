@@ -149,7 +149,8 @@ class Candidates:
                 and parameter.name not in plan.case.call.arguments
             ):
                 dials[parameter.name] = Dial("terminal", 1)
-        values = [p.value for p in found if p.role == "values" and is_table(p.value)]
+        tabled = (p for p in found if p.role == "values" and not p.is_network)
+        values = [place.value for place in tabled if is_table(place.value)]
         blocks = (np.sort(rows[:200]) for table in values for rows in rows_of(table))
         has_ties = any((rows[:, -1:] == rows[:, -2:-1]).any() for rows in blocks)
         return Trial(plan, given, dials, has_ties=has_ties, **facts)

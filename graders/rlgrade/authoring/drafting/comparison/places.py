@@ -34,6 +34,12 @@ class Place(NamedTuple):
         return isinstance(self.value, NUMBER)
 
     @property
+    def is_network(self) -> bool:
+        """Whether it is the weights of an object that students write."""
+        parts = self.value.values() if type(self.value) is dict else ()
+        return self.name == "weights" and "tensor" in map(kind_of, parts)
+
+    @property
     def is_global(self) -> bool:
         return self.path[0] == "globals" and len(self.path) == 2
 

@@ -272,7 +272,8 @@ class Varier:
                 if is_key and (rows or is_table(row)) and state is not None and state not in rows:
                     table = tables.with_row(table, state, row)
         is_tame = not turn.is_wild and table is place.value
-        table = tables.refilled(table, turn.rng, turn.mood, others if is_tame else ())
+        mood = "signed" if place.is_network else turn.mood  # tied weights would tie its outputs
+        table = tables.refilled(table, turn.rng, mood, others if is_tame else ())
         is_weight = words(place.name).rpartition(" ")[2] in ("w", "weights")
         if is_weight and all((numbers_in(other) > 0).all() for other in others):
             table = with_rows(table, np.abs)  # they may say how much each sample counts
