@@ -4,12 +4,15 @@ import ast
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from pasting import pasted
 from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
+from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.witness import Solution, witness
 from rlgrade.checks import LikeSolution, Mismatch
 from rlgrade.checks.solution.records import read_record
+from rlgrade.checks.solution.trials import perform
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.settings import load
@@ -61,6 +64,20 @@ def settle(rewards, gamma, tol=1e-4):
 
 settle([1.0, 0.0, 2.0], 0.9)
 
+def fare(hand):
+    return 0 if hand >= 17 else 1
+
+fare(4)
+
+def relearn(memory, gamma):
+    return sum(gamma * reward for reward in memory.sample())
+
+class Diary:
+    def sample(self):
+        return [random.random() for _ in range(5)]
+
+relearn(Diary(), 0.9)
+
 class Corridor:
     def reset(self):
         self.at = 0
@@ -96,7 +113,17 @@ for i in range(30):
     memory.add(i, 1.0)
 print(memory.sample(8))
 """
-NAMES = ("shaped", "nudge", "favourite", "restless", "settle", "wander", "Memory")
+NAMES = (
+    "shaped",
+    "nudge",
+    "favourite",
+    "restless",
+    "settle",
+    "wander",
+    "Memory",
+    "fare",
+    "relearn",
+)
 pytestmark = pytest.mark.xdist_group("comparison")
 
 
@@ -128,6 +155,7 @@ def drafted(tmp_path_factory, _template):
         for name in NAMES:
             is_random = any(outcome.drew or outcome.then for outcome in seen[name].outcomes)
             patch.setattr(measuring, "FEWEST", 6 if is_random else 30)
+            patch.setattr(Varier, "samples", name == "relearn")  # as if it had an optimiser
             proposals[name] = compare(solution, seen[name])
         lines = ["from rlgrade.checks import LikeSolution"]
         for proposal in proposals.values():
@@ -182,6 +210,8 @@ def test_accidents_are_not_held_against_an_answer(drafted, name, old, new):
         ("settle", "return V", "return V[:-1]", "wrong-shape"),
         ("wander", "weight *= gamma", "pass", "wrong-discount"),
         ("wander", "state = next_state", "pass", "state-not-advanced"),
+        ("fare", "hand >= 17", "hand > 17", "wrong-value"),
+        ("relearn", "gamma * reward for", "reward for", "wrong-discount"),
         ("Memory", "maxlen=capacity", "", "wrong-eviction"),
     ],
 )
@@ -214,6 +244,12 @@ def test_the_draft_says_what_it_holds_students_to(drafted):
         sum, zip(*(proposal.faults for proposal in proposals.values()), strict=True)
     )
     assert 0.8 * planted < caught < planted
+
+
+def test_an_episode_that_is_too_long_can_be_cut(drafted):
+    case = read_record(drafted[0].assignment.folder / "cases/wander.all").trials[0].plan.case
+    [outcome] = perform(drafted[0].student("wander"), [replace(case, step_limit=2)])
+    assert outcome.env_steps == 2 * case.call.arguments["num_episodes"]
 
 
 def test_a_kit_has_only_some_of_the_cases(drafted):

@@ -202,6 +202,15 @@ def test_only_what_it_imports_or_reads_is_given(read, tmp_path):
     assert homework.requires == ["psutil"]
 
 
+def test_the_courses_own_package_is_given_without_the_answer(read, tmp_path):
+    rest = "".join(f"    print_progress(x, stage={n})\n" for n in range(4))
+    function = f"def f(x):\n{rest}    ### BEGIN SOLUTION\n    {ANSWER}\n    ### END SOLUTION"
+    (tmp_path / "our_course").mkdir()
+    (tmp_path / "our_course/__init__.py").write_text(f"def f(x):\n{rest}    {ANSWER}\nSIZE = 3")
+    given = read(["from our_course import SIZE", function], "f").given["our_course/__init__.py"]
+    assert b"SIZE = 3" in given and b"4711" not in given
+
+
 def test_students_are_told_the_name_of_a_hidden_variable(read):
     homework = read(["### BEGIN SOLUTION\nRATE = 2\ndef f(x): return RATE * x\n### END SOLUTION"])
     assert homework.asked[0].conventions == ["It reads `RATE`, which you set outside it."]

@@ -81,12 +81,19 @@ def nudge(V, s, r, t):
 
 nudge(np.ones(6), 2, -1.5, 4)
 
+def backup(outcomes, V, gamma):
+    return np.array([[sum(p * (r + gamma * V[t]) for p, t, r in row[a]) for a in row]
+                     for row in outcomes.values()])
+
+bare = {s: {a: [o[:3] for o in row[a]] for a in row} for s, row in env.unwrapped.P.items()}
+backup(bare, np.arange(16.0), 0.9)
+
 def spread(values, width):
     return values * width + 1
 
 spread(np.array([0.5, 2.0]), 0.5)
 """
-NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "spread"
+NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "backup", "spread"
 
 
 def marked(source):
@@ -135,6 +142,7 @@ def test_rules_are_found_by_behaviour(drafted):
         "evaluate": "policy evaluation",
         "sarsa_step": "a SARSA update",
         "nudge": "TD(0)",
+        "backup": "action values from state values",
         "spread": None,
     }
 

@@ -44,9 +44,14 @@ class Secrets:
 
     def is_answer(self, function: Definition) -> bool:
         """Whether a function in a given file is one of the answers, or much like its namesake."""
-        is_namesake = any(answer.name == function.name for answer in self.answers)
+        namesakes = [answer for answer in self.answers if answer.name == function.name]
+        is_namesake = bool(namesakes)
         own = _telling(function.body, hidden=False) | _telling(function.body, hidden=True)
         if is_namesake and (function.is_marked or 2 * len(own & self.hidden) >= len(own) > 0):
+            return True
+        # The teacher may have marked only a few lines of a long function.
+        marked = (_telling(answer.body, hidden=True) for answer in namesakes)
+        if any(2 * len(own & lines) > len(lines) for lines in marked):
             return True
         return bool((is_namesake or SECRET.search(function.name)) and self.copied_by(function))
 

@@ -200,6 +200,8 @@ class Candidates:
         budgets = [p for p in found if p.role == "episodes" and p.is_number and not p.is_global]
         budgets = budgets or [p for p in found if p.path in counted and p.role != "steps"]
         choices = worlds.EPISODES if budgets or len(recording.resets) > 1 else worlds.ALONE
+        if all(outcome.env_steps == 1 for outcome in self.varier.seen.outcomes) and not budgets:
+            choices = worlds.ONE_STEP
         lengths = choices[number % len(choices)]
         revisits = turn.is_wild or (recording.revisits and number % 2 == 0)
         played = recording.script(turn.rng, lengths, number, revisits=revisits)

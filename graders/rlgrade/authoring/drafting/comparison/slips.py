@@ -187,7 +187,7 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
             if study.role(last_name(index)) == "next action":
                 yield node, _expression("max({row})", row=row), _slip("off-policy-target")
         case ast.Attribute(value=owner, attr=name, ctx=ast.Load()) if name.startswith("next_"):
-            if role_of(name) == "next state":
+            if study.role(name) == "next state":
                 present = ast.Attribute(owner, name.removeprefix("next_"))
                 yield node, present, _slip("state-not-advanced")
         case ast.Call(func=ast.Attribute(value=value, attr="detach")):

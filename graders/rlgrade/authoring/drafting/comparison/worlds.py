@@ -13,6 +13,7 @@ from rlgrade.runtime.recipes.packing import pack
 FLAG = bool | np.bool_
 EPISODES = ((2, 2), (1, 2, 1), (3, 2), (2, 1, 2), (1, 1))  # their lengths, by turn
 ALONE = ((3,), (1,), (4,), (2,))  # for code that plays one episode
+ONE_STEP = ((2,), (1,))  # for code that takes one step, which must also be a last one
 SLIP = 0.25
 
 
