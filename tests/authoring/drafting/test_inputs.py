@@ -17,6 +17,8 @@ from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Finding
 from rlgrade.runtime.inside.sampling.plans import RESULT, Reply
 from rlgrade.runtime.inside.watching.inputs import _of_distribution
+from rlgrade.runtime.inside.watching.sampling import Kept, Sampler
+from rlgrade.runtime.probes.layout import Layout
 from rlgrade.submission import Cell
 
 SOLVED = """
@@ -138,3 +140,16 @@ def test_a_described_call_is_shown_for_a_folder():
     notebook = Notebook([Cell("code", "def f(x): ...", file="lab.py")])
     finding = with_snippet(Finding("wrong-value", "", call="# f(world)"), "f", ["f"], notebook)
     assert "# f(world)" in finding.call
+
+
+def test_a_step_that_ends_in_a_new_way_is_kept():
+    sampler = Sampler()
+    for number, (reward, done) in enumerate([(-1, False), (-1, False), (-1, True), (5, True)] * 2):
+        sampler.kept.append(glimpsed := Kept(None, number, 1))
+        sampler.saw((0, reward, done), glimpsed)
+    assert [kept.kind for kept in sampler.kept] == [0, 2, 3]
+
+
+def test_a_sparse_table_leaves_out_what_is_zero():
+    table = Layout(["s"], ["up", "down"], "pairs", sparse=True).table([[0.0, -1.0]])
+    assert table == {("s", "down"): -1.0}

@@ -29,3 +29,9 @@ class Undraftable(Exception):
 def plain(id: str) -> str:
     """Return a question's id as part of a Python name: `Agent.update` gives `Agent_update`."""
     return id.replace(".", "_")
+
+
+def other_values(names: set[str]) -> str:
+    """Return the convention for constants that the checks change."""
+    listed = ", ".join(f"`{name}`" for name in sorted(names))
+    return f"It is also tried with other values of {listed}, so use the names."

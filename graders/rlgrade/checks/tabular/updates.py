@@ -12,7 +12,7 @@ from rlgrade.checks.criteria import Criterion
 from rlgrade.checks.functions import Claim, Function, adapted
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats, as_array, close
-from rlgrade.checks.properties import Args, Cases, Mistake, holds
+from rlgrade.checks.properties import WRONG, Args, Cases, Mistake, holds
 from rlgrade.checks.settings import is_within, require, require_one_of
 from rlgrade.checks.student import Callee, Driven, Student, arguments
 from rlgrade.checks.tabular import targets
@@ -125,6 +125,14 @@ class QUpdate(Function):
             if not any(map(close, entries, before)):
                 claim = replace(claim, mistakes=slipping(self.entry, [targets.LOST_ENDING]))
         super().check(student, claim)
+
+    def explain(self, student: Student, claim: Claim, failure: Mismatch) -> None:
+        super().explain(student, claim, failure)
+        is_vague = failure.finding.message.startswith(WRONG["wrong-value"])
+        is_ending = claim.title == self.ending and "endings" in self.claims
+        ordinary = self.claims["target"].cases.examples
+        if is_vague and is_ending and all(self._passes(student, case) for case in ordinary):
+            failure.rename("missing-terminal-mask", "It is wrong only where an episode ends.")
 
     def check_changes(self, student: Student) -> None:
         for claim in self.claims.values():

@@ -15,7 +15,7 @@ class Layout:
 
     `states` and `actions` are each a count or a list of names. `grid` is the shape of an array
     that states index by their coordinates. A table is an `"array"`, `"lists"`, or a dictionary
-    of `"rows"`, of `"dicts"` or of `"pairs"`.
+    of `"rows"`, of `"dicts"` or of `"pairs"`. `sparse` pairs leave out the entries that are 0.
     """
 
     def __init__(
@@ -25,13 +25,14 @@ class Layout:
         form: str = "array",
         *,
         grid: tuple[int, ...] = (),
+        sparse: bool = False,
     ) -> None:
         if form not in FORMS:
             raise ValueError(f"`form` must be one of {FORMS}, not {form!r}")
         states = list(np.ndindex(grid)) if grid else states
         self.states: Sequence[Any] = range(states) if isinstance(states, int) else states
         self.actions: Sequence[Any] = range(actions) if isinstance(actions, int) else actions
-        self.form, self.grid = form, grid
+        self.form, self.grid, self.sparse = form, grid, sparse
 
     def state(self, number: int) -> Any:
         """Beyond the course's own states, names of the same kind are made up."""
@@ -63,7 +64,8 @@ class Layout:
             return defaultdict(lambda: np.zeros(len(Q[0])), rows)
         dicts = {s: dict(zip(self.actions, row.tolist(), strict=True)) for s, row in rows.items()}
         if self.form == "pairs":
-            return defaultdict(float, {(s, a): dicts[s][a] for s in dicts for a in self.actions})
+            pairs = {(s, a): dicts[s][a] for s in dicts for a in self.actions}
+            return defaultdict(float, {k: v for k, v in pairs.items() if v or not self.sparse})
         blank = dict.fromkeys(self.actions, 0.0)
         filled = {state: defaultdict(float, row) for state, row in dicts.items()}
         return defaultdict(lambda: defaultdict(float, blank), filled)

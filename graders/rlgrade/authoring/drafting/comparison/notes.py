@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rlgrade.authoring.drafting.comparison.slips import Mutant
+from rlgrade.authoring.drafting.proposal import other_values
 from rlgrade.checks.solution.records import Record
 from rlgrade.checks.solution.sides import is_ignored, label
 from rlgrade.runtime.inside.sampling.plans import CHANGED, NETWORK
@@ -18,7 +19,7 @@ def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
     trials = [trial for trial in record.trials if not trial.twin]
     paths = {path for trial in trials for path in trial.rights[0].paths}
     if given := {name for trial in trials for name in trial.given}:
-        yield f"It is also tried with other values of {_listed(given)}, so use the names."
+        yield other_values(given)
     kept = (path for path in paths if path[1] == CHANGED and not is_ignored(path, record.ignore))
     if changed := {label(path[: 4 if path[2] == "self" else 3]) for path in kept}:
         yield f"It updates {_listed(changed)} in place."

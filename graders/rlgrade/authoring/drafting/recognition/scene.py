@@ -95,7 +95,7 @@ def outcomes_shape(value: Recipe) -> tuple[int, int] | None:
         is_table = isinstance(value, dict | list) and len(value[0][0][0]) in (3, 4)
         is_table = is_table and isinstance(value[0][0][0], tuple | list)
         if is_table and len(value[0][0][0]) == 3:
-            is_table = np.isclose(sum(outcome[0] for outcome in value[0][0]), 1)
+            is_table = bool(np.isclose(sum(outcome[0] for outcome in value[0][0]), 1))
             is_table = is_table and is_count(value[0][0][0][1])
         return (len(value), len(value[0])) if is_table and is_number(value[0][0][0][0]) else None
     except (LookupError, TypeError):

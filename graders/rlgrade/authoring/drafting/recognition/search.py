@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from rlgrade.authoring.drafting.proposal import Proposal
+from rlgrade.authoring.drafting.proposal import Proposal, other_values
 from rlgrade.authoring.drafting.recognition import textbook, writing
 from rlgrade.authoring.drafting.recognition.casting import fits
 from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
@@ -170,8 +170,7 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
     if names := [
         c.slot.path[1] for f in found for c in f.cast.values() if c.slot.path[0] == GLOBALS
     ]:
-        listed = ", ".join(f"`{name}`" for name in dict.fromkeys(names))
-        says.append(f"The checks give other values to {listed}, so use the name, not its value.")
+        says.append(other_values(set(names)))
     return Proposal(
         source,
         imports(source),

@@ -76,7 +76,18 @@ def _layout(fit: Fit) -> str:
         raise Unwritable
     if table.grid:
         return f"Layout(actions={constant(table.actions)}, form={table.form!r}, grid={table.grid})"
-    return f"Layout({', '.join(map(constant, table[: 2 + (table.form != 'array')]))})"
+    arguments = list(map(constant, table[: 2 + (table.form != "array")]))
+    is_sparse = table.form == "pairs" and any(map(_lacks_pairs, fit.scene.inputs))
+    return f"Layout({', '.join(arguments + ['sparse=True'] * is_sparse)})"
+
+
+def _lacks_pairs(slot: Slot) -> bool:
+    """Whether the course's own table has had a state with only some of its actions."""
+    return any(
+        len(value) < len({state for state, _ in value}) * table.shape[1]
+        for value in slot.values
+        if type(value) is dict and (table := as_table(value)) and table.form == "pairs"
+    )
 
 
 class _Adapter:

@@ -25,6 +25,7 @@ from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.plan import Plan, Sample
 
 DESCRIBING_SHARE = 0.4  # of a statement's time, beyond a first tenth of a second for each name
+GLIMPSING = 0.06  # seconds of that tenth, for calls that are kept only if they end in a new way
 LIVES_AT_A_TIME = 3
 QUICK = 0.005  # seconds, in which a function that returns a function is only a factory
 
@@ -128,6 +129,9 @@ class Recorder:
             given, kept = passed(function, args[skip:], kwargs, skip), None
             if kind := self._wanted(watched, given):
                 kept = self._keep(name, watched, kind, given)
+            glimpsed = None
+            if not kind and watched.sampler.is_curious and watched.spent < GLIMPSING:
+                glimpsed = self._keep(name, watched, ("glimpse", watched.sampler.total), given)
             self.running.append(name)
             started, loops = self.cutter.now(), len(self.cutter.loops)
             try:
@@ -137,6 +141,8 @@ class Recorder:
                 seconds = self.cutter.now() - started
                 if kept:
                     kept.sample.seconds, kept.sample.loops = seconds, self.cutter.loops[loops:]
+            if kept or glimpsed:
+                watched.sampler.saw(result, glimpsed)
             if kept:
                 kept.sample.is_lazy = inspect.isgenerator(result)
             making = (

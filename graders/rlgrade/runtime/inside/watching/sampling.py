@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ MAX_KINDS = 40
 MAX_CHOSEN = 30
 MAX_TOTAL_SIZE = 2 << 20
 AT_LEAST = 4
+MAX_GLIMPSES = 500
+SMALL = 5000
 
 
 @dataclass
@@ -31,6 +34,23 @@ class Sampler:
         self.kept: list[Kept] = []
         self.total = 0
         self._counts: Counter[Hashable] = Counter()
+        self._endings: set[Hashable] = set()
+
+    @property
+    def is_curious(self) -> bool:
+        """Whether to keep a call for now, in case it is a world's step that ends in a new way."""
+        is_small = bool(self.kept) and self.kept[-1].size < SMALL
+        return bool(self._endings) and is_small and self.total < MAX_GLIMPSES
+
+    def saw(self, result: Any, glimpsed: Kept | None) -> None:
+        """A step's flags and the sign of its reward tell its rare outcomes from the usual one."""
+        ending = None
+        if type(result) is tuple and len(result) > 2 and isinstance(result[2], bool | np.bool_):
+            reward = np.sign(result[1]) if isinstance(result[1], Real) else 0
+            ending = bool(result[2]), reward
+        if glimpsed and (not ending or ending in self._endings):
+            self.kept = [kept for kept in self.kept if kept is not glimpsed]
+        self._endings |= {ending} if ending else set()
 
     def wants(self, statement: int, values: Iterable[Any]) -> Hashable | None:
         """Return the call's kind, if it is one to keep."""
