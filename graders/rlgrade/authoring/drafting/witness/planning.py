@@ -20,8 +20,13 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
     graded = {*names, *solution.assignment.graded_names}
     answers = {notebook.statements[i].place for name in graded for i in notebook.binders(name)}
 
+    given_code = (s.source for i, s in enumerate(notebook.statements) if is_given[i] and assigns[i])
+    called_by_given = set(re.findall(r"= *(\w+)\(", "\n".join(given_code)))
+
     def is_private(name: str, indices: list[int]) -> bool:
         """What the solution's top-level training makes is not: its calls bring it along."""
+        if name in notebook.script.classes and name in called_by_given:  # all must write it
+            return False
         statements = [notebook.statements[index] for index in indices]
         is_helper = notebook.definitions(name) or all(s.place in answers for s in statements)
         return bool(is_helper) and not any(is_given[index] for index in indices)
