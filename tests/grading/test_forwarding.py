@@ -197,6 +197,15 @@ def test_where_no_stand_in_works_a_person_marks_the_caller(lab):
     assert "fails with your `size_of`" in result.questions[1].notes[-1]
 
 
+def test_an_ungraded_helper_that_is_the_masters_holds_no_mark(tmp_path):
+    checks = CHECKS[CHECKS.index('@question("measure")') :]
+    settings = 'stand_ins = "remote"\nhelpers = ["size_of"]'
+    checks = f"from rlgrade.checks import question\n{checks}"
+    lab = lab_of(tmp_path, MASTER, checks, ["measure"], settings)
+    result = grade(lab, [answer(lab, ("size_of(deque([1]))", "size_of(deque([1, 2]))"))])
+    assert verdicts(result) == {"measure": "wrong-value"}
+
+
 @pytest.mark.parametrize(("setting", "found"), [('"remote"', False), ("true", True)])
 def test_the_solution_is_not_in_the_students_process(lab, tmp_path, setting, found):
     """The search does find the source of an ordinary stand-in."""

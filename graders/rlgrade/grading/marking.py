@@ -4,6 +4,7 @@ The notebook is first judged as it was written. Whatever uses a helper that fail
 with stand-ins. Each change of stand-ins takes a new kernel, so questions go in groups.
 """
 
+import ast
 import re
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
@@ -164,6 +165,14 @@ class Marking:
         failed = [other for other in suspects if other in judged and not self._is_right(other)]
         return sorted({name for other in failed for name in suspects[other]})
 
+    def _is_ours(self, name: str) -> bool:
+        """Whether a helper that no check has failed is the master's own, and so not to blame."""
+        theirs, ours = self.notebook.code(name), self.stand_ins.solved.code(name)
+        is_unjudged = any(name in self.names[id] for id in self.by_hand)
+        if not (is_unjudged and theirs and ours):
+            return False
+        return ast.dump(theirs.node) == ast.dump(ours.node)
+
     def _why_unjudged(self, id: str, aided: Pass) -> str:
         helpers = ", ".join(f"`{name}`" for name in self.replaced[id])
         return (
@@ -183,6 +192,8 @@ class Marking:
                 verdict.waits_for = sorted(h for h in failed if id not in self.helpers.get(h, ()))
             return verdict
         assert aided
+        if aided.hindrance and own and own.outcomes and all(map(self._is_ours, self.replaced[id])):
+            return Verdict(own, [], helpers)
         if aided.hindrance and not (own and own.clean):
             return Verdict(own or aided, [], helpers, hindrance=self._why_unjudged(id, aided))
         if own and own.outcomes:

@@ -103,7 +103,11 @@ class Causes:
                 if path[1] == NETWORK:
                     yield Slip("wrong-network", "The network is not of the right kind."), [verdict]
         misshapen = [v for v in self.departed if any(map(_is_shape, self._paths(v)))]
-        if misshapen and len(misshapen) == len(self.verdicts) and not self._planted():
+        if not misshapen or len(misshapen) < len(self.verdicts):
+            return
+        # An axis that is merely missing has paired nothing with anything.
+        has_grown = any(len(v.answer.paths) > len(v.trial.rights[0].paths) for v in misshapen)
+        if not (slip := self._planted()) or (slip.code == "wrong-broadcast" and not has_grown):
             yield Slip("wrong-shape", "The result does not have the right shape."), misshapen
 
     def _batch(self) -> Iterator[tuple[Slip, list[Verdict]]]:

@@ -88,6 +88,8 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
         found[""] = "not-greedy"
     elif lens.batches or (is_drawing and not lens.steps_worlds):
         found[""] = "biased-sample"
+    if "" not in found and re.search(r"explor|random (action|policy)", words(study.name)):
+        found[""] = "uneven-exploration"
     found["exploration"] = "wrong-expectation" * (topic_of(study.name) == "wrong-expectation")
     if study.says("^exp$"):
         found["overflow"] = "overflow"
