@@ -199,6 +199,7 @@ class Candidates:
         counted = self.varier.seen.budgets
         budgets = [p for p in found if p.role == "episodes" and p.is_number and not p.is_global]
         budgets = budgets or [p for p in found if p.path in counted and p.role != "steps"]
+        choices: tuple[tuple[int, ...], ...]
         choices = worlds.EPISODES if budgets or len(recording.resets) > 1 else worlds.ALONE
         if all(outcome.env_steps == 1 for outcome in self.varier.seen.outcomes) and not budgets:
             choices = worlds.ONE_STEP

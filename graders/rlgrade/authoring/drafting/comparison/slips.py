@@ -186,9 +186,9 @@ def _of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
                 row, index = ast.Subscript(row, index.elts[0]), index.elts[1]
             if study.role(last_name(index)) == "next action":
                 yield node, _expression("max({row})", row=row), _slip("off-policy-target")
-        case ast.Attribute(value=owner, attr=name, ctx=ast.Load()) if name.startswith("next_"):
+        case ast.Attribute(value=batch, attr=name, ctx=ast.Load()) if name.startswith("next_"):
             if study.role(name) == "next state":
-                present = ast.Attribute(owner, name.removeprefix("next_"))
+                present = ast.Attribute(batch, name.removeprefix("next_"))
                 yield node, present, _slip("state-not-advanced")
         case ast.Call(func=ast.Attribute(value=value, attr="detach")):
             yield node, value, _slip("gradient-through-target")
