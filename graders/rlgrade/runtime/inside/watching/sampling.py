@@ -46,7 +46,7 @@ class Sampler:
         """A step's flags and the sign of its reward tell its rare outcomes from the usual one."""
         ending = None
         if type(result) is tuple and len(result) > 2 and isinstance(result[2], bool | np.bool_):
-            reward = np.sign(result[1]) if isinstance(result[1], Real) else 0
+            reward = np.sign(float(result[1])) if isinstance(result[1], Real) else 0
             ending = bool(result[2]), reward
         if glimpsed and (not ending or ending in self._endings):
             self.kept = [kept for kept in self.kept if kept is not glimpsed]
