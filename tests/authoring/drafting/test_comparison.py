@@ -1,16 +1,16 @@
 """A teacher's own inventions are compared with the solution, and the drafts grade other answers."""
 
-import ast
 import shutil
 
 import pytest
 from msgspec.structs import replace
 
+from drafts import edited, lab
 from pasting import pasted
 from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.witness import Solution, witness
-from rlgrade.checks import LikeSolution, Mismatch
+from rlgrade.checks import LikeSolution
 from rlgrade.checks.solution.records import read_record
 from rlgrade.checks.solution.trials import perform
 from rlgrade.errors import UsageError
@@ -127,24 +127,11 @@ NAMES = (
 pytestmark = pytest.mark.xdist_group("comparison")
 
 
-def marked(source):
-    lines = source.split("\n")
-    tops = [node for node in ast.parse(source).body if getattr(node, "name", "") in NAMES]
-    functions = [f for top in tops for f in ast.walk(top) if isinstance(f, ast.FunctionDef)]
-    for function in reversed(functions):
-        margin = " " * function.body[0].col_offset
-        lines.insert(function.end_lineno, f"{margin}### END SOLUTION")
-        lines.insert(function.lineno, f"{margin}### BEGIN SOLUTION")
-    return "\n".join(lines)
-
-
 @pytest.fixture(scope="module")
 def drafted(tmp_path_factory, _template):
     folder = tmp_path_factory.mktemp("compared")
-    (folder / "master.py").write_text(f"# %%{marked(SOLVED)}")
-    questions = "".join(f"[questions.{name}]\npoints = 1\n" for name in NAMES)
-    (folder / "assignment.toml").write_text(f'title = "Lab"\n{questions}')
-    with pytest.MonkeyPatch.context() as patch, Solution(load(folder), _template) as solution:
+    assignment = lab(folder, SOLVED, NAMES)
+    with pytest.MonkeyPatch.context() as patch, Solution(assignment, _template) as solution:
         patch.setattr(measuring, "SECONDS", 0)  # so that the machine's speed decides nothing
         patch.setattr(drafting, "SCREENING_SECONDS", 60)
         patch.setattr(measuring, "DEEP_RUNS", 400)
@@ -166,13 +153,7 @@ def drafted(tmp_path_factory, _template):
 
 
 def finding(drafted, name, old, new, **settings):
-    assert old in SOLVED
-    with drafted[0].variant(name, [Cell("code", SOLVED.replace(old, new))], new) as student:
-        try:
-            LikeSolution(f"cases/{name}.cases", **settings)(student)
-        except Mismatch as mismatch:
-            return mismatch.finding
-    return None
+    return edited(drafted[0], SOLVED, name, old, new, **settings)
 
 
 @pytest.mark.parametrize(

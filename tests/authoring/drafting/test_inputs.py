@@ -1,17 +1,14 @@
 """Varied inputs are ones that can occur, and names get their meaning from the code."""
 
-import ast
-
 import numpy as np
 import pytest
 
+from drafts import edited, lab
 from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
 from rlgrade.authoring.drafting.witness import Solution, witness
-from rlgrade.checks import LikeSolution, Mismatch
 from rlgrade.checks.solution.chances import weigh
 from rlgrade.checks.solution.sides import Sides
 from rlgrade.grading.assignment.copies import write_files
-from rlgrade.grading.assignment.settings import load
 from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Finding
@@ -66,23 +63,11 @@ NAMES = ("Ring.put", "Lift.rise", "firsts", "cost")
 pytestmark = pytest.mark.xdist_group("inputs")
 
 
-def marked(source):
-    lines, names = source.split("\n"), [name.rpartition(".")[2] for name in NAMES]
-    functions = [node for node in ast.walk(ast.parse(source)) if getattr(node, "name", "") in names]
-    for function in sorted(functions, key=lambda node: -node.lineno):
-        margin = " " * function.body[0].col_offset
-        lines.insert(function.end_lineno, f"{margin}### END SOLUTION")
-        lines.insert(function.lineno, f"{margin}### BEGIN SOLUTION")
-    return "\n".join(lines)
-
-
 @pytest.fixture(scope="module")
 def solution(tmp_path_factory, _template):
     folder = tmp_path_factory.mktemp("inputs")
-    (folder / "master.py").write_text(f"# %%{marked(SOLVED)}")
-    questions = "".join(f'[questions."{name}"]\npoints = 1\n' for name in NAMES)
-    (folder / "assignment.toml").write_text(f'title = "Lab"\n{questions}')
-    with pytest.MonkeyPatch.context() as patch, Solution(load(folder), _template) as solution:
+    assignment = lab(folder, SOLVED, NAMES)
+    with pytest.MonkeyPatch.context() as patch, Solution(assignment, _template) as solution:
         patch.setattr(measuring, "SECONDS", 60)  # so that the machine's speed decides nothing
         patch.setattr(drafting, "SCREENING_SECONDS", 60)
         patch.setattr(drafting, "MOST", 16)
@@ -105,14 +90,8 @@ def solution(tmp_path_factory, _template):
     ],
 )
 def test_answers_are_judged_on_inputs_that_can_occur(solution, name, old, new, code):
-    assert old in SOLVED
-    found = None
-    with solution.variant(name, [Cell("code", SOLVED.replace(old, new))], new) as student:
-        try:
-            LikeSolution(f"cases/{name}.cases")(student)
-        except Mismatch as mismatch:
-            found = mismatch.finding.code
-    assert found == code
+    found = edited(solution, SOLVED, name, old, new)
+    assert (found and found.code) == code
 
 
 def test_entries_that_share_a_draw_are_told_from_independent_ones():

@@ -329,7 +329,7 @@ class Causes:
     def _topic(self) -> str:
         """Return the code that goes with the part that is wrong, if all wrong parts share one."""
         codes = {self._topic_of(path) for v in self.departed for path in self._paths(v)}
-        of_choice = {self.record.topics.get("", "")} - {"not-greedy"}
+        of_choice = {self.record.topics.get("", "")} - {"not-greedy", ""}
         if all(map(choices.chosen, self.wrong)):
             codes = of_choice or codes
         elif not any(map(self._is_update, self.departed)):

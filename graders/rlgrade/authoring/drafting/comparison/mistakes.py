@@ -1,0 +1,175 @@
+"""The usual mistakes of the field, as changes to a solution's code, and the words for each."""
+
+import ast
+from collections.abc import Iterator
+
+from rlgrade.authoring.drafting.comparison.roles import topic_of
+from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.checks.solution.records import Slip
+
+Fault = tuple[ast.AST, ast.AST, Slip | None]
+SLIPS = {
+    "wrong-discount": "The discount is missing, or is applied in the wrong place.",
+    "wrong-step-size": "The step size is missing, or is applied in the wrong way.",
+    "missing-terminal-mask": "The end of an episode is not treated as one.",
+    "truncation-masked": "A time limit and a real ending are mixed up.",
+    "wrong-exploration-rate": "Epsilon enters in the wrong way.",
+    "ignores-probabilities": "The outcomes are not weighted by their probabilities.",
+    "mean-instead-of-max": "It takes the mean of the values where their maximum is due.",
+    "not-greedy": "It takes a worst value where a best one is due.",
+    "off-policy-target": "It bootstraps on the best next action, and not on the one taken.",
+    "on-policy-target": "It bootstraps on one action's value, and not on the best one.",
+    "wrong-sign": "One term has the wrong sign.",
+    "state-not-advanced": "It stays with the old state where the new one is due.",
+    "action-redrawn": "The action that is carried on is not the one that was chosen.",
+    "final-update-lost": "The last step of an episode is left out.",
+    "stops-early": "It stops before the values have settled.",
+    "stale-gradients": "The gradients of an earlier update are still there.",
+    "no-gradient": "The weights do not follow the loss.",
+    "gradient-through-target": "A gradient flows through what should be held fixed.",
+    "wrong-network": "One network is used in place of the other.",
+    "wrong-broadcast": "A column meets a row, so that each entry is paired with every other.",
+    "wrong-sync": "The target network is not refreshed as it should be.",
+    "wrong-trace": "Lambda enters in the wrong way.",
+    "wrong-planning-count": "It makes the wrong number of planning updates.",
+    "wrong-horizon": "The steps are gone through in the wrong order, or not all of them.",
+    "wrong-eviction": "A full memory does not make room as it should.",
+    "wrong-visits": "A state that an episode comes back to is not counted as it should be.",
+    "wrong-clip": "The clipped term does not enter as it should.",
+    "wrong-ratio": "The ratio is not the new probability over the old one.",
+    "wrong-entropy": "The entropy has the wrong sign or weight.",
+    "leak-across-episodes": "What follows the end of an episode is carried back into it.",
+    "wrong-visit-count": "A count is not kept or used as it should be.",
+}
+MISREADINGS = {
+    "discount": ["1"],
+    "step size": ["1", "1 - {x}"],
+    "mixing": ["1 - {x}"],
+    "terminal": ["{x} * False"],
+    "trace decay": ["1"],
+    "exploration": ["0 * {x}"],
+    "planning": ["{x} - 1", "{x} + 1", "1"],
+}
+RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
+
+
+def slip_of(code: str) -> Slip:
+    return Slip(code, SLIPS.get(code, ""))
+
+
+def expression(text: str, **parts: ast.AST) -> ast.AST:
+    texts = {name: f"({ast.unparse(part)})" for name, part in parts.items()}
+    return ast.parse(text.format(**texts), mode="eval").body
+
+
+def of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
+    """Yield the usual mistakes of the field that no single small change makes."""
+    match node:
+        case ast.BinOp(op=ast.Add(), left=reward, right=ast.BinOp(ast.AST() as a, ast.Mult(), b)):
+            for discount, rest in ((a, b), (b, a)):
+                if study.role(last_name(discount)) == "discount":
+                    parts = {"r": reward, "g": discount, "v": rest}
+                    for form in ("{g} * ({r} + {v})", "{g} * {r} + {v}", "{r} + {g}**2 * {v}"):
+                        yield node, expression(form, **parts), slip_of("wrong-discount")
+        case ast.Subscript(ctx=ast.Load(), value=row, slice=index):
+            if isinstance(index, ast.Tuple) and len(index.elts) == 2:
+                row, index = ast.Subscript(row, index.elts[0]), index.elts[1]
+            if study.role(last_name(index)) == "next action":
+                yield node, expression("max({row})", row=row), slip_of("off-policy-target")
+        case ast.Attribute(value=owner, attr=name, ctx=ast.Load()) if name.startswith("next_"):
+            if study.role(name) == "next state":
+                present = ast.Attribute(owner, name.removeprefix("next_"))
+                yield node, present, slip_of("state-not-advanced")
+        case ast.Call(func=ast.Attribute(value=value, attr="detach")):
+            yield node, value, slip_of("gradient-through-target")
+        case ast.Call(func=ast.Attribute(value=value, attr=name)) if name in RESHAPES:
+            yield node, value, slip_of("wrong-broadcast")
+        case ast.Call(func=ast.Name(id="max"), args=[row], keywords=[]):
+            mean = expression("(lambda row: sum(row) / len(row))(list({row}))", row=row)
+            yield node, mean, slip_of("mean-instead-of-max")
+        case ast.With(items=[item], body=body) if "no_grad" in mentioned(item):
+            yield node, ast.If(ast.Constant(True), body, []), slip_of("gradient-through-target")
+        case ast.While(test=test, body=body) if study.tolerance or study.says("theta|^tol"):
+            yield node, ast.While(test, [*body, ast.Break()], []), slip_of("stops-early")
+    if isinstance(node, ast.Assign) and study.role(name := last_name(node.value)) == "next action":
+        for other in (part for code in study.own.values() for part in ast.walk(code.node)):
+            if isinstance(other, ast.Assign) and last_name(other.targets[0]) == name:
+                yield node.value, other.value, slip_of("action-redrawn")
+    if isinstance(node, ast.Assign) and last_name(node.value) == "step":
+        for flag in sorted(mentioned(node.targets[0])):
+            if study.role(flag) == "terminal":
+                leaves = ast.If(ast.Name(flag), [ast.Break()], [])
+                yield (
+                    node,
+                    ast.If(ast.Constant(True), [node, leaves], []),
+                    slip_of("final-update-lost"),
+                )
+    if isinstance(node, ast.Call) and last_name(node.func) in ("max", "amax", "dot"):
+        rows = [*node.args[:1], getattr(node.func, "value", node)]
+        values = next((part for part in rows if isinstance(part, ast.Subscript)), None)
+        if values and last_name(node.func) == "dot":
+            yield node, expression("max({row})", row=values), slip_of("off-policy-target")
+        for name in sorted(study.own_words) if values else ():
+            if study.role(name) == "action" and not name.endswith("s") and values:
+                taken = expression(f"{{row}}[{name}]", row=values)
+                yield node, taken, slip_of("on-policy-target")
+    if isinstance(node, ast.Call) and topic_of(name := last_name(node.func)) == "wrong-sync":
+        for twin in sorted(study.own_words - {name}):
+            if set(twin.split("_")) - {"local", "online"} == set(name.split("_")) - {"target"}:
+                holder = getattr(node.func, "value", None)
+                function = ast.Attribute(holder, twin) if holder else ast.Name(twin)
+                yield node, ast.Call(function, node.args, node.keywords), slip_of("wrong-network")
+
+
+def of_formulas(node: ast.AST, around: dict[ast.AST, ast.stmt], study: Study) -> Iterator[Fault]:
+    """Yield the usual mistakes in traces, masks and clipped losses."""
+    match node:
+        case ast.Assign(targets=[ast.Subscript() as entry], value=ast.Constant(value=1)):
+            if topic_of(last_name(entry)) == "wrong-trace":
+                form = "({t}.get({k}, 0) if isinstance({t}, dict) else {t}[{k}]) + 1"
+                added = expression(form, t=entry.value, k=entry.slice)
+                yield node.value, added, Slip("wrong-trace", "A trace grows past 1 on a revisit.")
+        case (
+            ast.IfExp(body=ast.Constant(value=0), orelse=rest)
+            | ast.IfExp(body=rest, orelse=ast.Constant(value=0))
+        ):
+            if "discount" in map(study.role, mentioned(around[node])):
+                yield node, rest, slip_of("missing-terminal-mask")
+        case ast.Assign(targets=[ast.Name(id=total)], value=ast.BinOp(op=ast.Add(), right=term)):
+            for part in ast.walk(term) if total in mentioned(term) else ():
+                if isinstance(part, ast.BinOp) and last_name(part.right) in _masks(study):
+                    yield part, part.left, slip_of("leak-across-episodes")
+        case ast.Call(args=[a, b]) if last_name(node.func) in ("min", "minimum"):
+            if study.says("^cl(ip|amp)$") and study.says("^exp$"):
+                yield from ((node, side, slip_of("wrong-clip")) for side in (a, b))
+        case ast.Call(func=ast.Attribute(attr="exp", value=owner)) if study.says("^cl(ip|amp)$"):
+            gap = node.args[0] if node.args else owner
+            if isinstance(gap, ast.BinOp) and isinstance(gap.op, ast.Sub):
+                for form in ("{new} / {old}", "{new} - {old}", "2.718281828 ** ({old} - {new})"):
+                    ratio = expression(form, new=gap.left, old=gap.right)
+                    yield node, ratio, slip_of("wrong-ratio")
+        case ast.BinOp(left=base, op=ast.Pow(), right=time):
+            if study.role(last_name(base)) == "discount":
+                yield (
+                    node,
+                    expression("{g} ** ({t} + 1)", g=base, t=time),
+                    slip_of("wrong-discount"),
+                )
+        case ast.BinOp(left=ast.Name() as vector, op=ast.Mult() | ast.Sub()):
+            is_setting = study.role(vector.id) in MISREADINGS or vector.id.isupper()
+            if study.says("^(detach|no_grad|backward)$") and not is_setting:
+                yield vector, expression("{x}[:, None]", x=vector), slip_of("wrong-broadcast")
+        case ast.Compare(ops=[ast.NotIn()]) if "discount" in map(study.role, study.words):
+            if study.says("^(add|append)$"):
+                yield node, ast.Constant(True), slip_of("wrong-visits")
+
+
+def _masks(study: Study) -> set[str]:
+    """Return the variables that are worked out from the flag of an ending alone."""
+    nodes = (node for code in study.own.values() for node in ast.walk(code.node))
+    return {
+        last_name(node.targets[0])
+        for node in nodes
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp)
+        if study.role(last_name(node.value.right)) == "terminal"
+    }
