@@ -4,6 +4,8 @@ import pytest
 
 from rlgrade.grading.assignment.settings import bundled
 
+ALL = {assignment.name for assignment in bundled()}
+
 
 def names(long=()):
     """An assignment's tests go to one worker, and share its warm grader."""
@@ -11,5 +13,5 @@ def names(long=()):
         pytest.param(
             name, marks=[pytest.mark.xdist_group(name), *[pytest.mark.long] * (name in long)]
         )
-        for name in (assignment.name for assignment in bundled())
+        for name in sorted(ALL)
     ]

@@ -10,6 +10,7 @@ from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import bundled
 
 BANKS = {assignment.name: Bank(assignment) for assignment in bundled()}
+LONG_LABS = {"network-lab", "frozen-lake", "bandits", "hard-exploration"}
 SHARE_A_TABLE_WITH_THE_LAB = {"one-table-for-every-run", "table-carried-over"}
 
 
@@ -18,12 +19,12 @@ def is_function(bank, id):
 
 
 def answers_of(name, bank):
-    """The quick tests take a few of each kind of answer to a function, and none that trains."""
-    met, most = Counter(), 1 if bank.assignment.settings.requires else 2
+    """The quick tests take one wrong answer of each kind and three right ones. None trains."""
+    met = Counter()
     for label, answer in bank.answers.items():
         met[kind := (answer.question, answer.expect)] += 1
         is_quick = is_function(bank, answer.question) and label not in SHARE_A_TABLE_WITH_THE_LAB
-        is_quick = is_quick and met[kind] <= (most if answer.expect else 2 * most)
+        is_quick = is_quick and met[kind] <= (1 if answer.expect else 3)
         marks = [pytest.mark.xdist_group(name)]  # one warm grader for each
         yield pytest.param(name, label, marks=marks if is_quick else [*marks, pytest.mark.long])
 
@@ -31,7 +32,7 @@ def answers_of(name, bank):
 ANSWERS = [answer for name, bank in BANKS.items() for answer in answers_of(name, bank)]
 
 
-@pytest.mark.parametrize("name", names(long={"network-lab", "bandits", "hard-exploration"}))
+@pytest.mark.parametrize("name", names(long=LONG_LABS))
 def test_the_solution_earns_every_automatic_mark(name):
     assignment = BANKS[name].assignment
     result = grade(name, Master(assignment).solved)

@@ -9,7 +9,7 @@ from zipfile import ZipFile, is_zipfile
 
 import pytest
 
-from course import names
+from course import ALL, names
 from graded import grade, verdicts
 from rlgrade.authoring.kit import contents, rehearsal
 from rlgrade.authoring.kit.handout import handout_cells, write_handout
@@ -75,7 +75,9 @@ def secrets_of(assignment):
                 yield ast.unparse(node)
 
 
-@pytest.mark.parametrize("name", names(long={"dqn", "hard-exploration", "prediction", "bandits"}))
+@pytest.mark.parametrize(
+    "name", names(long=ALL - {"control", "double-sampling", "policy-gradient"})
+)
 def test_a_bundled_handout_has_its_visible_checks_and_gives_nothing_away(name, tmp_path):
     assignment = find(name)
     files = handed_out(assignment, tmp_path / "out")

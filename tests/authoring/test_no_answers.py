@@ -6,7 +6,7 @@ from functools import cache
 
 import pytest
 
-from course import names
+from course import ALL, names
 from graded import grade
 from rlgrade.authoring.kit import contents
 from rlgrade.authoring.kit.pruning import Module
@@ -114,9 +114,7 @@ def earnings(assignment, files, ids):
                         yield id, f"{module}: {name}", result.problem or result.score
 
 
-@pytest.mark.parametrize(
-    "name", names(long={"frozen-lake", "network-lab", "off-policy", "bandits"})
-)
+@pytest.mark.parametrize("name", names(long=ALL - {"double-sampling", "linear", "policy-gradient"}))
 def test_no_function_in_a_kit_earns_marks(name):
     assignment = find(name)
     files = students_library(bodies=False) | contents.public(assignment)[1]

@@ -80,6 +80,7 @@ def test_a_mistake_costs_once(assignment, questions, answer):
         "Q = Q.copy(); Q[0, 0] = 1; yield from [0.0] * num_episodes",
     ],
 )
+@pytest.mark.long
 def test_a_learner_that_leaves_the_table_alone_does_not_cost_the_table_too(body):
     learner = f"def q_learning(seed, Q, visits, env, num_episodes, alpha=None):\n    {body}"
     start = "import gymnasium, numpy as np\ngamma, env = .95, gymnasium.make('FrozenLake-v1')"

@@ -20,6 +20,7 @@ from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.grading.suite import Suite
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.submission import Cell
+from untimed import lift_time_budgets
 
 SOLVED = """
 import random
@@ -132,8 +133,8 @@ def drafted(tmp_path_factory, _template):
     folder = tmp_path_factory.mktemp("compared")
     assignment = lab(folder, SOLVED, NAMES)
     with pytest.MonkeyPatch.context() as patch, Solution(assignment, _template) as solution:
-        patch.setattr(measuring, "SECONDS", 0)  # so that the machine's speed decides nothing
-        patch.setattr(drafting, "SCREENING_SECONDS", 60)
+        lift_time_budgets(patch)
+        patch.setattr(measuring, "SECONDS", 0)
         patch.setattr(measuring, "DEEP_RUNS", 400)
         patch.setattr(drafting, "MOST", 24)
         patch.setattr(drafting, "MOST_RANDOM", 8)

@@ -17,6 +17,7 @@ from rlgrade.runtime.inside.watching.inputs import _of_distribution
 from rlgrade.runtime.inside.watching.sampling import Kept, Sampler
 from rlgrade.runtime.probes.layout import Layout
 from rlgrade.submission import Cell
+from untimed import lift_time_budgets
 
 SOLVED = """
 import numpy as np
@@ -68,8 +69,8 @@ def solution(tmp_path_factory, _template):
     folder = tmp_path_factory.mktemp("inputs")
     assignment = lab(folder, SOLVED, NAMES)
     with pytest.MonkeyPatch.context() as patch, Solution(assignment, _template) as solution:
-        patch.setattr(measuring, "SECONDS", 60)  # so that the machine's speed decides nothing
-        patch.setattr(drafting, "SCREENING_SECONDS", 60)
+        lift_time_budgets(patch)
+        patch.setattr(measuring, "SECONDS", 60)
         patch.setattr(drafting, "MOST", 16)
         for seen in witness(solution, list(NAMES)).values():
             write_files(folder, compare(solution, seen).files)

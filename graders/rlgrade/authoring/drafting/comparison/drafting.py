@@ -31,6 +31,7 @@ SAMPLING_SECONDS = 0.7
 GRADING_SECONDS = 0.15  # that the trials may take the solution, beyond the fewest
 MAX_BYTES = 3_000_000
 TWINNED = 2  # trials
+TWIN_SECONDS = 0.2  # that all the runs of one may take
 
 
 def compare(
@@ -167,7 +168,7 @@ class Comparison:
             (number, trial)
             for number, trial in enumerate(trials)
             if trial.is_varied and not (trial.has_ties or trial.given or trial.plan.script)
-            if trial.rights[0].seconds * (measuring.RUNS if trial.runs else 1) < 0.06
+            if trial.rights[0].seconds * (measuring.RUNS if trial.runs else 1) < TWIN_SECONDS
             if not any(dial.role == "terminal" and dial.value for dial in trial.dials.values())
         ]
         count = 1 if any(trial.runs for trial in trials) else TWINNED
