@@ -71,7 +71,10 @@ def make_class(assignment: str, size: int, *, mistakes: bool, questions: str = "
     asked = bank.assignment.chosen(questions or None)
     # An answer that never cuts an episode would keep a peer's experiments going for ever.
     usable = {n: a for n, a in bank.answers.items() if a.question in asked and "never-" not in n}
-    right = cycle(sorted(name for name, answer in usable.items() if not answer.expect))
+    # A right answer may come with a wrong helper, to show that a mistake costs once.
+    helpers = [f"def {name}(" for name in bank.assignment.graded_names]
+    alone = [n for n, a in usable.items() if sum(h in (a.code or "") for h in helpers) < 2]
+    right = cycle(sorted(name for name in alone if not usable[name].expect))
     wrong = cycle(sorted(name for name, answer in usable.items() if answer.expect))
     students = {}
     for number in range(size):
