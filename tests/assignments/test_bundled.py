@@ -11,7 +11,8 @@ from rlgrade.grading.assignment.settings import bundled
 
 BANKS = {assignment.name: Bank(assignment) for assignment in bundled()}
 LONG_LABS = {"network-lab", "frozen-lake", "bandits", "hard-exploration"}
-SHARE_A_TABLE_WITH_THE_LAB = {"one-table-for-every-run", "table-carried-over"}
+# Two share a table with the experiments, and one waits for its time limit.
+SLOW = {"one-table-for-every-run", "table-carried-over", "average-never-moves-on"}
 
 
 def is_function(bank, id):
@@ -19,12 +20,12 @@ def is_function(bank, id):
 
 
 def answers_of(name, bank):
-    """The quick tests take one wrong answer of each kind and three right ones. None trains."""
+    """The quick tests take one wrong answer of each kind and two right ones. None trains."""
     met = Counter()
     for label, answer in bank.answers.items():
         met[kind := (answer.question, answer.expect)] += 1
-        is_quick = is_function(bank, answer.question) and label not in SHARE_A_TABLE_WITH_THE_LAB
-        is_quick = is_quick and met[kind] <= (1 if answer.expect else 3)
+        is_quick = is_function(bank, answer.question) and label not in SLOW
+        is_quick = is_quick and met[kind] <= (1 if answer.expect else 2)
         marks = [pytest.mark.xdist_group(name)]  # one warm grader for each
         yield pytest.param(name, label, marks=marks if is_quick else [*marks, pytest.mark.long])
 

@@ -177,6 +177,7 @@ def test_chosen_questions_set_the_maximum(graded):
     graded.again("--questions", "triple", code=2)
 
 
+@pytest.mark.long
 def test_a_run_killed_at_random_moments_ends_with_the_same_marks(tmp_path, warm_kernels):
     students = {f"{name}{n}": cells for n in range(12) for name, cells in CLASS.items()}
     course, rng = Course(tmp_path, students), random.Random(0)
@@ -207,6 +208,7 @@ def test_a_run_killed_at_random_moments_ends_with_the_same_marks(tmp_path, warm_
     assert course.scores() == {name: {"a": 3, "b": 2, "c": 1}[name[0]] for name in students}
 
 
+@pytest.mark.long
 def test_a_busy_machine_changes_no_mark(tmp_path):
     """The answer uses half of its CPU limit, but has to share one core with four spinners."""
     slow = """import time

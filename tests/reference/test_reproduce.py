@@ -73,6 +73,7 @@ class ShortRuns:
         return self.draw((3, 20)).cumsum(axis=1)
 
 
+@pytest.mark.long
 def test_every_plot_is_drawn(tmp_path):
     paths = list(plots.save_plots(ShortRuns(), tmp_path))
     assert len(paths) == 4

@@ -140,8 +140,8 @@ if (byId("question")) {
         return saved.warning;
       });
       busy = itemForm.ariaBusy = false;
-      const keys = typedAhead.splice(0);
-      if (!safe) return;
+      const keys = typedAhead; // which also gets those that are pressed during the redraw
+      if (!safe) return keys.splice(0);
       draft.drop();
       dialog.close();
       await redraw();
