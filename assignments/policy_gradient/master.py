@@ -174,7 +174,8 @@ def actor_critic_loss(logits, values, actions, targets, value_coef, entropy_coef
     log_probs = torch.log_softmax(logits, dim=1)
     entropy = -(log_probs.exp() * log_probs).sum(dim=1).mean()
     value_loss = ((values - targets) ** 2).mean()
-    policy_loss = reinforce_loss(logits, actions, targets, values)
+    taken = log_probs.gather(1, actions[:, None])[:, 0]
+    policy_loss = -((targets - values.detach()) * taken).mean()
     return policy_loss + value_coef * value_loss - entropy_coef * entropy
     ### END SOLUTION
 
