@@ -1,6 +1,9 @@
 """A student keeps one identity, and their marks, however their work arrives."""
 
+import os
 import shutil
+from datetime import datetime
+from zipfile import ZipInfo
 
 import pytest
 
@@ -118,6 +121,32 @@ def test_two_sections_may_share_a_moodle_number(term):
     marked(term, "a.zip", {MOODLE("Ada King_31"): ADA})
     term.grade(term.write("b.zip", {MOODLE("team 2_31"): BO}))
     assert (len(term.rows()), term.comments()) == (2, {"Ada King_31": "For Ada."})
+
+
+def moodle_download(term, path, day, content):
+    name, when = MOODLE("Ada King_31"), datetime(2026, 4, day)
+    if path.endswith(".zip"):
+        return term.write(path, {ZipInfo(name, when.timetuple()[:6]): content})
+    term.write(path, {name: content})
+    os.utime(term.root / path / name, (when.timestamp(),) * 2)
+    return path
+
+
+@pytest.mark.parametrize(("new", "old"), [("b.zip", "a.zip"), ("a.zip", "a.zip"), ("b.zip", "a")])
+def test_an_older_moodle_download_that_was_never_graded_replaces_nothing(term, new, old):
+    term.grade(moodle_download(term, new, 12, FIXED))
+    assert "is older than the work" in term.grade(moodle_download(term, old, 10, ADA))
+    assert list(term.scores().values()) == [6]
+    term.grade(moodle_download(term, "c.zip", 14, BO))
+    assert list(term.scores().values()) == [0]
+
+
+def test_a_later_moodle_download_of_replaced_work_is_still_older(term):
+    term.grade(moodle_download(term, "a.zip", 10, ADA))
+    (student,) = term.scores()
+    term.grade(term.file("mail/ada.ipynb", FIXED), "--same", f"ada={student}")
+    term.grade(moodle_download(term, "b.zip", 12, ADA))
+    assert term.scores() == {student: 6}
 
 
 def test_two_downloads_in_one_run(term):

@@ -37,6 +37,8 @@ def _is_older(offer: Offer, member: Member) -> bool:
         return False  # the instructor has changed the files
     if offer.order and member.order and offer.order != member.order and not member.problem:
         return offer.order < member.order
+    if offer.dated and member.dated and offer.dated < member.dated and not member.problem:
+        return True
     return offer.digest in member.former and offer.source != member.source
 
 

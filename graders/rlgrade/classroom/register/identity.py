@@ -21,7 +21,6 @@ class Offer:
 
     entry: Entry
     digest: str
-    order: float | None
     member: Member | None = None
     told: bool = False  # the instructor has said whose it is
     doubt: list[Member] = field(default_factory=list)
@@ -29,6 +28,8 @@ class Offer:
     def __post_init__(self) -> None:
         self.name, self.source = self.entry.student, self.entry.source
         self.keys = keys.of(self.name, self.entry.origin)
+        self.order = keys.order(self.entry.origin, self.entry.files)
+        self.dated = keys.dated(self.entry.origin, self.entry.files)
         self.full_name = f"{source_name(self.source)}-{self.name}"
 
 

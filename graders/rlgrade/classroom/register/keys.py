@@ -1,5 +1,7 @@
 """What a submission is called: ids that settle whose it is, and names that only suggest it."""
 
+import os
+import time
 import unicodedata
 from datetime import UTC
 
@@ -8,6 +10,7 @@ from rlgrade.notebook.intake.files import File
 from rlgrade.origin import Origin
 
 SURE, LIKELY = "id ", "name "
+UNDATED = 1980  # the year that a zip gives to a file without a date
 
 
 def of(name: str, origin: Origin) -> set[str]:
@@ -54,6 +57,23 @@ def logins(name: str, origin: Origin) -> set[str]:
 def order(origin: Origin, files: list[File]) -> float | None:
     """Return a number that grows from attempt to attempt, if the download itself shows one."""
     if origin.submitted_at and origin.lms not in ("", "canvas", "moodle"):
-        time = origin.submitted_at
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+        when = origin.submitted_at
+        return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
     return max((file.number for file in files), default=0) or None
+
+
+def dated(origin: Origin, files: list[File]) -> float | None:
+    """Return a time by which Moodle had this work. Its names show no order, but its files do.
+
+    It may be the time of the download, so it can show that work is old, and never that it is new.
+    """
+    times = filter(None, map(_written, files)) if origin.lms == "moodle" else ()
+    return max(times, default=None)
+
+
+def _written(file: File) -> float | None:
+    if file.member:
+        stamp = file.member.date_time
+        return time.mktime((*stamp, 0, 0, -1)) if stamp[0] > UNDATED else None
+    is_on_disk = not file.offset and not file.fault and os.path.isfile(file.source)
+    return os.path.getmtime(file.source) if is_on_disk else None

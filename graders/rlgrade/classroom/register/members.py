@@ -46,6 +46,7 @@ class Member(Struct, omit_defaults=True):
     alone: bool = False  # it was given as a PATH of its own
     former: list[str] = []  # digests of work that has been replaced
     order: float | None = None  # of the LMS's latest attempt
+    dated: float | None = None  # of the files of their latest work in Moodle
     timed: str = ""  # the digest of the work whose time the origin has
     stated: bool = False  # that time is the instructor's, and outranks the LMS's
     apart: bool = False  # the instructor has said that they are not their namesake

@@ -57,12 +57,8 @@ class Update:
             for member in register.members.values():
                 member.origin = completed(member.student, member.origin, register.rolls)
         offers = [
-            Offer(
-                replace(entry, origin=completed(entry.student, entry.origin, rolls)),
-                entry.digest(),
-                keys.order(entry.origin, entry.files),
-            )
-            for entry in entries
+            Offer(replace(e, origin=completed(e.student, e.origin, rolls)), e.digest())
+            for e in entries
         ]
         self._obey(offers)
         Matching(register, self.assignment, offers).run()
@@ -215,6 +211,8 @@ class Update:
             self._uncopied.append(member.student)
         if changed or member.source not in member.sources or not member.source:
             member.source, member.alone = offer.source, entry.alone
+        if changed or not member.dated:
+            member.dated = offer.dated or member.dated
         member.digest, member.order = offer.digest, offer.order or member.order
         member.notes, member.problem = entry.notes, entry.problem
         self.given[member.student] = entry
