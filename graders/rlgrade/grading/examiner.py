@@ -88,13 +88,16 @@ class Examiner:
             confinement=launcher.standing.guards,
         )
 
-    def first_loss(self, job: Job, launcher: Launcher, cells: list[Cell], id: str) -> Pass:
-        """Judge only as far as it takes to tell whether the answer is right, with no stand-ins."""
+    def lone_pass(
+        self, job: Job, launcher: Launcher, cells: list[Cell], id: str, *, hasty: bool, lean: bool
+    ) -> Pass:
+        """Judge one question with no stand-ins. If `lean`, a loss is not confirmed."""
         with self._session(job, launcher, cells, {}) as session:
             passes = Passes(self.suite, self.stand_ins, session)
-            passes.hasty = True
+            passes.hasty = hasty
             passes.prepare([id], everything=False)
-            return passes.judged([id], [], again=False)[id]
+            done = passes.lean([id], [])
+            return (done if lean else passes.confirmed(done, []))[id]
 
     def _relay(self, job: Job, launcher: Launcher, session: Session) -> Relay | None:
         def open_session() -> Session:
