@@ -1,7 +1,9 @@
 """Ask a kernel for the views that plans give, the solution's or a student's alike."""
 
 import math
+import pickle
 import zlib
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -17,7 +19,7 @@ from rlgrade.fingerprints import fingerprint
 from rlgrade.runtime.inside.sampling.plans import FEWEST_RUNS, LENGTH, TABLE, Lens, Plan, Reply
 from rlgrade.runtime.recipes.cases import methods_in, names_in
 from rlgrade.runtime.recipes.model import Path
-from rlgrade.runtime.recipes.packing import as_text, from_text
+from rlgrade.runtime.recipes.packing import from_text
 
 SETUP = "from rlgrade.runtime.inside.sampling.sampler import sample"
 PAST_THE_END = {
@@ -47,7 +49,8 @@ class Bundle:
 
     @cached_property
     def text(self) -> str:
-        return as_text((asdict(self.lens), list(map(plan_as_recipe, self.plans))))
+        """Only kernels load it, and each student's must: a pickle takes a tenth of the time."""
+        return b64encode(zlib.compress(pickle.dumps((self.lens, list(self.plans))), 1)).decode()
 
     @cached_property
     def key(self) -> str:

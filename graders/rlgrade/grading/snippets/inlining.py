@@ -2,17 +2,28 @@
 
 import ast
 from collections.abc import Callable, Iterator
-from copy import deepcopy
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Parameters = Callable[[ast.expr], list[str]]  # the names that a function gives its arguments
 SCOPES = (ast.Lambda, ast.FunctionDef, ast.ClassDef, ast.comprehension)
 MAX_LEVELS = 3
 SHORT = 40  # characters of an argument that is written where it is used
 
 
+def copied(node: T) -> T:
+    """Several times as quick as `deepcopy`."""
+    if isinstance(node, list):
+        return type(node)(map(copied, node))
+    if not isinstance(node, ast.AST):
+        return node
+    copy = ast.AST.__new__(type(node))
+    vars(copy).update({name: copied(part) for name, part in vars(node).items()})
+    return copy
+
+
 def inlined(tree: ast.Module, parameters: Parameters) -> ast.Module:
-    tree = deepcopy(tree)
+    tree = copied(tree)
     for _ in range(MAX_LEVELS):
         for index, statement in reversed(list(enumerate(tree.body))):
             if (body := _opened(statement, tree, parameters)) is not None:
@@ -24,18 +35,17 @@ def inlined(tree: ast.Module, parameters: Parameters) -> ast.Module:
 
 def without_unused(tree: ast.Module) -> ast.Module:
     """Drop the definitions and imports that nothing reads."""
-    kept: list[ast.stmt] = []
-    for statement in reversed(tree.body):
-        is_inert = isinstance(statement, ast.FunctionDef | ast.Import | ast.ImportFrom)
-        if not is_inert or not kept or (bound(statement) | {"*"}) & _read_by(tree, statement):
-            kept.insert(0, statement)
-    is_done = len(kept) == len(tree.body)
-    return tree if is_done else without_unused(ast.Module(kept, []))
+    reads = {statement: read(statement) for statement in tree.body}
 
+    def is_unused(statement: ast.stmt) -> bool:
+        if not isinstance(statement, ast.FunctionDef | ast.Import | ast.ImportFrom):
+            return False
+        others = (names for other, names in reads.items() if other is not statement)
+        return bound(statement).isdisjoint({"*"}.union(*others))
 
-def _read_by(tree: ast.Module, apart: ast.stmt) -> set[str]:
-    found = {name for other in tree.body if other is not apart for name in read(other)}
-    return found | (bound(apart) & {"*"})
+    while unused := list(filter(is_unused, list(reads)[:-1])):
+        reads = {statement: names for statement, names in reads.items() if statement not in unused}
+    return ast.Module(list(reads), [])
 
 
 def read(node: ast.AST) -> set[str]:
@@ -73,7 +83,7 @@ def _opened(statement: ast.stmt, tree: ast.Module, parameters: Parameters) -> li
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
         return None
     functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    function = deepcopy(functions.get(call.func.id))
+    function = copied(functions.get(call.func.id))
     if function is None or not _is_straight(function, call):
         return None
     first, values = _arguments(function, call, parameters)
@@ -149,7 +159,7 @@ class _Substitution(ast.NodeTransformer):
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         is_read = isinstance(node.ctx, ast.Load)
-        return deepcopy(self.values.get(node.id, node)) if is_read else node
+        return copied(self.values.get(node.id, node)) if is_read else node
 
     def visit_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> ast.AST:
         own = bound_anywhere(node.args)

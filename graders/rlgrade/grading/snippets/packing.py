@@ -7,14 +7,13 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
 from functools import partial
 
 from msgspec.structs import replace
 
 from rlgrade.checks.source import SHIPPED_FROM
 from rlgrade.grading.snippets.harmless import is_harmless
-from rlgrade.grading.snippets.inlining import bound_anywhere, inlined, read, without_unused
+from rlgrade.grading.snippets.inlining import bound_anywhere, copied, inlined, read, without_unused
 from rlgrade.grading.snippets.layout import WIDTH, laid_out
 from rlgrade.notebook.folder.imports import dotted
 from rlgrade.notebook.members import root
@@ -66,15 +65,17 @@ def _packed(finding: Finding, id: str, names: Sequence[str], notebook: Notebook)
     may_rename = finding.code == "hard-coded" and any(_ignores_one(n, notebook) for n in names)
     if len(finding.call) <= MAX_SOURCE:
         with suppress(*UNPARSABLE), warnings.catch_warnings(action="ignore"):
-            for tree, tight in _versions(ast.parse(finding.call), notebook, not may_rename):
+            call = ast.parse(finding.call)
+            may_fit = _numbers_in(call.body[-1]) <= MAX_LINES * MAX_WIDTH / 3
+            for tree, tight in _versions(call, notebook, not may_rename):
                 lines = laid_out(tree, tight=tight)
                 if stops or not is_harmless(tree, notebook):
                     lines = _repeated(lines, tree, names, notebook)
                 if len(lines) <= MAX_LINES and max(map(len, lines)) <= MAX_WIDTH:
                     return replace(finding, call="\n".join(lines))
                 whole = whole or "\n".join(lines)
-                if _numbers_in(tree.body[-1]) > MAX_LINES * MAX_WIDTH / 3:
-                    break  # no version will fit, and each costs time
+                if not may_fit:
+                    break  # each version costs time
     return replace(finding, call="\n".join(check), long_call=whole)
 
 
@@ -107,8 +108,8 @@ def _versions(
     _use_rng_in_place(tree)
     opened = inlined(tree, partial(_parameters, tree, notebook))
     for version in (opened, tree, _imported(opened), _imported(tree)):
-        version = _without_nb(without_unused(deepcopy(version)))
-        named = _with_keywords(deepcopy(version), notebook) if by_name else version
+        version = _without_nb(without_unused(copied(version)))
+        named = _with_keywords(copied(version), notebook) if by_name else version
         yield from [(named, False), (named, True), (version, True)]
 
 

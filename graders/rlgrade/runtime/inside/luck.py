@@ -13,8 +13,12 @@ from rlgrade.runtime.inside.experience import subclass
 
 
 @contextmanager
-def other_luck(shift: int) -> Iterator[None]:
-    """Move every seed by `shift`, so that equal seeds stay equal; and stir existing generators."""
+def other_luck(shift: int) -> Iterator[Callable[[int], None]]:
+    """Move every seed by `shift`, so that equal seeds stay equal; and stir existing generators.
+
+    Provides a function that sets another shift for later seeds.
+    """
+    shifts = [shift]
     notebook, legacy = sys.modules["__main__"], np.random.RandomState  # a subclass of ours by now
     for source in [random, np.random, *vars(notebook).values()]:
         if isinstance(source, np.random.Generator):
@@ -36,17 +40,17 @@ def other_luck(shift: int) -> Iterator[None]:
     with ExitStack() as undo:
         for owner, name in places:
             undo.callback(setattr, owner, name, seeder := getattr(owner, name))
-            setattr(owner, name, _moving(seeder, shift))
+            setattr(owner, name, _moving(seeder, shifts))
         if torch:
             undo.callback(setattr, torch, "Generator", torch.Generator)
             torch.Generator = subclass(torch.Generator)  # type: ignore[attr-defined]
-            torch.Generator.manual_seed = _moving(torch.Generator.manual_seed, shift)
-        yield
+            torch.Generator.manual_seed = _moving(torch.Generator.manual_seed, shifts)
+        yield shifts.append
 
 
-def _moving(seeder: Callable[..., Any], shift: int) -> Callable[..., Any]:
+def _moving(seeder: Callable[..., Any], shifts: list[int]) -> Callable[..., Any]:
     return lambda *args, **named: seeder(
-        *_moved(args, shift), **{key: _moved(value, shift) for key, value in named.items()}
+        *_moved(args, shifts[-1]), **{key: _moved(seed, shifts[-1]) for key, seed in named.items()}
     )
 
 

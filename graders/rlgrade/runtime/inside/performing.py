@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from math import inf
 from types import ModuleType
 from typing import Any
@@ -16,10 +16,10 @@ from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import observing
 from rlgrade.runtime.inside.agent import Agent, OutOfTime
 from rlgrade.runtime.inside.observing import Observer, fingerprint
-from rlgrade.runtime.recipes.building import Builder, invoke
+from rlgrade.runtime.recipes.building import Builder, invoke, with_parameters
 from rlgrade.runtime.recipes.cases import RESULT, Call, Case, Outcome
 from rlgrade.runtime.recipes.describing import TooLarge, look_up
-from rlgrade.runtime.recipes.model import Path, walk
+from rlgrade.runtime.recipes.model import Path, Recipe, walk
 from rlgrade.runtime.recipes.packing import as_text, from_text
 
 MAX_TEXT = 1_800_000  # characters of one outcome. A reply holds twice as many
@@ -107,14 +107,10 @@ class Trial:
         case, builder, names = self.case, self.builder, vars(self.nb)
         if case.seed is not None:
             seeding.reseed(case.seed)
-        supplied = case.context | case.globals
-        # A constructor may read globals, so those that need none go first.
-        for name in sorted(supplied, key=lambda name: _needs_calls(supplied[name])):
-            if _needs_calls(supplied[name]) and "torch" in sys.modules:
-                builder.instances_first(case)
-            names[name] = builder(supplied[name])
-        if "torch" in sys.modules:
-            builder.instances_first(case)
+        for name, recipe in _building_order(case):
+            value = builder(recipe)
+            if name:
+                names[name] = value
         self.roots = builder.arguments(case.call)
         for world in builder.worlds if case.step_limit else ():
             _limit_episodes(world, case.step_limit)
@@ -186,7 +182,7 @@ class Trial:
     def _leaves(self) -> dict[Path, Any]:
         """The tensors that can have a gradient, each by its first path in the case."""
         if len(self.leaves) != len(built := self.builder.leaves):
-            nodes = walk(self.case, lambda node: getattr(node, "kind", "") != "optimizer")
+            nodes = _tensors(self.case)
             self.leaves = {path: built[id(node)] for path, node in nodes if id(node) in built}
         return self.leaves
 
@@ -210,6 +206,22 @@ def _limit_episodes(world: Any, limit: int) -> None:
     vars(world).update(reset=reset, step=step)
 
 
+@lru_cache(maxsize=256)
+def _building_order(case: Case) -> list[tuple[str, Recipe]]:
+    """A constructor may read globals, so those that need none go first."""
+    supplied = case.context | case.globals
+    late = {name: recipe for name, recipe in supplied.items() if _needs_calls(recipe)}
+    early = [pair for pair in supplied.items() if pair[0] not in late]
+    networks = with_parameters(case) if "torch" in sys.modules else []
+    return [*early, *(("", network) for network in networks), *late.items()]
+
+
+@lru_cache(maxsize=256)
+def _tensors(case: Case) -> list[tuple[Path, Recipe]]:
+    nodes = walk(case, lambda node: getattr(node, "kind", "") != "optimizer")
+    return [(path, node) for path, node in nodes if getattr(node, "kind", "") == "tensor"]
+
+
 def _needs_calls(recipe: Any) -> bool:
     kinds = {"instance", "returned", "optimizer"}
     nodes = walk(recipe, lambda node: getattr(node, "kind", "") != "world")
@@ -217,18 +229,21 @@ def _needs_calls(recipe: Any) -> bool:
 
 
 @contextmanager
-def limited(seconds: float) -> Iterator[None]:
-    """One case's limit, inside that of the whole request. It strikes again if it is caught."""
+def limited(seconds: float) -> Iterator[Callable[[], object]]:
+    """One case's limit, inside that of the whole request. It strikes again if it is caught.
+
+    Provides a function that starts the time afresh.
+    """
     if sys.platform == "win32":
-        yield
+        yield lambda: None
         return
 
     def interrupt(*_: object) -> None:
         raise _TooSlow
 
     signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, seconds, 0.2)
+    (restart := partial(signal.setitimer, signal.ITIMER_VIRTUAL, seconds, 0.2))()
     try:
-        yield
+        yield restart
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)

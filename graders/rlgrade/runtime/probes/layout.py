@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 FORMS = "array", "lists", "rows", "dicts", "pairs"
+
+_cells = cache(lambda grid: list(np.ndindex(grid)))  # an adapter makes a layout for every call
 
 
 class Layout:
@@ -29,7 +32,7 @@ class Layout:
     ) -> None:
         if form not in FORMS:
             raise ValueError(f"`form` must be one of {FORMS}, not {form!r}")
-        states = list(np.ndindex(grid)) if grid else states
+        states = _cells(tuple(grid)) if grid else states
         self.states: Sequence[Any] = range(states) if isinstance(states, int) else states
         self.actions: Sequence[Any] = range(actions) if isinstance(actions, int) else actions
         self.form, self.grid, self.sparse = form, grid, sparse
@@ -53,10 +56,9 @@ class Layout:
 
     def table(self, Q: Any) -> Any:
         """Return an array of action values in the course's form, with zeros for further states."""
-        is_array = self.form in ("array", "lists")
-        array = np.zeros((max(len(Q), len(self.states) if is_array else 0), len(Q[0])))
-        array[: len(Q)] = Q
-        if is_array:
+        array = np.array(Q, dtype=float, order="C")
+        if self.form in ("array", "lists"):
+            array.resize((max(len(Q), len(self.states)), len(Q[0])), refcheck=False)
             array = array.reshape(*self.grid, -1) if self.grid else array
             return array if self.form == "array" else array.tolist()
         rows = {self.state(number): row for number, row in enumerate(array)}

@@ -43,7 +43,8 @@ def setting(nb: Any, /, **values: Any) -> Iterator[None]:
     names = vars(nb)
     # Only a float's identity shows where it came from.
     moved = {id(names[n]): value for n, value in values.items() if type(names.get(n)) is float}
-    values = {n: moved[id(old)] for n, old in names.items() if id(old) in moved} | values
+    if moved:
+        values = {n: moved[id(old)] for n, old in names.items() if id(old) in moved} | values
     before = {name: names[name] for name in values if name in names}
     defaults = {each: each.__defaults__ for each in (_functions(nb) if moved else ())}
     names.update(values)
@@ -79,11 +80,12 @@ def only_read(*values: Any) -> Iterator[None]:
 def contents(value: Any) -> Any:
     """Return what tells whether a value has changed."""
     if isinstance(value, dict):  # merely reading a default dictionary adds zeros to it
-        found = {key: contents(item) for key, item in value.items()}
-        return {key: item for key, item in found.items() if item}
+        return {k: c for k, v in value.items() if (c := v if type(v) is float else contents(v))}
     if isinstance(value, np.ndarray):
-        return bool(value.any()) and value.tobytes()
-    return list(map(contents, value)) if isinstance(value, list | tuple) else value
+        return bool((data := value.tobytes()).strip(b"\0")) and data
+    if isinstance(value, list | tuple):
+        return [item if type(item) is float else contents(item) for item in value]
+    return value
 
 
 def dense(P: Any) -> tuple[Any, Any]:

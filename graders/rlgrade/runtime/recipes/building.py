@@ -58,17 +58,21 @@ class Builder:
             return self.built[id(recipe)]
         if kind is list:
             self.keep(recipe, items := list[Any]())
-            items += map(self, recipe)
+            items += recipe if ATOMS.issuperset(map(type, recipe)) else map(self, recipe)
             return items
         if kind is dict:
-            self.keep(recipe, table := dict[Any, Any]())
-            table.update(zip(map(self, recipe), map(self, recipe.values()), strict=True))
-            return table
+            return self._fill(self.keep(recipe, {}), recipe)
         if kind is set:
             return self.keep(recipe, set(map(self, recipe)))
         if kind is Made:
             return self.keep(recipe, getattr(self, f"_{recipe.kind}")(recipe))
         return self.keep(recipe, recipe.copy()) if kind is np.ndarray else recipe
+
+    def _fill(self, table: Any, items: dict[Any, Recipe]) -> Any:
+        for key, item in items.items():
+            is_number = type(item) in ATOMS  # as most are, so a call for each would tell
+            table[key if type(key) in ATOMS else self(key)] = item if is_number else self(item)
+        return table
 
     def find(self, name: str) -> Any:
         return look_up(self.nb, name)
@@ -77,12 +81,6 @@ class Builder:
         self.built[id(recipe)] = value
         self._recipes.append(recipe)  # so that its id lasts
         return value
-
-    def instances_first(self, recipe: Recipe) -> None:
-        """They make their own parameters, to which an optimiser beside them may refer."""
-        for _, node in walk(recipe, lambda node: getattr(node, "kind", "") != "world"):
-            if isinstance(node, Made) and node.kind == "instance" and node.parts.get("weights"):
-                self(node)
 
     def arguments(self, call: Call) -> dict[str, Any]:
         return {name: self(recipe) for name, recipe in call.arguments.items()}
@@ -125,11 +123,12 @@ class Builder:
         table = self.keep(recipe, kind.__new__(kind))
         if "default" in recipe.parts:
             table.default_factory = lambda: self._afresh(recipe.parts["default"])
-        for key, value in recipe.parts["items"].items():
-            table[self(key)] = self(value)
+        self._fill(table, recipe.parts["items"])
         return with_attributes(table, self(recipe.facts.get("attributes", {})))
 
     def _afresh(self, recipe: Recipe) -> Any:
+        if type(recipe) in ATOMS:
+            return recipe
         builder = copy(self)
         builder.built, builder._recipes = {}, []
         return builder(recipe)
@@ -271,10 +270,16 @@ class Builder:
         return Unbuilt(recipe.name)
 
 
+def with_parameters(recipe: Recipe) -> list[Made]:
+    """Return the instances to build first, since an optimiser may refer to their parameters."""
+    nodes = (node for _, node in walk(recipe, lambda node: getattr(node, "kind", "") != "world"))
+    return [n for n in nodes if getattr(n, "kind", "") == "instance" and n.parts.get("weights")]
+
+
 def built(nb: ModuleType, text: str) -> Any:
     """Return a fresh value from `as_text(recipe)`."""
     builder, recipe = Builder(nb), _recipe(text)
-    builder.instances_first(recipe)
+    builder(with_parameters(recipe))
     return builder(recipe)
 
 
@@ -282,6 +287,8 @@ _recipe = lru_cache(maxsize=16)(from_text)
 
 
 def invoke(function: Callable[..., Any], arguments: dict[str, Any], positional: int) -> Any:
+    if positional >= len(arguments):
+        return function(*arguments.values())
     pairs = list(arguments.items())
     return function(*(value for _, value in pairs[:positional]), **dict(pairs[positional:]))
 

@@ -1,10 +1,12 @@
 """Run plans, and answer with the distinct views that they gave."""
 
+import pickle
 import random
 import sys
 import time
-from contextlib import ExitStack
-from math import inf
+import zlib
+from base64 import b64decode
+from contextlib import ExitStack, nullcontext
 from types import ModuleType
 from typing import Any
 
@@ -29,7 +31,6 @@ from rlgrade.runtime.inside.sampling.plans import (
     Plan,
     Reply,
     Request,
-    Script,
     View,
 )
 from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, deal, making
@@ -45,7 +46,7 @@ from rlgrade.runtime.recipes.building import invoke
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import TooLarge
 from rlgrade.runtime.recipes.model import at, walk
-from rlgrade.runtime.recipes.packing import as_text, from_text
+from rlgrade.runtime.recipes.packing import as_text
 
 MAX_CELLS = 2_000_000
 MAX_BUNDLES = 4
@@ -59,10 +60,7 @@ def sample(nb: ModuleType, fields: dict[str, Any]) -> list[str] | None:
     if request.text:
         for key in list(_bundles)[: 1 - MAX_BUNDLES]:
             del _bundles[key]
-        lens, plans = from_text(request.text, inf)
-        for plan in plans:
-            plan["script"] = plan["script"] and Script(**plan["script"])
-        _bundles[request.bundle] = Lens(**lens), [Plan(**plan) for plan in plans]
+        _bundles[request.bundle] = pickle.loads(zlib.decompress(b64decode(request.text)))
     if request.bundle not in _bundles:
         return None
     texts: list[str] = []
@@ -93,12 +91,21 @@ class _Job:
         reply, names = self.reply, vars(self.nb)
         numbers: dict[tuple[Any, ...], int] = {}
         before, started = names.copy(), time.process_time()
-        ends: list[float] = []
+        ends, shifts = list[float](), random.Random(seed)
         seeding.reseed(seed)
         self.chooser.rng.seed(seed)
         try:
-            with patched(self.nb, self.request.patches, self.chooser), undrawn():
+            with (
+                patched(self.nb, self.request.patches, self.chooser),
+                undrawn(),
+                other_luck(seed) if self.lens.reseeds else nullcontext() as shift_seeds,
+                learning.even_strides() as self.steps,
+                limited(self.request.seconds) as restart_clock,
+            ):
                 for self.chooser.turn in range(runs):
+                    restart_clock()
+                    if shift_seeds:
+                        shift_seeds(shifts.getrandbits(30))
                     view = self._viewed()
                     reply.draws.append(numbers.setdefault(tuple(view.items()), len(numbers)))
                     ends.append(time.process_time())
@@ -117,12 +124,11 @@ class _Job:
 
     def _viewed(self) -> View:
         is_late = self.plan.pure and self.chooser.turn >= WATCHED
-        with limited(self.request.seconds):
-            last = len(self.plan.case.then)
-            if is_late and not any(path[:2] == (last, CHANGED) for path in self.was):
-                return self.run.again()
-            self.run: _Run = _Run(self)
-            return self.run.whole()
+        last = len(self.plan.case.then)
+        if is_late and not any(path[:2] == (last, CHANGED) for path in self.was):
+            return self.run.again()
+        self.run: _Run = _Run(self)
+        return self.run.whole()
 
     def _tabulate(self, views: list[tuple[Any, ...]]) -> None:
         reply = self.reply
@@ -152,11 +158,9 @@ class _Run(Trial):
         job, plan = self.job, self.job.plan
         is_first = not job.reply.draws
         with ExitStack() as stack:
-            if self.lens.reseeds:
-                stack.enter_context(other_luck(random.getrandbits(30)))
             function, given = self._start(), dict(self.roots)
             playing = self._prepare_worlds(stack)
-            self.steps = stack.enter_context(learning.even_strides())
+            job.steps.clear()  # of the building
             luck = is_first and observing.luck(self.builder.rngs)
             for _ in range(1 + plan.twice):
                 self._call(function, self.case.call, given, given)
@@ -166,7 +170,7 @@ class _Run(Trial):
                 self._call(self._method(owner, call), call, arguments, watched)
         if is_first:
             job.reply.drew = luck != observing.luck(self.builder.rngs)
-            job.reply.stepped = len(self.steps)
+            job.reply.stepped = len(job.steps)
         if playing:
             playing.add_acts(Snapshot(self.case), self.view)
         return self.view
@@ -227,7 +231,7 @@ class _Run(Trial):
         if self._is_designed(function):
             result = invoke(function, arguments, call.positional)
         self._see(result, call, before)
-        if not self.steps and (new := observing.stored_gradients(leaves)).keys() - had_gradients:
+        if not job.steps and (new := observing.stored_gradients(leaves)).keys() - had_gradients:
             learning.add_gradients(new, (self.calls, GRADIENT, -1), self.view, scaled=True)
         after = state()
         for name in before.keys() & after.keys():

@@ -102,10 +102,13 @@ class Snapshot:
         return self(tensor.detach().to_dense().double().numpy())
 
     def _table(self, table: Mapping[Any, Any], depth: int) -> dict[Any, Any]:
-        entries = {_key(key): self(value, depth) for key, value in table.items()}
+        entries = {
+            key if type(key) is int else _key(key): v if type(v) is float else self(v, depth)
+            for key, v in table.items()
+        }
         if isinstance(table, defaultdict) and table.default_factory and depth:
             with suppress(Exception):  # merely reading such a table adds its default
-                if np.any(default := self(table.default_factory(), 1)):
+                if np.count_nonzero(default := self(table.default_factory(), 1)):
                     return {k: v for k, v in entries.items() if not np.array_equal(v, default)}
         return entries
 
@@ -136,6 +139,8 @@ class Snapshot:
 
 
 def _key(key: Any) -> Any:
+    if type(key) is tuple and NUMBERS.issuperset(map(type, key)):
+        return key
     if isinstance(key, tuple):
         return tuple(map(_key, key))
     if isinstance(key, np.generic | Enum):
@@ -165,7 +170,7 @@ def flatten(data: Any, path: Path, view: View, *, sized: bool = True) -> None:
             _measure(data.shape, path, view)
         if np.count_nonzero(data) > MAX_PATHS:
             raise TooLarge
-        for index, number in zip(np.argwhere(data).tolist(), data[data != 0].tolist(), strict=True):
+        for index, number in zip(_indices(data), data[data != 0].tolist(), strict=True):
             view[(*path, *index)] = float(number)
     elif kind is list or kind is np.ndarray:
         if sized:
@@ -182,6 +187,11 @@ def flatten(data: Any, path: Path, view: View, *, sized: bool = True) -> None:
             view[(*path, SYMBOL, str(member)[:200])] = 1
 
 
+def _indices(array: Any) -> Iterator[Path]:
+    """Yield the places that are not zero, several times as fast as `np.argwhere`."""
+    return zip(*(axis.tolist() for axis in array.nonzero()), strict=True)
+
+
 def _measure(shape: tuple[int, ...], path: Path, view: View) -> None:
     if shape:
         view[(*path, LENGTH)] = shape[0] + 1
@@ -192,16 +202,19 @@ def _measure(shape: tuple[int, ...], path: Path, view: View) -> None:
 def differ(before: Any, after: Any, path: Path, view: View, was: View, sized: bool = True) -> None:
     """Add what has changed to `view`, and what it was before to `was`."""
     kind = type(before) if type(before) is type(after) else None
-    if kind is np.ndarray and before.shape == after.shape:
+    if kind is float and abs(before) + abs(after) < 1e300:
+        if before != after:
+            view[path], was[path] = after - before, before
+    elif kind is np.ndarray and before.shape == after.shape:
         moved = (before != after) & ((before == before) | (after == after))
         if np.count_nonzero(moved) > MAX_PATHS:
             raise TooLarge
-        for index in map(tuple, np.argwhere(moved).tolist()):
-            differ(before[index].item(), after[index].item(), (*path, *index), view, was)
+        for index in _indices(moved):
+            differ(before.item(index), after.item(index), (*path, *index), view, was)
     elif kind is dict or kind is Fields:
         for key in before | after:
             old, new = before.get(key, NOTHING), after.get(key, NOTHING)
-            if type(old) not in NUMBERS or type(new) not in NUMBERS or old != new:
+            if not _is_same(old, new):
                 differ(old, new, _below(path, key), view, was, sized and kind is Fields)
     elif kind is list and len(before) == len(after):
         pairs = () if _starts_with(after, before) else zip(before, after, strict=True)
@@ -218,6 +231,16 @@ def differ(before: Any, after: Any, path: Path, view: View, was: View, sized: bo
         for place in olds | news:
             if change := news.get(place, 0) - olds.get(place, 0):
                 view[place], was[place] = change, olds.get(place, 0)
+
+
+def _is_same(old: Any, new: Any) -> bool:
+    """A quick look, which may miss that they are."""
+    if type(old) is not type(new):
+        return False
+    if type(old) is np.ndarray:
+        return bool((old.shape, old.dtype, old.tobytes()) == (new.shape, new.dtype, new.tobytes()))
+    is_row = type(old) is dict and NUMBERS.issuperset(map(type, [*old.values(), *new.values()]))
+    return bool((is_row or type(old) in NUMBERS) and old == new)
 
 
 def _starts_with(items: list[Any], start: list[Any]) -> bool:
