@@ -28,7 +28,7 @@ class Parameter(Struct, frozen=True):
 class Sample(Struct):
     case: Any
     origin: Literal["notebook", "earlier", "improvised"]
-    seconds: float = 0.0  # that the call took
+    seconds: float = 0.0  # that the call took, as estimated from the code that it went through
     loops: list[tuple[int, int]] = []  # its long ones: the rounds planned and made
     is_lazy: bool = False  # it gave a generator, whose time is not known
 

@@ -13,9 +13,10 @@ from rlgrade.runtime.recipes.model import Path, at, replaced, walk
 from rlgrade.runtime.recipes.packing import pack
 from rlgrade.runtime.recipes.plan import Sample
 
-QUICK = 0.04  # seconds that a call should take
-SLOWEST = 2.0  # that one may take
-SECONDS = 2.5  # for all the calls of one name, once a few have worked
+QUICK = 0.04  # estimated seconds that a call should take
+SECONDS = 1.5  # that all the calls of one name should, once a few have worked
+SLOWEST = 2.0  # measured seconds that one may take
+MOST_STEPS = 10_000  # of a call, beyond which its episodes are cut
 ENOUGH = 3
 STEP_LIMIT = 60  # of an episode, where an untrained learner takes too long to end one
 LAZY_ROUNDS = 30  # that are taken to fit, for a generator
@@ -34,12 +35,13 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
         working = None
-        for case, budgets in _versions(sample):
+        for case, budgets, seconds in _versions(sample):
             if (packed := pack(case)) in seen:
                 break
             seen.add(packed)
+            may_limit = not limit and _has(case, "world")
             case, outcome = _tried(student, replace(case, step_limit=limit))
-            if _is_late(outcome) and not limit and _has(case, "world"):
+            if may_limit and (_is_late(outcome) or outcome.env_steps > MOST_STEPS):
                 case, outcome = _tried(student, replace(case, step_limit=(limit := STEP_LIMIT)))
             failure = failure or outcome.failure
             if _is_late(outcome):
@@ -47,7 +49,7 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
                 found.budgets |= budgets
                 spent += SLOWEST
                 break
-            spent += outcome.seconds + sum(later.seconds for later in outcome.then)
+            spent += seconds
             if not outcome.failure:
                 is_idle = _is_idle(case, outcome)
                 working = working if working and is_idle else (case, outcome, budgets)
@@ -92,11 +94,11 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
     return case, outcome
 
 
-def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
-    """Return the case with smaller counts of episodes or steps, the likeliest to work first."""
+def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
+    """Return the case with fewer episodes or steps, and its seconds, the likeliest first."""
     case = sample.case
     if (sample.seconds <= QUICK and not sample.is_lazy) or not (budgets := _budgets(sample)):
-        return [(case, set())]
+        return [(case, set(), sample.seconds)]
     path = budgets[0]
     planned = at(case, path)
     done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
@@ -104,9 +106,10 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path]]]:
     first = next(count for least, count in LADDER if fitting >= least)
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
     counts = dict.fromkeys(min(max(count, first), planned) for count in (first, 10, 100, done))
-    versions = [(replaced(case, {path: count}), {path}) for count in sorted(counts)]
+    each = QUICK / fitting
+    versions = [(replaced(case, {path: n}), {path}, n * each) for n in sorted(counts)]
     if len(budgets) > 1:
-        versions.append((replaced(case, dict.fromkeys(budgets, 10)), set(budgets)))
+        versions.append((replaced(case, dict.fromkeys(budgets, 10)), set(budgets), QUICK))
     return versions
 
 

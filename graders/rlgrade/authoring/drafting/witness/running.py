@@ -12,13 +12,14 @@ from rlgrade.authoring.drafting.witness.solution import Solution
 from rlgrade.errors import GraderError
 from rlgrade.notebook.members import called
 from rlgrade.runtime.inside.messages import Fault
+from rlgrade.runtime.inside.watching.effort import SLOWER
 from rlgrade.runtime.kernel.scopes import Scope
 from rlgrade.runtime.recipes.packing import from_text
 from rlgrade.runtime.recipes.plan import Account, Plan, Sample
 
 SETUP = "from rlgrade.runtime.inside.watching import report"
-# The seconds that a statement's loops get: if it may show a name that nothing has called yet, if
-# it may show more of another, and otherwise.
+# The estimated seconds that a statement's loops get: if it may show a name that nothing has called
+# yet, if it may show more of another, and otherwise.
 WAITING, SHOWING, IDLE = 0.8, 0.25, 0.15
 PATIENCE = 5  # times as long, on a second run, for names that training calls only late
 STATEMENT_SECONDS = 20  # for one that has no loop to cut
@@ -92,7 +93,7 @@ class Run:
             request = (
                 f"report.run({index}, {item.place!r}, {item.line}, {item.source!r}, {seconds})"
             )
-            if fault := self._try(request, STATEMENT_SECONDS)[1]:
+            if fault := self._try(request, STATEMENT_SECONDS + 2 * SLOWER * seconds)[1]:
                 if fault.kind != "SystemExit" or fault.text not in ("", "0", "None", "False"):
                     self.faults[index] = fault  # whereas a script may well end with `sys.exit()`
                 if self._is_lost():
@@ -105,7 +106,7 @@ class Run:
 
     def make_up_calls(self, name: str) -> None:
         self.say(f"Nothing calls {name}: trying calls of its own")
-        self._try(f"report.make_up_calls({name!r})", STATEMENT_SECONDS / 2)
+        self._try(f"report.make_up_calls({name!r})", STATEMENT_SECONDS)
         if self._is_lost():
             raise Lost
 

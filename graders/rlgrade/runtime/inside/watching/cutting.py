@@ -4,35 +4,34 @@ A loop ends between two rounds, so the code after it still gets the table or age
 """
 
 import ast
-import time
 from collections.abc import Iterable, Iterator, Sized
 from itertools import count, repeat
 from typing import Any
 
+from rlgrade.runtime.inside.watching.effort import Charging, Effort
+
 LIMITED = "__limited__"  # a built-in name while the solution is recorded
 FEW = 12  # a loop over so few settings is spared at first, since each shows other calls
-NOTEWORTHY = 0.02  # seconds
+NOTEWORTHY = 0.02  # seconds, like all times here as `Effort` estimates them
+ROUND = 1e-6
+FOR_SETUP = 8.0  # in the whole notebook
 _sites = count()
 
 
 class Cutter:
-    def __init__(self) -> None:
+    def __init__(self, effort: Effort, running: list[str]) -> None:
+        self.effort, self.running = effort, running  # the graded names whose calls are under way
         self.loops: list[tuple[int, int]] = []  # of long ones: the rounds planned and made
         self.has_cut = False
         self._allowance = self._started = 0.0
-        self._cpu = self._sampled = 0.0
+        self._spare = FOR_SETUP
         self._whole: set[int] = set()  # the loops that have run to their end in this statement
         self._cut_at: dict[tuple[int, int], int] = {}
 
-    def now(self) -> float:
-        """Return the CPU time, which is too dear to ask for in every round."""
-        if (wall := time.perf_counter()) - self._sampled > 0.002:
-            self._sampled, self._cpu = wall, time.process_time()
-        return self._cpu
-
     def allow(self, seconds: float) -> None:
         """Start on a statement. After so long its loops get less and less time."""
-        self._allowance, self._started = seconds, self.now()
+        self.effort.restart()
+        self._allowance, self._started = seconds, self.effort.now()
         self.loops.clear()
         self._whole.clear()
         self._cut_at.clear()
@@ -43,25 +42,36 @@ class Cutter:
         return self._rounds(site, iter(repeat(None) if items is None else items), planned)
 
     def _rounds(self, site: int, items: Iterator[Any], planned: int) -> Iterator[Any]:
-        started, done = self.now(), 0
+        effort, spare, origin = self.effort, self._spare, self._started
+        started, events, done, age = effort.now(), effort.events, 0, 0.0
         # Runs of one loop are often stacked in an array, so they keep to one length.
         last = self._cut_at.get((site, planned)) if planned else None
         for item in items:
             yield item
             done += 1
-            age = self.now() - started
+            effort.seconds += ROUND
+            age = effort.now() - started
             if done == last or (
-                age > NOTEWORTHY and done != planned and self._ends(site, planned, age)
+                age > NOTEWORTHY
+                and done != planned
+                and (age > spare or not self._is_setup(events))
+                and self._ends(site, planned, age)
             ):
                 self._cut_at[site, planned], self.has_cut = done, True
                 break
         else:
             self._whole.add(site)
-        if self._cpu - started > NOTEWORTHY and len(self.loops) < 1000:
+        if age > self._allowance and self._is_setup(events):
+            self._spare, self._started = spare - age, origin + age
+        if age > NOTEWORTHY and len(self.loops) < 1000:
             self.loops.append((planned, done))
 
+    def _is_setup(self, events: int) -> bool:
+        """Such a loop may fill a world's table, and half of one is no use."""
+        return events == self.effort.events and not self.running
+
     def _ends(self, site: int, planned: int, age: float) -> bool:
-        spent = (self._cpu - self._started) / self._allowance
+        spent = (self.effort.seconds - self._started) / self._allowance
         if 0 < planned <= FEW:
             return spent > 2
         if planned and (site in self._whole or (site, planned) in self._cut_at):
@@ -74,6 +84,11 @@ def _length(items: Any) -> int:
         return len(items) if isinstance(items, Sized) else 0
     except (TypeError, OverflowError):
         return 0
+
+
+def instrumented(tree: ast.Module) -> ast.Module:
+    changed: ast.Module = Limiting().visit(Charging().visit(tree))
+    return changed
 
 
 class Limiting(ast.NodeTransformer):

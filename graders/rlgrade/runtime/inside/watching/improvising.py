@@ -39,7 +39,7 @@ class _Improviser:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.is_deep = False  # the object at hand has a network, so a state is a vector
-        self.deadline = recorder.cutter.now() + 3 * SECONDS
+        self.deadline = recorder.effort.now() + 3 * SECONDS
 
     def call(self, name: str) -> None:
         owner, _, method = name.partition(".")
@@ -63,9 +63,9 @@ class _Improviser:
             self._repeat([self._working(getattr(instance, method)), *others], CALLS)
 
     def _repeat(self, calls: list[Maker | None], rounds: int, *, follow: bool = False) -> None:
-        end = self.recorder.cutter.now() + SECONDS
+        end = self.recorder.effort.now() + SECONDS
         for call in list(filter(None, calls)) * rounds:
-            if self.recorder.cutter.now() > end:
+            if self.recorder.effort.now() > end:
                 return
             with suppress(Exception):
                 result = call()
@@ -85,7 +85,7 @@ class _Improviser:
         likeliest = sorted(islice(guesses, 5000), key=lambda guess: sum(n for n, _ in guess))
         for guess in likeliest[:MAX_GUESSES]:
             call = partial(_call, function, [maker for _, maker in guess])
-            if self.recorder.cutter.now() < self.deadline:
+            if self.recorder.effort.now() < self.deadline:
                 with suppress(Exception), self.recorder.paused():
                     call()
                     return call

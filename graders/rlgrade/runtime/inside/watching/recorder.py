@@ -14,7 +14,8 @@ from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import pytorch
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.scope import FLAGS
-from rlgrade.runtime.inside.watching.cutting import LIMITED, Cutter, Limiting
+from rlgrade.runtime.inside.watching.cutting import LIMITED, Cutter, instrumented
+from rlgrade.runtime.inside.watching.effort import SPEND, Effort
 from rlgrade.runtime.inside.watching.inputs import Inputs
 from rlgrade.runtime.inside.watching.lives import Lives
 from rlgrade.runtime.inside.watching.memory import Life, Making, Memory, Passed, passed
@@ -26,6 +27,7 @@ from rlgrade.runtime.recipes.plan import Plan, Sample
 
 DESCRIBING_SHARE = 0.4  # of a statement's time, beyond a first tenth of a second for each name
 GLIMPSING = 0.06  # seconds of that tenth, for calls that are kept only if they end in a new way
+WATCHING, A_CASE, A_UNIT = 5e-6, 1e-4, 1e-8  # the seconds that a call, and describing it, take
 LIVES_AT_A_TIME = 3
 QUICK = 0.005  # seconds, in which a function that returns a function is only a factory
 
@@ -42,10 +44,11 @@ class Watched:
 
 class Recorder:
     def __init__(self, nb: ModuleType, plan: Plan) -> None:
-        self.nb, self.agent, self.cutter = nb, Agent.running, Cutter()
+        self.nb, self.agent, self.effort = nb, Agent.running, Effort()
         self.memory = Memory(nb, plan, self.agent.folder)
         self.watched: dict[str, list[Watched]] = {name: [] for name in plan.names}
         self.running: list[str] = []
+        self.cutter = Cutter(self.effort, self.running)
         self.lives = Lives(self.memory, self.running)
         self.lives.on_entry = self._entered
         self.origin: Literal["notebook", "improvised"] = "notebook"
@@ -54,14 +57,14 @@ class Recorder:
         self._later_counts: dict[Any, int] = {}
         self._life_cases: dict[int, Kept] = {}
         self._started = 0.0
-        vars(builtins)[LIMITED] = self.cutter.limited
-        self.agent.scope.rewrite = Limiting().visit
+        vars(builtins).update({LIMITED: self.cutter.limited, SPEND: self.effort.spend})
+        self.agent.scope.rewrite = instrumented
 
     def run(self, index: int, place: str, line: int, source: str, seconds: float) -> None:
         tree = ast.increment_lineno(ast.parse(source, place), line - 1)
         self.memory.trees.setdefault(place, []).append(tree)
         self.agent.places.add(place)
-        code = compile(Limiting().visit(deepcopy(tree)), place, "exec", FLAGS, dont_inherit=True)
+        code = compile(instrumented(deepcopy(tree)), place, "exec", FLAGS, dont_inherit=True)
         seeding.reseed(index, keep_own=True)
         pytorch.expect(source)
         with self.statement(index, seconds):
@@ -69,8 +72,8 @@ class Recorder:
 
     @contextmanager
     def statement(self, index: int, seconds: float) -> Iterator[None]:
-        self.memory.statement, self._started = index, self.cutter.now()
         self.cutter.allow(seconds)
+        self.memory.statement, self._started = index, self.effort.now()
         for versions in filter(None, self.watched.values()):
             versions[-1].spent = 0.0
         try:
@@ -133,12 +136,12 @@ class Recorder:
             if not kind and watched.sampler.is_curious and watched.spent < GLIMPSING:
                 glimpsed = self._keep(name, watched, ("glimpse", watched.sampler.total), given)
             self.running.append(name)
-            started, loops = self.cutter.now(), len(self.cutter.loops)
+            started, loops = self.effort.now(), len(self.cutter.loops)
             try:
                 result = function(*args, **kwargs)
             finally:
                 self.running.pop()
-                seconds = self.cutter.now() - started
+                seconds = self.effort.now() - started
                 if kept:
                     kept.sample.seconds, kept.sample.loops = seconds, self.cutter.loops[loops:]
             if kept or glimpsed:
@@ -156,20 +159,21 @@ class Recorder:
         return any(kept.sample.seconds < QUICK for kept in watched.sampler.kept)
 
     def _entered(self, name: str) -> None:
+        self.effort.spend(WATCHING, is_event=True)
         if self.watched.get(name):
             for caller in self.running:
                 if caller != name and self.watched.get(caller):
                     self.watched[caller][-1].calls.add(name)
 
     def _wanted(self, watched: Watched, given: Passed) -> Any:
-        now = self.cutter.now()
+        now = self.effort.now()
         kind = watched.sampler.wants(self.memory.statement, given.arguments.values())
         return kind if watched.spent < 0.1 + (now - self._started) * DESCRIBING_SHARE else None
 
     def _keep(
         self, name: str, watched: Watched, kind: Any, given: Passed, life: Life | None = None
     ) -> Kept | None:
-        inputs, started = Inputs(self.memory), self.cutter.now()
+        inputs = Inputs(self.memory)
         if self.origin == "notebook":
             self.last_passed |= given.arguments
         try:
@@ -184,7 +188,8 @@ class Recorder:
             )
             return None
         finally:
-            watched.spent += self.cutter.now() - started
+            self.effort.spend(seconds := A_CASE + A_UNIT * inputs.size)
+            watched.spent += seconds
         watched.sampler.kept.append(kept := Kept(Sample(case, self.origin), kind, inputs.size))
         return kept
 
