@@ -20,17 +20,17 @@ MAX_POINTS = 120
 NODE_WIDTH, NODE_HEIGHT = 76, 44
 
 
-def draw(picture: Picture) -> Layout | None:
+def draw(picture: Picture, yours: str = "Yours") -> Layout | None:
     """Return what the picture's macro needs, or None if it is empty or too large to read."""
     match picture:
         case Frequencies():
             return _frequencies(picture)
         case Grid():
-            return _grid(picture)
+            return _grid(picture, yours)
         case Graph():
-            return _graph(picture)
+            return _graph(picture, yours)
         case Update():
-            return _update(picture)
+            return _update(picture, yours)
         case Walk():
             return walks.layout(picture)
         case Band():
@@ -116,19 +116,21 @@ def _states(table: Values, optimal: Values, states: int, actions: int) -> list[L
     ]
 
 
-def _panels(picture: Grid | Graph, states: int, actions: int) -> list[tuple[str, list[Layout]]]:
+def _panels(
+    picture: Grid | Graph, yours: str, states: int, actions: int
+) -> list[tuple[str, list[Layout]]]:
     return [
         (title, _states(table, picture.optimal, states, actions))
-        for title, table in (("Yours", picture.theirs), ("Optimal (Q*)", picture.optimal))
+        for title, table in ((yours, picture.theirs), ("Optimal (Q*)", picture.optimal))
     ]
 
 
-def _grid(picture: Grid) -> Layout | None:
+def _grid(picture: Grid, yours: str) -> Layout | None:
     rows, columns = len(picture.tiles), max(map(len, picture.tiles), default=0)
     if not 0 < columns <= MAX_SIDE or rows > MAX_SIDE:
         return None
     tiles = "".join(row.ljust(columns) for row in picture.tiles)
-    panels = _panels(picture, len(tiles), len(picture.arrows))
+    panels = _panels(picture, yours, len(tiles), len(picture.arrows))
     for _, states in panels:
         for index, (state, tile) in enumerate(zip(states, tiles, strict=True)):
             state["row"], state["column"] = divmod(index, columns)
@@ -137,7 +139,7 @@ def _grid(picture: Grid) -> Layout | None:
     return {"kind": "grid", "rows": rows, "columns": columns, "panels": panels}
 
 
-def _graph(picture: Graph) -> Layout | None:
+def _graph(picture: Graph, yours: str) -> Layout | None:
     size = len(picture.names)
     if not 0 < size <= MAX_NODES:
         return None
@@ -147,7 +149,7 @@ def _graph(picture: Graph) -> Layout | None:
     for place, node in enumerate(_ring(size, edges)):
         angle = 2 * math.pi * place / size
         spots[node] = radius * math.sin(angle), -radius * math.cos(angle)
-    panels = _panels(picture, size, size)
+    panels = _panels(picture, yours, size, size)
     for _, states in panels:
         for node, state in enumerate(states):
             moves = [] if len(state["actions"]) == size else state["actions"]  # all tied: no choice
@@ -184,8 +186,8 @@ def _arrow(start: tuple[float, float], end: tuple[float, float]) -> Layout:
     return {"x": start[0], "y": start[1], "angle": angle, "tail": rim, "tip": distance - rim}
 
 
-def _update(picture: Update) -> Layout:
-    values = {"Before": picture.before, "Textbook": picture.expected, "Yours": picture.actual}
+def _update(picture: Update, yours: str) -> Layout:
+    values = {"Before": picture.before, "Textbook": picture.expected, yours: picture.actual}
     x = _scale(_extent(values.values()), 150, 320)
     # Enough digits to show that the two results differ.
     expected, actual = picture.expected, picture.actual

@@ -21,6 +21,17 @@ _NUMBER = r"(?<![\w.])-?\d+(\.\d+)?"
 UNEXPLAINED = ("The result is not what", "This does not hold")
 
 
+class Voice(NamedTuple):
+    """Evidence speaks to a student, and to a teacher about one."""
+
+    you: str
+    your: str
+    yours: str
+
+
+TO_STUDENT, TO_TEACHER = Voice("you", "your", "yours"), Voice("they", "their", "theirs")
+
+
 class NextStep(NamedTuple):
     question: QuestionResult
     message: str
