@@ -97,12 +97,14 @@ def installers(monkeypatch, versions):
 
     def run(command, **_):
         calls.append(" ".join(command).replace(sys.executable, "python"))
-        if command[0] != "uv":
+        if "--python" not in command:
             versions.update(dict.fromkeys(requirements.names(command[4:]), "2.9"))
-        return subprocess.CompletedProcess(command, command[0] == "uv", "", "")
+        return subprocess.CompletedProcess(command, "--python" in command, "", "")
 
     monkeypatch.setattr(subprocess, "run", run)
-    monkeypatch.setattr(installation.shutil, "which", lambda name: name)
+    monkeypatch.setattr(requirements.shutil, "which", lambda name: name)
+    monkeypatch.setattr(requirements, "find_spec", lambda name: name)
+    monkeypatch.setattr(sys, "platform", "linux")
     return calls
 
 
@@ -112,6 +114,18 @@ def test_the_first_cell_asks_for_the_cpu_build_and_only_once(requiring, installe
     assert installers == [
         "uv pip install --python python --torch-backend cpu torch>=2",
         "python -m pip install torch>=2",
+    ]
+
+
+def test_without_uv_the_cpu_build_still_comes_first(requiring, installers, monkeypatch):
+    monkeypatch.setattr(requirements.shutil, "which", lambda name: None)
+    with pytest.raises(UsageError, match=r"(?s)install 'uv>=0.8'.* cpu torch\nor, .* GPU"):
+        requiring("torch").require_packages()
+    installation.install_requirements(requiring("torch"))
+    assert installers == [
+        "python -m pip install uv>=0.8",
+        "python -m uv pip install --python python --torch-backend cpu torch",
+        "python -m pip install torch",
     ]
 
 

@@ -1,7 +1,6 @@
 """Install what an assignment requires, and keep its kit in step with the wheel beside it."""
 
 import importlib
-import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -21,11 +20,8 @@ def install_requirements(assignment: Assignment) -> None:
         lacking = [text for text in lacking if requirements.names([text]) != ["torch"]]
     if lacking:
         print(f"Installing {', '.join(lacking)}. This can take some minutes.", flush=True)
-        commands = [requirements.pip_command(lacking)]
-        if shutil.which("uv"):
-            commands.insert(0, requirements.uv_command(lacking))
-        for command in commands:
-            if not (problem := _failure(command)):
+        for commands in requirements.ways_to_install(lacking):
+            if not (problem := next(filter(None, map(_failure, commands)), "")):
                 break
         else:
             print(problem, file=sys.stderr)
@@ -73,5 +69,8 @@ def _pip(wheel: Path, *options: str) -> None:
 
 
 def _failure(command: list[str]) -> str:
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    try:
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    except OSError as error:
+        return str(error)
     return (done.stderr[-2000:] or "It gave no reason.") if done.returncode else ""

@@ -5,6 +5,7 @@ Every command loads this, so the libraries that read versions are imported only 
 
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Collection, Iterable
 from importlib.util import find_spec
@@ -66,9 +67,18 @@ def pip_command(requires: Collection[str]) -> list[str]:
     return [sys.executable, "-m", "pip", "install", *requires]
 
 
-def uv_command(requires: Collection[str]) -> list[str]:
-    build = CPU_BUILD if "torch" in names(requires) else ()
-    return ["uv", "pip", "install", "--python", sys.executable, *build, *requires]
+def ways_to_install(requires: Collection[str]) -> list[list[list[str]]]:
+    """Return the commands of each way, the best first."""
+    build = CPU_BUILD if "torch" in names(requires) and sys.platform == "linux" else ()
+    by_uv = ["uv", "pip", "install", "--python", sys.executable, *build, *requires]
+    by_pip = [pip_command(requires)]
+    if not find_spec("pip"):
+        return [[by_uv]]
+    if not build:
+        return [by_pip]
+    if shutil.which("uv"):
+        return [[by_uv], by_pip]
+    return [[pip_command(["uv>=0.8"]), [sys.executable, "-m", *by_uv]], by_pip]
 
 
 def require(assignment: str, requires: Iterable[str]) -> None:
@@ -76,11 +86,9 @@ def require(assignment: str, requires: Iterable[str]) -> None:
     if not (lacking := unmet(requires)):
         return
     needs = ", and ".join(f"{text}, {why}" for text, why in lacking.items())
-    pip, uv = _typed(pip_command(lacking)), _typed(uv_command(lacking))
-    lines = [f"{assignment} needs {needs}. Run:", f"  {pip if find_spec('pip') else uv}"]
-    if find_spec("pip") and "torch" in names(lacking) and sys.platform == "linux":
-        lines += ["or, for PyTorch's far smaller CPU build:", f"  {uv}"]
-    raise UsageError("\n".join(lines))
+    ways = ("\n".join(f"  {_typed(words)}" for words in way) for way in ways_to_install(lacking))
+    choice = "\nor, for PyTorch's GPU build, which is gigabytes larger:\n".join(ways)
+    raise UsageError(f"{assignment} needs {needs}. Run:\n{choice}")
 
 
 def _typed(words: list[str]) -> str:
