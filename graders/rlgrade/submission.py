@@ -23,6 +23,7 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     execution_count: int | None = None
     images: tuple[Image, ...] = ()
     file: str = ""  # its path, if it is a module of a folder
+    interrupted: bool = False  # its author stopped it. Only the self-check sets this
 
 
 class Submission(Struct, frozen=True):

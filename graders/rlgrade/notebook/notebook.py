@@ -90,6 +90,11 @@ class Notebook:
         """Return its cell's number, or 0 if it lies in a file that a cell runs."""
         return self.script.numbers.get(statement.place, 0)
 
+    def interrupted(self) -> set[int]:
+        """Return the statements of the cells that their author has had to stop."""
+        cells = {number for number, cell in enumerate(self.cells, start=1) if cell.interrupted}
+        return {i for i, item in enumerate(self.statements) if self.cell_of(item) in cells}
+
     def marked_demonstrations(self) -> set[str]:
         """Return the statements in those cells of a master that its author has marked."""
         marked = {

@@ -54,8 +54,9 @@ class Checker:
         left = {q.id: why for q in result.questions if (why := self._left_open(q, waiting))}
         result = replace(result, questions=[q for q in result.questions if q.id not in left])
         questions = list(map(self._judged_part, result.questions))
-        notes = [*left.values(), *self._order(work, result), *self._unanswered(work)]
-        notes += [*self._helpers(work), *result.notes, *self._coverage(work.ids, questions)]
+        notes = [*left.values(), *self._hurried(work, result), *self._order(work, result)]
+        notes += [*self._unanswered(work), *self._helpers(work)]
+        notes += [*result.notes, *self._coverage(work.ids, questions)]
         if result.status == "grader-error":
             notes += [result.problem, *self.advice]
         elif not questions and result.status == "graded":
@@ -138,6 +139,18 @@ class Checker:
             )
         ]
         return [f"No answer was found for: {', '.join(blank)}."] if blank else []
+
+    def _hurried(self, work: Work, result: Result) -> list[str]:
+        """A cell that the student has stopped gets less time than it does in grading."""
+        cells = [f"cell {n}" for n, c in enumerate(work.submission.cells, start=1) if c.interrupted]
+        if not cells or all(question.status == "passed" for question in result.questions):
+            return []
+        limits = self.assignment.settings.limits
+        return [
+            f"You interrupted {' and '.join(cells)}, so a statement there got "
+            f"{limits.call_seconds:g} seconds, and not grading's {limits.statement_seconds:g}. "
+            "If it is only slow, let it run to its end, and check again."
+        ]
 
     def _helpers(self, work: Work) -> list[str]:
         given, files = self.grader.examiner.given_files, work.submission.files

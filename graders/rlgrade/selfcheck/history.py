@@ -32,6 +32,12 @@ class Recorder:
     def __init__(self) -> None:
         self.ids: dict[tuple[int, str], str] = {}  # by an input's number and text
         self.deleted: set[str] = set()
+        self.interrupted: dict[str, bool] = {}  # when each text last ran
+
+    def ended(self, shell: Any, result: Any) -> None:
+        self.note(shell)
+        was_stopped = isinstance(getattr(result, "error_in_exec", None), KeyboardInterrupt)
+        self.interrupted[shell.history_manager.input_hist_raw[-1]] = was_stopped
 
     def note(self, shell: Any) -> None:
         metadata = (getattr(shell, "parent_header", None) or {}).get("metadata") or {}
@@ -52,7 +58,7 @@ def running_shell() -> Any:
 def record(shell: Any) -> Recorder:
     if shell not in _recorders:
         recorder = _recorders[shell] = Recorder()
-        shell.events.register("post_run_cell", lambda *_: recorder.note(shell))
+        shell.events.register("post_run_cell", lambda result: recorder.ended(shell, result))
     _recorders[shell].note(shell)
     return _recorders[shell]
 
@@ -80,7 +86,7 @@ def _from_history(shell: Any) -> Live:
     as_run, latest = [], {}
     for number, source in enumerate(shell.history_manager.input_hist_raw):
         id = recorder.ids.get((number, source))
-        cell = Cell("code", source, number)
+        cell = Cell("code", source, number, interrupted=recorder.interrupted.get(source, False))
         if source and not Notebook([cell]).script.unparsed:  # or else none of it has run
             as_run.append(cell)
         elif id is None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.master import read_work
@@ -31,6 +32,8 @@ def saved_work(path: Path, named: str | None, questions: str | None) -> tuple[As
     if (folder := find(named) if named else recognise_folder(path)) and folder.settings.modules:
         return folder, folder_work(path, folder, questions)
     cells, document = read_saved(path)
+    for index in _interrupted(document):
+        cells[index] = replace(cells[index], interrupted=True)
     beside = Neighbours(path.parent, code_of(cells), path.name)
     assignment = find(named) if named else recognise(cells, _stated(document), beside.sources)
     submission = Submission(path.stem, cells, beside.files)
@@ -57,6 +60,19 @@ def folder_work(path: Path, assignment: Assignment, questions: str | None) -> Wo
         raise UsageError(submission.problem)
     watched = [str(file.source) for file in files if file.name.endswith(".py")]
     return Work(submission, assignment.chosen(questions), [], watched=watched)
+
+
+def _interrupted(document: object) -> list[int]:
+    def was_stopped(cell: object) -> bool:
+        match cell:
+            case {"outputs": [*_, {"ename": "KeyboardInterrupt"}]}:
+                return True
+        return False
+
+    match document:
+        case {"cells": list(cells)}:
+            return [index for index, cell in enumerate(cells) if was_stopped(cell)]
+    return []
 
 
 def _stated(document: object) -> str:

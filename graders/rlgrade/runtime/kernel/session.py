@@ -236,7 +236,9 @@ class Session:
         """A `spare` statement that hangs is interrupted. Any other is left out, in a new kernel."""
         scope = Scope(next(self._numbers), statements, overrides, counted)
         left_out = self._left_out.setdefault(overrides, {})
+        suspects = self.notebook.interrupted()
         limits = dict.fromkeys(spare, self.budget.statement_seconds)
+        limits |= dict.fromkeys(suspects, self.budget.call_seconds)
         lockstep = False
         while True:
             # A statement that hung without edits is left out under edits too.
@@ -268,6 +270,10 @@ class Session:
                 elif is_fresh:  # no student code has run in this kernel
                     raise GraderError(f"The kernel failed: {loss.fault.text}") from loss
                 continue
+            hung = (
+                i for i in suspects & loaded.faults.keys() if loaded.faults[i].code == "timeout"
+            )
+            left_out.update({index: loaded.faults[index] for index in hung})
             faults = scope.faults | loaded.faults | lost
             scope.faults = {index: faults[index] for index in sorted(statements & faults.keys())}
             scope.traces = {i: loaded.traces[i] for i in statements & loaded.traces.keys()}
