@@ -42,6 +42,7 @@ class Recording:
         self.results: dict[bytes, bytes | None] = pickle.loads(data) if data else {}
         self.check = ""
         self.gaps: set[str] = set()  # the checks that, when last run, needed what it lacks
+        self.asked: dict[str, set[bytes | None]] = {}  # by each check, while it is being made
 
     @contextmanager
     def during(self, check: str) -> Iterator[None]:
@@ -59,8 +60,10 @@ class Recording:
         try:
             before = call()
         except (NotRecorded, RecursionError, ValueError):  # the last is for an unset variable
+            self._note(None)
             return compute()
         key = sha256(before.encode()).digest()[:12]
+        self._note(key)
         if self.is_open:
             result = compute()
             with suppress(NotRecorded, pickle.PicklingError, AttributeError, TypeError):
@@ -70,6 +73,14 @@ class Recording:
         else:
             result = pickle.loads(data) if data else withheld
         return recorded(result, key) if callable(result) else result
+
+    def holds_all_of(self, check: str) -> bool:
+        """Whether every result that the check asked for could be recorded."""
+        return all(key and self.results.get(key) is not None for key in self.asked.get(check, ()))
+
+    def _note(self, key: bytes | None) -> None:
+        if self.is_open:
+            self.asked.setdefault(self.check, set()).add(key)
 
     def _keep(self, key: bytes, result: Any, *, is_pure: bool) -> None:
         """A call that works in place, or that has given two results, is marked as unknown."""

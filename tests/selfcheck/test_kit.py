@@ -1,5 +1,8 @@
 """The self-check as a student has it: with recorded results, and no reference or stand-in."""
 
+import io
+from contextlib import redirect_stderr
+
 import pytest
 
 from authored import write
@@ -25,8 +28,13 @@ def offset(x):
     return x + shift  # SOLUTION
 
 shift = 3  # SOLUTION
+
+# %%
+kept = ramp(2, 4, 0)  # SOLUTION
+lost = ramp(2, 4, 0)  # SOLUTION
 """
 CHECKS = """
+from fractions import Fraction
 from hypothesis import strategies as st
 from rlgrade.checks import Cases, Mistake, agrees, close, question, remembered, stand_in
 from rlreference.schedules import linear_schedule
@@ -63,6 +71,15 @@ def test_any_shift(student):
 @question("offset")
 def test_slope(student):
     assert student.offset(2) - student.offset(1) == 1
+
+@question("kept")
+def test_kept(student):
+    assert student.value("kept") == linear_schedule(2, 0, 4)(0)
+
+@question("lost")
+def test_lost(student):
+    '''It is a fraction.'''
+    assert student.value("lost") == linear_schedule(Fraction(2), 0, 4)(0)
 """
 RIGHT = "def ramp(start, steps, t): return start * max(0, 1 - t / steps)"
 ENDLESS = "def ramp(start, steps, t): return start * (1 - t / steps)"
@@ -72,6 +89,7 @@ JUDGED = {
     "right": ([RIGHT, TOTAL], ["ramp", "total"]),
     "named mistake": ([ENDLESS, TOTAL], ["ramp", "total"]),
     "wrong caller": ([RIGHT, f"{TOTAL} + 1"], ["total"]),
+    "variable": (["kept = 2"], ["kept"]),
     "same call": (["shift = 3", "def offset(x): return x + shift"], ["offset"]),
 }
 LEFT_OPEN = {
@@ -84,15 +102,22 @@ LEFT_OPEN = {
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    questions = "".join(f"{id} = {{ points = 2 }}\n" for id in ("ramp", "total", "offset"))
+    ids = "ramp", "total", "offset", "kept", "lost"
+    questions = "".join(f"{id} = {{ points = 2 }}\n" for id in ids)
     toml = f'title = "Ramps"\nname = "ramps"\n[questions]\n{questions}'
     folder = tmp_path_factory.mktemp("ramps")
     return write(folder, assignment_toml=toml, master_py=MASTER, checks_py=CHECKS)
 
 
 @pytest.fixture(scope="module")
-def kit(lab, tmp_path_factory):
-    return unpacked(load(lab), tmp_path_factory.mktemp("site"))
+def built(lab, tmp_path_factory):
+    with redirect_stderr(io.StringIO()) as said:
+        return unpacked(load(lab), tmp_path_factory.mktemp("site")), said.getvalue()
+
+
+@pytest.fixture(scope="module")
+def kit(built):
+    return built[0]
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +125,11 @@ def results(kit):
     notebooks = JUDGED | LEFT_OPEN
     works = [([Cell("code", s) for s in cells], ids) for cells, ids in notebooks.values()]
     return dict(zip(notebooks, checked_with_kit(kit, works), strict=True))
+
+
+def test_the_author_is_told_of_a_variable_whose_result_cannot_be_recorded(built):
+    gaps = [line for line in built[1].splitlines() if "able to judge" in line]
+    assert gaps == ["The self-check will not be able to judge lost: It is a fraction."]
 
 
 def test_no_reference_mistake_or_stand_in_is_in_the_kit(kit):

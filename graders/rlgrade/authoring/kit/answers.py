@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from importlib import import_module
 from importlib.util import decode_source
 from inspect import signature
-from itertools import takewhile
+from itertools import chain, takewhile
 from pkgutil import iter_modules
 
 from rlgrade import checks
@@ -27,7 +27,8 @@ def without_answers(sources: dict[str, bytes], *, bodies: bool = False) -> dict[
     """
     texts = {name: decode_source(source) for name, source in sources.items()}
     trees = {name: ast.parse(text) for name, text in texts.items()}
-    passed = [node for tree in trees.values() for node in _passed(tree, "reference")]
+    references = {name: list(_passed(tree, "reference")) for name, tree in trees.items()}
+    passed = chain(*references.values())
     names = {"reference"}.union(*(_mentioned(node, set(_functions(node))) for node in passed))
     changed = {}
     for name, tree in trees.items():
@@ -36,9 +37,10 @@ def without_answers(sources: dict[str, bytes], *, bodies: bool = False) -> dict[
             answers = set(_functions(tree, {n for n, line in lines if GIVEN.search(line)}))
         else:
             answers = {node for node in ast.walk(tree) if _is_answer(node, names)}
-            answers.update(*map(_functions, _passed(tree, "reference")))
-        if answers or any(_passed(tree, "gives")):
-            _rewrite(tree, answers, bodies)
+            answers.update(*map(_functions, references[name]))
+        mistakes = set[ast.AST](_passed(tree, "gives"))
+        if answers or mistakes:
+            _rewrite(tree, answers, set() if bodies else mistakes, bodies)
             changed[name] = f"{unparsed(tree, texts[name])}\n".encode()
     return sources | changed
 
@@ -70,8 +72,7 @@ def _is_answer(node: ast.AST, references: set[str]) -> bool:
     return node.name in references or not decorators.isdisjoint({"remembered", "stand_in"})
 
 
-def _rewrite(tree: ast.Module, answers: set[ast.AST], bodies: bool) -> None:
-    mistakes = set[ast.AST]() if bodies else set(_passed(tree, "gives"))
+def _rewrite(tree: ast.Module, answers: set[ast.AST], mistakes: set[ast.AST], bodies: bool) -> None:
     emptied = set() if bodies else _with_helpers(tree, answers | mistakes)
 
     class Rewriter(ast.NodeTransformer):

@@ -10,13 +10,20 @@ DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 def unparsed(node: ast.AST, source: str) -> str:
-    """Keep f-strings as written: Python 3.12 would quote them in a way that 3.11 cannot read."""
+    """Keep f-strings as written: Python 3.12 would quote them in a way that 3.11 cannot read.
+
+    The tree is used up.
+    """
+    lines = source.encode().split(b"\n")  # `ast.get_source_segment` would split it for each one
 
     class AsWritten(ast.NodeTransformer):
         def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
-            return ast.Name(f"({ast.get_source_segment(source, node)})")
+            own = lines[node.lineno - 1 : node.end_lineno]
+            own[-1] = own[-1][: node.end_col_offset]
+            written = b"\n".join(own)[node.col_offset :]
+            return ast.Name(f"({written.decode()})")
 
-    return ast.unparse(AsWritten().visit(deepcopy(node)))
+    return ast.unparse(AsWritten().visit(node))
 
 
 class _Statement:
@@ -44,7 +51,7 @@ class Module:
         text = decode_source(source)
         tree = _Without(hidden_tests).visit(ast.parse(text))
         parts = [part for node in tree.body for part in _one_import_each(node)]
-        self.body = [_Statement(part, unparsed(part, text)) for part in parts]
+        self.body = [_Statement(part, unparsed(deepcopy(part), text)) for part in parts]
         self.kept: list[_Statement] = []
 
     def want(self, names: Iterable[str]) -> bool:

@@ -1,6 +1,7 @@
 """Run a kit's checks on the master: once to record their results, and once as a student would.
 
-Each run is a process of its own, which imports the kit's copy of the library.
+Each run is a process of its own, which imports the kit's copy of the library. The second
+leaves out an experiment whose results were all recorded, since it would only train again.
 """
 
 import os
@@ -17,8 +18,11 @@ from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment, load
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.recording import KIT_SEED, RECORDING
 from rlgrade.submission import Submission
+
+SETTLED = "settled.txt"  # the questions that the first run spares the second
 
 
 def record(
@@ -40,10 +44,13 @@ def record(
 
 
 def _rehearse(assignment: Assignment, kit: Assignment) -> None:
+    master, path = Master(assignment), kit.folder / SETTLED
+    settled = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
     with Grader(Job(kit, KIT_SEED, confinement="preferred")) as grader:
         suite = grader.examiner.suite
         ids = [id for id, checks in suite.checks.items() if any(c.weight for c in checks)]
-        result = grader.grade(Submission("master", Master(assignment).solved), ids)
+        ids = [id for id in ids if id not in settled]
+        result = grader.grade(Submission("master", master.solved), ids)
     if failed := [question.id for question in result.questions if question.status != "passed"]:
         raise UsageError(f"The solution does not pass {', '.join(failed)}. Run `rlgrade verify`.")
     if result.problem:
@@ -51,6 +58,13 @@ def _rehearse(assignment: Assignment, kit: Assignment) -> None:
     if suite.recording.is_open:
         results = dict(sorted(suite.recording.results.items()))
         (kit.folder / RECORDING).write_bytes(pickle.dumps(results, protocol=4))
+        is_code = Notebook(master.solved).graph().is_code
+        for id in ids:
+            is_experiment = any("." not in n and not is_code(n) for n in assignment.names(id))
+            is_recorded = all(suite.recording.holds_all_of(c.name) for c in suite.checks[id])
+            if is_experiment and is_recorded:
+                settled.append(id)
+        path.write_text("\n".join(settled), encoding="utf-8")
     for id in ids:
         for check in suite.unjudged(id):
             print(f"The self-check will not be able to judge {id}: {check.title}", file=sys.stderr)
