@@ -283,7 +283,12 @@ def _search(
     """Return each case's result, and the simplest failure."""
     seed = student.seed("cases")
     made = cases.made(seed)
-    results, fault = student.try_each(callee, list(made))
+    results, fault = list[Any](), None
+    for batch in student.in_batches(list(made)):
+        more, fault = student.try_each(callee, batch)
+        results += more
+        if fault:
+            break
     verdicts: dict[str, Mismatch | None] = {}
     for (text, args), result in zip(made.items(), results, strict=False):
         verdicts[text] = _failure(judge, result, args)
@@ -298,6 +303,8 @@ def _search(
     def fails(args: Args) -> bool:
         nonlocal text, simplest, smallest
         if (tried := arguments(args)) not in verdicts:
+            if student.attempt.session.has_forwarded_enough:
+                return False
             results, fault = student.try_each(callee, [tried])
             verdicts[tried] = fault or _failure(judge, results[0], args)
         if (found := verdicts[tried]) and found.finding.code == code:
@@ -329,7 +336,7 @@ def _passes_by_chance(
     """Whether a call that failed can also pass, so that pasting it once may show nothing."""
     notebook = student.attempt.session.notebook
     words = notebook.words(notebook.needs(student.attempt.names).statements) if again else set()
-    if words.isdisjoint(["random", "rng"]):
+    if words.isdisjoint(["random", "rng"]) or student.attempt.session.has_forwarded_enough:
         return False
     results, _ = student.try_each(callee, list(map(arguments, again)))
     return any(_failure(judge, result, again[0]) is None for result in results)

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import zip_longest
@@ -25,6 +25,7 @@ T = TypeVar("T")
 Asked = tuple[frozenset[str], frozenset[str], Notebook]  # names, edited names, and where
 WATCH = "from rlgrade.runtime.inside.calls import watched"
 MAX_TIMEOUTS = 2  # in one question, after which its other checks do not wait again
+FEWEST_CASES = 2
 
 
 class Driven:
@@ -107,6 +108,16 @@ class Student:
         if isinstance(result, Mismatch):
             raise result
         return result
+
+    def in_batches(self, cases: list[T]) -> Iterator[list[T]]:
+        """Yield them all at once, unless a stand-in runs in another kernel.
+
+        That is slow, so they then come singly, and a caller is judged on as many as time allows.
+        """
+        session = self.attempt.session
+        for count, batch in enumerate([[c] for c in cases] if session.may_forward else [cases]):
+            if count < FEWEST_CASES or not session.has_forwarded_enough:
+                yield batch
 
     def value(self, name: str) -> Any:
         """Return a variable as the notebook leaves it."""

@@ -21,7 +21,7 @@ def handed_to_blanks(notebook: Notebook, names: Iterable[str], given: Collection
         chain = [name]
         while (heir := _heir(notebook, chain[-1])) and heir not in chain:
             chain.append(heir)
-        if heir or _is_blank(notebook, chain[-1], given):  # a circle does no work either
+        if heir or is_blank(notebook, chain[-1], given):  # a circle does no work either
             found.update(chain[1:])
     return found
 
@@ -32,7 +32,7 @@ def _definition(notebook: Notebook, name: str) -> ast.AST | None:
     return statement.node.value if isinstance(statement.node, ast.Assign) else statement.node
 
 
-def _is_blank(notebook: Notebook, name: str, given: Collection[str]) -> bool:
+def is_blank(notebook: Notebook, name: str, given: Collection[str]) -> bool:
     """It is missing, as the handout left it, raises at once, or ignores all its arguments."""
     node = _definition(notebook, name)
     if node is None or isinstance(node, ast.Constant | ast.Delete):

@@ -17,6 +17,7 @@ CLASS = re.compile(rb"(?m)^class +(\w+)")
 PRIVATE = re.compile(r"\._(?!_\w+__$)")
 # What one question may forward, in messages and in bytes: some seconds' worth of each.
 MAX_MESSAGES, MAX_BYTES = 25_000, 100 << 20
+ENOUGH = 0.08  # the share of that after which a check starts no further case
 TOO_SLOW = "it is called too often to be forwarded in time"
 
 
@@ -79,6 +80,10 @@ class Relay:
         self._is_ready = False
         self._share = 0.0  # of what the question may forward
 
+    @property
+    def has_had_enough(self) -> bool:
+        return self._share > ENOUGH
+
     def start_question(self) -> None:
         self.trouble, self.was_used, self._share = "", False, 0.0
 
@@ -90,7 +95,6 @@ class Relay:
     def __call__(self, message: Relayed) -> Relayed:
         self.was_used = True
         if self._share > 1:
-            self.trouble = self.trouble or TOO_SLOW
             raise Lost(TOO_SLOW, timeout=True)
         try:
             reply = self._ready().exchange(message)
@@ -108,6 +112,7 @@ class Relay:
         if not self._is_ready:
             names = {member for name in self.names for member in self.stubs.members(name)}
             offered = {name: self.stubs.reads(name) for name in sorted(names)}
+            names |= {name for name in self.stubs.classes if ":" not in name}  # of arguments
             session.expect(session.needs(names).statements)
             request = f"offer(nb, {self.stubs.classes}, {offered})"
             scope = partial(session.scope, names)

@@ -4,17 +4,18 @@ The notebook is first judged as it was written. Whatever uses a helper that fail
 with stand-ins. Each change of stand-ins takes a new kernel, so questions go in groups.
 """
 
-import ast
 import re
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
 
 from rlgrade.checks.mismatch import GENERIC
-from rlgrade.grading.blanks import handed_to_blanks
+from rlgrade.grading.blanks import handed_to_blanks, is_blank
 from rlgrade.grading.outcomes import Outcome, Pass
 from rlgrade.grading.passes import Passes
+from rlgrade.grading.staleness import digests
 from rlgrade.grading.stand_ins import PROVISIONAL, StandIns
 from rlgrade.notebook.members import called, root
+from rlgrade.notebook.selection.needs import Depth, Needs, Request
 
 STOPPED = {"timeout", "crash"}
 UNGRADED = ""  # in the place of an id, for the helpers that are no question
@@ -55,8 +56,13 @@ class Marking:
             tried += more
         variables = [id for id in ids if self.passes.is_variable(id)]
         functions = [id for id in tried if id not in variables]
+        functions = [id for id in functions if not self._is_right(id)]
         for id in sorted(functions, key=lambda id: len(self._uses(id))):  # helpers first
             self._with_stand_ins([id])
+        for id in functions:  # two may use each other, and the other has since been cleared
+            if self._is_hindered(id) and self._broken(id) != self.replaced[id]:
+                del self.aided[id]
+                self._with_stand_ins([id])
         self._with_stand_ins(variables)
         late = [id for id in ids if id not in self.own and not self._is_right(id)]
         self.own |= self.passes.judged(late, [], again=any(id in self.aided for id in late))
@@ -85,6 +91,8 @@ class Marking:
         self.replaced |= broken
         if self.stand_ins.withheld:
             return
+        for id in broken.keys() & self.own.keys() if self.stand_ins.are_remote else ():
+            self.passes.met[id] = [each for each in self.own[id].outcomes if each.credit == 1]
         self._provisionally([id for id in broken if not self.passes.is_variable(id)], replaced)
         seen = {
             name: done.attempt.form for done in self.own.values() for name in done.attempt.names
@@ -109,7 +117,7 @@ class Marking:
     def _uses(self, id: str) -> set[str]:
         names = set(self.assignment.names(id))
         names |= self.own[id].attempt.consulted if id in self.own else set()
-        needs = self.notebook.needs(names, self._doubted(id))
+        needs = self._needs(id, names)
         methods = [n for n in chain(*self.names.values()) if "." in n and root(n) in needs.names]
         if not methods:
             return needs.names
@@ -126,6 +134,16 @@ class Marking:
             else needs.names
         )
         return used | {name for name in methods if name.partition(".")[2] in reached}
+
+    def _needs(self, id: str, names: set[str]) -> Needs:
+        """A drafted function's check brings its own inputs, so it rests only on what was run."""
+        if not self.stand_ins.are_remote or self.passes.is_variable(id):
+            return self.notebook.needs(names, self._doubted(id))
+        graph, code = self.notebook.graph(), set(map(root, names))
+        lean = self.notebook.select(Request(frozenset(filter(graph.is_code, code)), Depth.LEAN))
+        ran = {*lean.statements, *(self.own[id].reasons if id in self.own else ())}
+        used = [*(graph.effects[index] for index in ran), *(graph.uses(n)[1] for n in code)]
+        return Needs(names.union(code, *(effects.names for effects in used)), ran)
 
     def _doubted(self, id: str) -> list[str]:
         """A variable may need a function that seems not to touch it, such as a blank learner."""
@@ -163,15 +181,27 @@ class Marking:
         judged = self.own.keys() | self.aided.keys() | self.by_hand
         suspects = self._suspects(id)
         failed = [other for other in suspects if other in judged and not self._is_right(other)]
-        return sorted({name for other in failed for name in suspects[other]})
+        names = {name for other in failed for name in suspects[other]}
+        return sorted(name for name in names if not self._is_ours(name))
+
+    def _is_unjudged(self, name: str) -> bool:
+        return any(name in self.names[id] for id in self.by_hand)
 
     def _is_ours(self, name: str) -> bool:
         """Whether a helper that no check has failed is the master's own, and so not to blame."""
-        theirs, ours = self.notebook.code(name), self.stand_ins.solved.code(name)
-        is_unjudged = any(name in self.names[id] for id in self.by_hand)
-        if not (is_unjudged and theirs and ours):
+        theirs = digests(self.notebook, [name]) if self._is_unjudged(name) else {}
+        return bool(theirs) and theirs == digests(self.stand_ins.solved, [name])
+
+    def _is_hindered(self, id: str) -> bool:
+        """Whether a stand-in did not work, and there is reason to blame what it stood in for."""
+        own, aided = self.own.get(id), self.aided.get(id)
+        if self._is_right(id) or not (aided and aided.hindrance):
             return False
-        return ast.dump(theirs.node) == ast.dump(ours.node)
+        is_sound = own and own.outcomes and own.codes.isdisjoint({"exception", *STOPPED})
+        return not is_sound or any(
+            not self._is_unjudged(name) or is_blank(self.notebook, name, self.stand_ins.given)
+            for name in self.replaced[id]
+        )
 
     def _why_unjudged(self, id: str, aided: Pass) -> str:
         helpers = ", ".join(f"`{name}`" for name in self.replaced[id])
@@ -192,10 +222,10 @@ class Marking:
                 verdict.waits_for = sorted(h for h in failed if id not in self.helpers.get(h, ()))
             return verdict
         assert aided
-        if aided.hindrance and own and own.outcomes and all(map(self._is_ours, self.replaced[id])):
-            return Verdict(own, [], helpers)
-        if aided.hindrance and not (own and own.clean):
+        if self._is_hindered(id):
             return Verdict(own or aided, [], helpers, hindrance=self._why_unjudged(id, aided))
+        if own and aided.hindrance:
+            return Verdict(own, [], helpers)
         if own and own.outcomes:
             is_no_better = all(map(_as_good, own.outcomes, aided.outcomes))
             if is_no_better and all(self._is_right(h) for h in helpers - self.by_hand):

@@ -2,6 +2,7 @@
 
 import re
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -51,8 +52,15 @@ class Pass:
         return {finding.code for outcome in self.outcomes for finding in outcome.findings}
 
 
-def run_checks(suite: Suite, checks: list[Check], attempt: Attempt, *, hasty: bool = False) -> Pass:
-    """If `hasty`, stop at the first check that is not met."""
+def run_checks(
+    suite: Suite,
+    checks: list[Check],
+    attempt: Attempt,
+    met: Sequence[Outcome] = (),
+    *,
+    hasty: bool = False,
+) -> Pass:
+    """Those already `met` are not run again. If `hasty`, stop at the first that is not met."""
     student, session = Student(attempt), attempt.session
     defined = [name for name in attempt.names if session.notebook.may_define(name)]
     if attempt.names and not defined:
@@ -65,9 +73,9 @@ def run_checks(suite: Suite, checks: list[Check], attempt: Attempt, *, hasty: bo
     if session.variables.isdisjoint(attempt.names):
         causes = []
         attempt.asked.clear()  # the checks may edit what it was missing here
-    done: dict[Check, Outcome] = {}
+    done = {outcome.check: outcome for outcome in met}
     for check in sorted(checks, key=lambda check: check.hidden):
-        done[check] = _run(suite, check, student)
+        done[check] = done.get(check) or _run(suite, check, student)
         if hasty and done[check].credit < 1:
             break
     return Pass([done[check] for check in checks if check in done], attempt, causes)

@@ -1,12 +1,14 @@
 """Put questions through their checks: on as few statements as will do, and a loss on more."""
 
+import ast
+import builtins
 from itertools import chain
 
 from rlgrade import progress
 from rlgrade.checks.student import Attempt
 from rlgrade.grading.doubts import left_out
 from rlgrade.grading.forwarding import Relay
-from rlgrade.grading.outcomes import Pass, run_checks
+from rlgrade.grading.outcomes import Outcome, Pass, run_checks
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.grading.suite import Suite
 from rlgrade.notebook.intake.outline import is_installed
@@ -24,6 +26,7 @@ class Passes:
         self.everything = set(range(len(self.notebook.statements)))
         self.hasty = False  # each pass stops at its first loss
         self.forms: dict[str, str] = {}  # that the stand-ins take
+        self.met: dict[str, list[Outcome]] = {}  # as written, so that no stand-in can add to them
 
     def is_variable(self, id: str) -> bool:
         return bool(self._variables([id]))
@@ -90,7 +93,16 @@ class Passes:
     def _doubts(self, id: str, done: Pass) -> set[int]:
         """Where an environment was left can matter to a function only if that makes it raise."""
         is_exact = self.is_variable(id) or not done.attempt.names or "exception" in done.codes
-        return left_out(done.attempt, Depth.FULL if is_exact else Depth.CAREFUL, self.stand_ins)
+        found = left_out(done.attempt, Depth.FULL if is_exact else Depth.CAREFUL, self.stand_ins)
+        return found if is_exact or not all(map(self._is_new_function, found)) else set()
+
+    def _is_new_function(self, index: int) -> bool:
+        """Code that needed such a statement would have raised without it."""
+        match self.notebook.statements[index].node:
+            case ast.FunctionDef(name, decorator_list=[]):
+                is_first = index not in self.notebook.graph().heap.rebinders
+                return is_first and not hasattr(builtins, name)
+        return False
 
     def _fully(self, ids: list[str], doubts: set[int]) -> dict[str, Pass]:
         """Return nothing if the run does not get as far as the names."""
@@ -126,7 +138,8 @@ class Passes:
             could_tell = self.session.knows_secrets
             attempt = Attempt(self.session, self.assignment.names(id))
             try:
-                done = run_checks(self.suite, self.suite.checks[id], attempt, hasty=self.hasty)
+                checks, met = self.suite.checks[id], self.met.get(id, [])
+                done = run_checks(self.suite, checks, attempt, met, hasty=self.hasty)
             except OutOfPatience:
                 return Pass([], attempt, is_cut=True)
             if self.relay and not done.clean:

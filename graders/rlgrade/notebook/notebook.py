@@ -66,9 +66,11 @@ class Notebook:
         key = request, frozenset(map(root, replaced))
         if key not in self._needs:
             # A method needs whatever its class does.
-            named = request.names, request.edited, request.variables
-            names, edited, variables = (frozenset(map(root, some)) for some in named)
-            request = Request(names, request.depth, edited, variables)
+            names, *others = (
+                frozenset(map(root, some))
+                for some in (request.names, request.edited, request.variables, request.read)
+            )
+            request = Request(names, request.depth, *others)
             graph = self.graph(key[1])
             self._needs[key] = Selection(graph, request, self.demonstrations, self._seen).needs
         return self._needs[key]

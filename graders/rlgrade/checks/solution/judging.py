@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from rlgrade.checks.mismatch import Mismatch
@@ -13,6 +15,7 @@ from rlgrade.checks.student import Student
 from rlgrade.runtime.inside.sampling.plans import Reply
 
 GROWTH = 3
+GOLDEN_RATIO = 0.618
 # The evidence that calls for another look, after each one. A right answer seldom gives so much.
 SUSPICIOUS = (0.5, 2.5, 6.0, 10.0, 14.0)
 
@@ -51,19 +54,24 @@ class Judge:
         """It stops at a call that does not end and, if `hasty`, after any look that finds fault."""
         trials, found = self.record.trials, dict[int, Verdict]()
         jobs = [Job(number, trials[number].runs or 1, number) for number in numbers]
+        if student.attempt.session.may_forward:  # time may run out, so start with some of each kind
+            jobs.sort(key=lambda job: job.plan * GOLDEN_RATIO % 1)
+        run = partial(self.record.bundle.run, student, **options)
         for look, suspicious in enumerate([*SUSPICIOUS, float("inf")], start=1):
-            for job, reply in self.record.bundle.run(student, jobs, **options):
+            batches = student.in_batches(jobs) if look == 1 else [jobs]
+            for job, reply in chain.from_iterable(map(run, batches)):
                 if job.plan in found and not reply.failure:
                     reply = joined(found[job.plan].answer, reply)
                 found[job.plan] = self.verdict(trials[job.plan], reply)
                 if reply.failure and reply.failure.finding.code in ("timeout", "crash"):
                     return found
-            if hasty and any(verdict.is_wrong for verdict in found.values()):
+            is_enough = hasty or student.attempt.session.has_forwarded_enough
+            if is_enough and any(verdict.is_wrong for verdict in found.values()):
                 break
             jobs = [
                 Job(job.plan, more, job.plan + look * len(trials))
                 for job in jobs
-                if (more := self._more(found[job.plan], suspicious))
+                if job.plan in found and (more := self._more(found[job.plan], suspicious))
             ]
         return found
 

@@ -62,8 +62,9 @@ class LikeSolution(Rule):
         verdicts = _without_small_budgets(student, judge.verdicts(student, judged))
         if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
             return
-        credit = self.credit * _share_right(verdicts, len(judged))
         failed = [verdict for verdict in wrong if verdict.failure]
+        is_sample = student.attempt.session.has_forwarded_enough and not failed
+        credit = self.credit * _share_right(verdicts, len(verdicts if is_sample else judged))
         is_endless = any(v.failure and v.failure.finding.code == "timeout" for v in failed)
         if is_endless or 2 * len(failed) >= len(wrong):
             raise _failure(student, failed, len(verdicts) > len(wrong), credit)

@@ -40,6 +40,7 @@ class Request:
     depth: Depth
     edited: Names = frozenset()
     variables: Names = frozenset()  # graded, so that every change to them counts
+    read: Names = frozenset()  # by code that is not the notebook's, and needed only as calls are
 
 
 @dataclass
@@ -111,11 +112,14 @@ class Selection:
     ) -> None:
         self.graph, self.request, self.demonstrations = graph, request, demonstrations
         self.seen = seen  # the names that a statement was seen to set, where its text hides them
-        self.needs = Needs(set(request.names))
-        self.code = set(filter(graph.is_code, request.names))
+        self.needs = Needs({*request.names, *request.read})
+        self.code = set(filter(graph.is_code, self.needs.names))
         self.edited = {thing for name in request.edited for thing in graph.uses(name)[0].read}
         for name in sorted(request.names, key=lambda name: (name in self.code, name)):
             self._add(name)
+        for name in sorted(request.read):
+            self._add_reads(name, graph.uses(name)[0])
+            self._add_calls(name)
         # A library may call code in ways that the text does not show, so add what all code reads.
         tried = set(self.code)
         while request.depth is Depth.FULL and (new := self.needs.names - tried):
@@ -143,8 +147,10 @@ class Selection:
         self._add_calls(name)
 
     def _add_calls(self, name: str) -> None:
-        """Add what calls of it read. An experiment's result is left for a deeper search."""
-        called = self.graph.uses(name)[1]
+        self._add_reads(name, self.graph.uses(name)[1])
+
+    def _add_reads(self, name: str, called: Effects) -> None:
+        """Add what a call reads. An experiment's result is left for a deeper search."""
         edges = [
             edge._replace(link=Link.MAY_SET) if edge.link is Link.SETS else edge
             for edge in self._edges(called)

@@ -180,7 +180,7 @@ class Kernel:
 
     def _send(self, request: Request, seconds: float) -> None:
         unsent, start = memoryview(framed(request)), self.clock.resume()
-        self.process.channel.settimeout(TICK)
+        self._wait_at_most(TICK)
         while unsent:
             try:
                 unsent = unsent[self.process.channel.send(unsent) :]
@@ -199,9 +199,9 @@ class Kernel:
         return reply
 
     def _receive(self, seconds: float) -> None:
-        self.process.channel.settimeout(seconds)
+        self._wait_at_most(seconds)
         try:
-            data = self.process.channel.recv(1 << 18)
+            data = self.process.channel.recv(1 << 16)
         except (TimeoutError, BlockingIOError):
             return
         except OSError:
@@ -209,6 +209,10 @@ class Kernel:
         if not data:
             raise Lost("it ended the kernel")
         self.buffer += data
+
+    def _wait_at_most(self, seconds: float) -> None:
+        if self.process.channel.gettimeout() != seconds:  # setting it is a system call
+            self.process.channel.settimeout(seconds)
 
     def _next(self) -> Reply | None:
         if len(self.buffer) < HEADER.size:

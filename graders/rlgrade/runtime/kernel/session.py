@@ -52,6 +52,8 @@ class Relay(Protocol):
 
     def __call__(self, message: Relayed) -> Relayed: ...
     def reset(self) -> None: ...
+    @property
+    def has_had_enough(self) -> bool: ...
 
 
 class Session:
@@ -91,6 +93,14 @@ class Session:
     def has_stand_ins(self) -> bool:
         return bool(self._stand_ins)
 
+    @property
+    def has_forwarded_enough(self) -> bool:
+        return bool(self.relay and self.relay.has_had_enough)
+
+    @property
+    def may_forward(self) -> bool:
+        return bool(self.relay and self._stand_ins)
+
     def use_stand_ins(self, stand_ins: tuple[Override, ...]) -> None:
         """A kernel that has seen a stand-in is never used for anything else."""
         if stand_ins != self._stand_ins:
@@ -109,9 +119,12 @@ class Session:
         depth = self.depth if depth is None else depth
         variables = names & self.variables
         # A stand-in may read given names that the answer it replaces never mentions.
-        names = names.union(*(item.reads for item in self._stand_ins))
+        read = frozenset[str]().union(*(item.reads for item in self._stand_ins)) - names
+        if variables:
+            names, read = names | read, frozenset()
         replaced = frozenset(item.name for item in self._stand_ins if variables)
-        request = Request(names, min(depth, Depth.CAREFUL) if edited else depth, edited, variables)
+        reach = min(depth, Depth.CAREFUL) if edited else depth
+        request = Request(names, reach, edited, variables, read)
         select = (notebook or self.notebook).select
         found = select(request, replaced)
         if depth and self.doubts is not None and notebook in (None, self.notebook):

@@ -92,6 +92,7 @@ class Link:
         if key in self._read:
             if id(found := self._read[key]) not in self.shared.recent:
                 self.shared.watch(found)
+                self.shared.start_watching()
             return found
         result = self.ask(("use", handle, method, list(kwargs)), [*args, *kwargs.values()])
         if method not in READING:
@@ -134,8 +135,11 @@ class Link:
                 yield self.depth == 1
         finally:
             self.depth -= 1
+            if self.depth or self.origins:  # or else nothing that has crossed is used again
+                self.shared.start_watching()
 
     def answer(self, head: tuple[Any, ...], values: list[Any]) -> bytes:
+        self.shared.start_watching()
         try:
             result, set_globals = self._perform(head, values)
         except Exception as error:

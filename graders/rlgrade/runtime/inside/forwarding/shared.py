@@ -12,7 +12,7 @@ RECENT = 8  # values that are watched for changes, besides the arguments of the 
 @dataclass
 class Watch:
     value: Any
-    when_it_crossed: object = None
+    when_it_crossed: object = None  # or None, as long as no code has run that could change it
 
     def now(self) -> object:
         return fingerprint(self.value, with_gradients=True)
@@ -38,11 +38,15 @@ class Shared:
         may_hold_one = type(value) is tuple and not ATOMS.issuperset(map(type, value))
         if id(value) in self.numbers or may_hold_one:
             group = self.pinned if pin or id(value) in self.pinned else self.recent
-            watch = group.setdefault(id(value), Watch(value))
-            watch.when_it_crossed = watch.now()
+            group.setdefault(id(value), Watch(value)).when_it_crossed = None
             if len(self.recent) > RECENT:
                 del self.recent[next(iter(self.recent))]
 
+    def start_watching(self) -> None:
+        """Call this before the notebook's code runs again."""
+        for watch in (*self.pinned.values(), *self.recent.values()):
+            watch.when_it_crossed = watch.when_it_crossed or watch.now()
+
     def changed(self) -> list[Any]:
-        watches = [*self.pinned.values(), *self.recent.values()]
+        watches = [w for w in (*self.pinned.values(), *self.recent.values()) if w.when_it_crossed]
         return [watch.value for watch in watches if watch.now() != watch.when_it_crossed]
