@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rlgrade import progress
 from rlgrade.classroom.batch import Batch, Change, fresh_seed
-from rlgrade.classroom.discovery.finder import Found, gather
+from rlgrade.classroom.discovery.entries import Found
+from rlgrade.classroom.discovery.finder import gather
 from rlgrade.classroom.lms.roster import read_roster
 from rlgrade.classroom.platforms.formats import FORMATS
 from rlgrade.classroom.register.lateness import state_times
@@ -16,12 +17,12 @@ from rlgrade.classroom.register.update import Update, Wishes
 from rlgrade.classroom.store import Store
 from rlgrade.classroom.store.policy import Policy, doubts
 from rlgrade.classroom.store.policy_file import read_policy
-from rlgrade.commands.arguments import add_assignment, add_release, positive
+from rlgrade.commands.arguments import add_assignment, add_jobs, add_release
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.description import describe
 from rlgrade.grading.assignment.settings import Assignment, find
 from rlgrade.grading.job import Confinement, Job, cannot_confine
-from rlgrade.grading.workers import cores, run_tasks
+from rlgrade.grading.workers import run_tasks
 from rlgrade.notebook.intake.files import GRADABLE, in_folder
 from rlgrade.reports.terminal import print_class
 from rlgrade.results import Result
@@ -37,7 +38,7 @@ def configure(parser: ArgumentParser) -> None:
     # With nargs="*", a PATH could not follow an option.
     add("paths", metavar="PATH", nargs="+", type=Path, default=[], help=about).required = False
     add("--out", metavar="DIR", type=Path, required=True, help="where the results go")
-    add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
+    add_jobs(parser)
     add("--seed", metavar="N", type=int, help="default: the one saved in DIR, or a random one")
     about = "grade only these, for the whole class; the maximum and any export cover only them"
     add("--questions", metavar="a,b", help=about)

@@ -68,7 +68,7 @@ class Register:
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._own = store.folder / "_rlgrade"
+        self._own = store.own
         self._copies = (self._own / "work").resolve()
         stored = files.read(self._own / "class.json", _Members)
         self.members = {member.student: member for member in stored.members} if stored else {}

@@ -48,6 +48,13 @@ def read(path: Path, kind: type[T]) -> T | None:
         ) from None
 
 
+def unless_damaged(path: Path, kind: type[T]) -> T | None:
+    try:
+        return read(path, kind)
+    except Damaged:
+        return None
+
+
 def decode(data: bytes, kind: type[T]) -> T:
     return msgspec.json.decode(data, type=kind, strict=False)  # lax, to read "nan" and "inf"
 

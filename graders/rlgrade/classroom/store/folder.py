@@ -1,19 +1,15 @@
-"""One output folder, which `grade` and `review` may both have open."""
+"""What an output folder holds: the run, its rubrics, and each student's result, marks and page."""
 
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
 
-from filelock import BaseFileLock, FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rlgrade.classroom.store import files, marks
 from rlgrade.classroom.store.claims import Claim, Claims
+from rlgrade.classroom.store.disk import Disk, stamp_of
 from rlgrade.classroom.store.hidden import Hidden
 from rlgrade.classroom.store.marks import Change, Marks
 from rlgrade.classroom.store.policy import Policy, applied
@@ -32,33 +28,13 @@ from rlgrade.results import FORMAT, QuestionInfo, Result, totalled
 from rlgrade.run import ClassRun
 from rlgrade.submission import Cell, without_data
 
-T = TypeVar("T")
-OUTPUTS = ("grades.csv", "index.html", "feedback", "results")
-
 
 class _Cells(Struct, kw_only=True):
     format: int = FORMAT
     cells: list[Cell]
 
 
-class Store:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._own = folder / "_rlgrade"
-        self._settings: dict[str, tuple[object, Any]] = {}
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other `grade` runs out. The system releases the lock of a killed run."""
-        try:
-            held = self._lock("grade").acquire(blocking=False)
-        except Timeout:
-            raise UsageError(
-                f"Another rlgrade is grading into {self.folder}. Wait for it, or use another --out."
-            ) from None
-        with held:
-            yield
-
+class Store(Disk):
     def run(self) -> ClassRun | None:
         return self._setting("run.json", ClassRun)
 
@@ -83,7 +59,7 @@ class Store:
                 self._save_rubrics(rubrics | changed)
             questions = [replace(i, text=self._without_images(i.text)) for i in run.questions]
             run = replace(run, questions=questions)
-            self._write(self._own / "run.json", files.encode(run), durable=True)
+            self._write(self.own / "run.json", files.encode(run), durable=True)
         self._rescore({id: touched(rubrics[id], changed[id]) for id in changed if id in rubrics})
 
     def rubrics(self) -> dict[str, Rubric]:
@@ -109,7 +85,7 @@ class Store:
 
     def _save_rubrics(self, rubrics: dict[str, Rubric]) -> None:
         data = files.encode(Rubrics(questions=rubrics))
-        self._write(self._own / "rubrics.json", data, durable=True)
+        self._write(self.own / "rubrics.json", data, durable=True)
 
     def _rescore(self, items: dict[str, set[int]]) -> None:
         """Save everyone again who has one of these items, which are listed by question."""
@@ -131,15 +107,15 @@ class Store:
     def save_policy(self, policy: Policy) -> None:
         """Keep the late policy. Each result takes it up when it is next saved."""
         with self._writing:
-            self._write(self._own / "policy.json", files.encode(policy), durable=True)
+            self._write(self.own / "policy.json", files.encode(policy), durable=True)
 
     def release(self, wanted: bool | None) -> None:
         """Release hidden checks' findings, or take them back. Results follow when next saved."""
         if wanted:
             with self._writing:
-                self._write(self._own / "released", b"", durable=True)
+                self._write(self.own / "released", b"", durable=True)
         elif wanted is not None:
-            (self._own / "released").unlink(missing_ok=True)
+            (self.own / "released").unlink(missing_ok=True)
 
     def withdraw(self, student: str) -> None:
         """Take a student's result and page out of the folder. Their marks stay."""
@@ -153,7 +129,7 @@ class Store:
         raise UsageError(f"{self.folder} holds no results. Give the --out of `rlgrade grade`.")
 
     def result(self, student: str) -> Result | None:
-        return _unless_damaged(self._result_path(student), Result)
+        return files.unless_damaged(self._result_path(student), Result)
 
     def results(self) -> list[Result]:
         return list(self.each_result())
@@ -169,27 +145,27 @@ class Store:
         folder = str(self.folder / "results")  # paths as text, which is several times faster
         for student in self.existing_run().students:
             with suppress(FileNotFoundError):
-                stamps[student] = _stamp(f"{folder}/{student}.json")
+                stamps[student] = stamp_of(f"{folder}/{student}.json")
         return stamps
 
     @contextmanager
     def claims(self) -> Iterator[dict[str, Claim]]:
         """Yield the markers' claims by tab, to be changed while no other review can."""
         with self._lock("claims"):
-            stored = _unless_damaged(self._own / "claims.json", Claims) or Claims()
+            stored = files.unless_damaged(self.own / "claims.json", Claims) or Claims()
             tabs = {tab: claim for tab, claim in stored.tabs.items() if not claim.lapsed}
             yield tabs
-            self._write(self._own / "claims.json", files.encode(Claims(tabs=tabs)), lock="claims")
+            self._write(self.own / "claims.json", files.encode(Claims(tabs=tabs)), lock="claims")
 
     def cells(self, student: str) -> list[Cell]:
-        stored = _unless_damaged(self._own / "cells" / f"{student}.json", _Cells)
+        stored = files.unless_damaged(self.own / "cells" / f"{student}.json", _Cells)
         return stored.cells if stored else []
 
     def marks(self, student: str) -> Marks:
         return files.read(self._marks_path(student), Marks) or Marks(history=[])
 
     def image_path(self, file: str) -> Path:
-        return self._own / "images" / file
+        return self.own / "images" / file
 
     def feedback_path(self, student: str) -> Path:
         return self.folder / "feedback" / f"{student}.html"
@@ -206,7 +182,7 @@ class Store:
             data, path = files.encode(result), self._result_path(student)
             if cells is not None:
                 stored = files.encode(_Cells(cells=self._without_images(cells)))
-                self._write(self._own / "cells" / f"{student}.json", stored)
+                self._write(self.own / "cells" / f"{student}.json", stored)
             if files.read_bytes(path) != data:
                 self.result(student)  # refuses to replace a newer format
                 # Store 2 as 2.0, as it is read back, so that saving it again changes nothing.
@@ -216,11 +192,11 @@ class Store:
         return result
 
     def _with_findings_due(self, result: Result) -> Result:
-        path = self._own / "hidden" / f"{result.student}.json"
-        stored = _unless_damaged(path, Hidden) or Hidden()
+        path = self.own / "hidden" / f"{result.student}.json"
+        stored = files.unless_damaged(path, Hidden) or Hidden()
         if (hidden := stored.updated(result)) != stored:
             self._write(path, files.encode(hidden))
-        return hidden.shown(result, released=(self._own / "released").exists())
+        return hidden.shown(result, released=(self.own / "released").exists())
 
     def _completed_marks(self, result: Result) -> Marks:
         """Return the student's marks. Those of an older rlgrade get their `seen` filled in."""
@@ -280,71 +256,8 @@ class Store:
 
             self._page(self.folder / "index.html", sources(), render, lock="publish")
 
-    def _page(
-        self, path: Path, sources: Iterable[bytes], render: Callable[[], str], lock: str = "write"
-    ) -> None:
-        """Write a page, unless its first line shows that it was made from the same sources."""
-        digest = sha256(html.edition())
-        for source in sources:
-            digest.update(source)
-        first_line = f"{html.DOCTYPE}<!-- {digest.hexdigest()[:32]} -->".encode()
-        if files.read_bytes(path, len(first_line)) != first_line:
-            page = render().removeprefix(html.DOCTYPE).encode("utf-8")
-            self._write(path, first_line + page, lock=lock)
-
-    def _setting(self, name: str, kind: type[T]) -> T | None:
-        """Read a file that every save needs, again only once another process has changed it."""
-        path = self._own / name
-        if not path.is_file():
-            return None
-        stamp = _stamp(path)
-        known = self._settings.get(name)  # read once, since another thread may drop it
-        if known is None or known[0] != stamp:
-            known = self._settings[name] = stamp, files.read(path, kind)
-        record: T | None = known[1]
-        return record
-
-    def _write(self, path: Path, data: bytes, lock: str = "write", durable: bool = False) -> None:
-        files.write(path, data, self._own / f"{lock}.partial", durable=durable)
-        self._settings.pop(path.name, None)
-
-    @cached_property
-    def _writing(self) -> BaseFileLock:
-        return self._lock("write")
-
-    def _lock(self, name: str) -> BaseFileLock:
-        self._claim()
-        return FileLock(self._own / f"{name}.lock")
-
-    def _claim(self) -> None:
-        """Make the folder ours, unless that would put someone else's files at risk."""
-        if self._own.is_dir():
-            return
-        if self.folder.exists() and not self.folder.is_dir():
-            raise UsageError(f"{self.folder} is a file. Give a folder for the results.")
-        paths = [self.folder / name for name in OUTPUTS]
-        taken = [path for path in paths if path.is_file() or any(path.glob("*"))]
-        if taken and not self._own.is_dir():
-            raise UsageError(
-                f"{taken[0]} was not written by rlgrade, and would be overwritten. "
-                "Move it, or use another --out."
-            )
-        self._own.mkdir(parents=True, exist_ok=True)
-
     def _result_path(self, student: str) -> Path:
         return self.folder / "results" / f"{student}.json"
 
     def _marks_path(self, student: str) -> Path:
-        return self._own / "marks" / f"{student}.json"
-
-
-def _stamp(path: Path | str) -> object:
-    stat = os.stat(path)
-    return stat.st_ino, stat.st_mtime_ns, stat.st_size
-
-
-def _unless_damaged(path: Path, kind: type[T]) -> T | None:
-    try:
-        return files.read(path, kind)
-    except files.Damaged:
-        return None
+        return self.own / "marks" / f"{student}.json"
