@@ -221,13 +221,18 @@ def worst_cases(args) -> None:
 
 
 def assignments(args) -> None:
-    """The function questions of each assignment: the others cost the student's own training."""
-    print("\nCPU seconds a submission, half with mistakes")
+    """The function questions of each assignment: the others cost the student's own training.
+
+    A class shares its seed's luck, and with it any further draws that the tests of chance ask for.
+    """
+    print("\nCPU seconds a submission, half with mistakes: the mean, and under each seed")
     for assignment in bundled():
         ids = function_questions(assignment.name)
         students = make_class(assignment.name, 30, mistakes=True, questions=ids)
-        cost = ours(assignment.name, students, "--jobs", "1", "--questions", ids)
-        print(f"  {assignment.name:18}{cost.cpu / 30:6.2f}")
+        options = "--jobs", "1", "--questions", ids, "--seed"
+        costs = [ours(assignment.name, students, *options, seed).cpu / 30 for seed in "123"]
+        each = " ".join(f"{cost:.2f}" for cost in costs)
+        print(f"  {assignment.name:18}{statistics.mean(costs):6.2f}  ({each})")
 
 
 def workers(args) -> None:
