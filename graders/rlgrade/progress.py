@@ -30,16 +30,22 @@ def heard_by(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def status_line() -> Iterator[None]:
-    """Show what is said on stderr."""
+def line() -> Iterator[Listener]:
+    """Provide a function that shows on stderr what is being done."""
     if not sys.stderr.isatty():
-        with heard_by(_log(first_after=0)):
-            yield
+        yield _log(first_after=0)
         return
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("") as line, heard_by(lambda doing: line.update(Text(doing))):
+    with Console(stderr=True).status("") as status:
+        yield lambda doing: status.update(Text(doing))
+
+
+@contextmanager
+def status_line() -> Iterator[None]:
+    """Show whatever is said."""
+    with line() as show, heard_by(show):
         yield
 
 
@@ -59,10 +65,10 @@ def counted(items: Iterable[T], title: str, total: int, quiet: float = 0) -> Ite
 def _log(first_after: float) -> Listener:
     due = monotonic() + first_after
 
-    def write(line: str) -> None:
+    def write(text: str) -> None:
         nonlocal due
         if monotonic() >= due:
-            print(line, file=sys.stderr, flush=True)
+            print(text, file=sys.stderr, flush=True)
             due = monotonic() + LOG_SECONDS
 
     return write

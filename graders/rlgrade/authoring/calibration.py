@@ -20,11 +20,11 @@ from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment, load
 from rlgrade.grading.job import Job
 from rlgrade.grading.workers import Task, run_tasks
-from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.notebook import DEFINITIONS, Notebook
+from rlgrade.notebook.statements import IMPORTS
 from rlgrade.submission import Cell, Submission
 
 HEADING = "# The range of each statistic in correct runs, for `rlgrade calibrate` to write."
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 def measure(
@@ -91,7 +91,7 @@ def _with_other_luck(cells: list[Cell], given: set[str], shift: int) -> list[Cel
         source, node = statement.source, statement.node
         names = [name for name in ast.walk(node) if isinstance(name, ast.Name)]
         if source not in given or any(name.id in theirs for name in names):
-            if isinstance(node, DEFINITIONS):
+            if isinstance(node, DEFINITIONS + IMPORTS):
                 theirs.add(getattr(node, "name", ""))
             else:
                 theirs |= {name.id for name in names if isinstance(name.ctx, ast.Store)}

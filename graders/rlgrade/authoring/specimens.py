@@ -80,10 +80,9 @@ def _owned(
     rest = lines.intersection(range(statement.line, statement.last_line + 1))
     if not (rest := rest.difference(*owned.values())):
         return owned
-    if "." not in "".join(
-        assignment.names(id) if (id := _owner(assignment, notebook, index)) else ""
-    ):
-        owned[id] |= rest
+    owner = _owner(assignment, notebook, index)
+    if not owner or "." not in "".join(assignment.names(owner)):
+        owned[owner] |= rest
         return owned
     # A method answers only for its private helpers, and not for all else that its class needs.
     parts = statement.node.body if isinstance(statement.node, ast.ClassDef) else [statement.node]
@@ -91,9 +90,8 @@ def _owned(
     for part in (part for part in parts if part.lineno + shift in rest):
         for id in assignment.questions:
             if getattr(part, "name", "") in _called(notebook, assignment.names(id)):
-                owned[id] |= rest & {
-                    *range(part.lineno + shift, (part.end_lineno or 0) + shift + 1)
-                }
+                first, last = part.lineno + shift, (part.end_lineno or 0) + shift
+                owned[id] |= rest.intersection(range(first, last + 1))
                 break
     return owned
 

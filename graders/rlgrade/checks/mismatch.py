@@ -196,6 +196,10 @@ def the_point(criteria: list[Criterion], *, hidden: bool) -> Criterion:
     return Criterion("It is the algorithm that the question asks for.", weight, 0.0, hidden)
 
 
+def interference() -> Mismatch:
+    return Mismatch("crash", "Your code interfered with the grader's connection.")
+
+
 def raise_all(mismatches: list[Mismatch]) -> None:
     if len(mismatches) > 1:
         raise ExceptionGroup("several mistakes", mismatches)

@@ -84,6 +84,10 @@ class Mistake:
         if len(tests) != 1 or not callable(tests[0]):
             raise TypeError(f"the Mistake {self.code!r} needs one function, as `gives=` or `fits=`")
 
+    def found(self, **details: Any) -> Mismatch:
+        about: Any = {"hint": self.hint, "other_algorithm": self.other_algorithm}
+        return Mismatch(self.code, self.message, **about, **details)
+
 
 def remembered(reference: Callable[..., Any]) -> Callable[..., Any]:
     """Like `functools.cache`, for arguments that are arrays or tables: solve each case once.

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rlgrade.checks.faults import explain, from_fault
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, interference
 from rlgrade.checks.source import literal, names_set, names_used, override, shipped
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Needs
@@ -145,7 +145,7 @@ class Student:
         if failure:
             failure.finding.call = self.pasteable(callee, cases[len(pairs)])
         if not all(type(pair) is tuple and len(pair) == 2 for pair in pairs):
-            raise Mismatch("crash", "Your code interfered with the grader's connection.")
+            raise interference()
         for args, (_, changed) in zip(cases, pairs, strict=False):
             if changed != [] and not self.attempt.mutation:
                 self.attempt.mutation = self._mutation(callee, args, changed)

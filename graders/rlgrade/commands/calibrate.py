@@ -5,21 +5,20 @@ from argparse import ArgumentParser, Namespace
 from rlgrade.authoring.calibration import measure, write_bands
 from rlgrade.authoring.folders import verify_command
 from rlgrade.checks.experiments.bands import BANDS, read_bands
-from rlgrade.commands.arguments import positive
+from rlgrade.commands.arguments import add_assignment, add_jobs, positive
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.settings import find
-from rlgrade.grading.workers import cores
 
 LEAST_RUNS = 30
 
 
 def configure(parser: ArgumentParser) -> None:
+    add_assignment(parser)
     add = parser.add_argument
-    add("assignment", metavar="ASSIGNMENT", help="a bundled name, or an assignment's folder")
     add("--questions", metavar="a,b", help="measure only these, and keep the other bands")
     add("--runs", metavar="N", type=positive, default=500, help="of each question (default: 500)")
     add("--seed", metavar="N", type=int, default=1, help="of all the runs (default: 1)")
-    add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
+    add_jobs(parser)
 
 
 def run(args: Namespace) -> int:

@@ -27,9 +27,9 @@ def run(args: Namespace) -> int:
     Store(args.out).require_for(assignment.name)
     bank, master = Bank(assignment), Master(assignment)
     sample = _sample(bank)
+    students = {f"{'wrong' if a.expect else 'right'}-{name}": name for name, a in sample.items()}
     notebooks = {"right-model-solution": master.solved, "untouched-handout": master.blank}
-    for name, answer in sample.items():
-        notebooks[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.cells(name)
+    notebooks |= {student: bank.cells(name) for student, name in students.items()}
     checked = [id for id, asked in assignment.questions.items() if not asked.written]
     for id in [] if sample or master.layout else checked:
         for mutant in islice(mutants(assignment, [id]), 1):  # for want of a bank
@@ -39,7 +39,7 @@ def run(args: Namespace) -> int:
     files["cut-off-file.ipynb"] = whole[: len(whole) // 2]
     written = f"{len(files)} notebooks"
     if master.layout:
-        files, written = _folders(master, bank, sample), f"{len(notebooks)} folders"
+        files, written = _folders(master, bank, students), f"{len(notebooks)} folders"
     write_files(folder, {name: text.encode() for name, text in files.items()})
     command = [args.assignment, str(folder), "--out", str(args.out)]
     if answered := {answer.question for answer in sample.values()}:
@@ -56,11 +56,10 @@ def run(args: Namespace) -> int:
     return int(any(result.status == "grader-error" for result in results))
 
 
-def _folders(master: Master, bank: Bank, sample: dict[str, Answer]) -> dict[str, str]:
+def _folders(master: Master, bank: Bank, students: dict[str, str]) -> dict[str, str]:
     assert master.layout
     copies = {"right-model-solution": master.modules, "untouched-handout": master.layout.blank}
-    for name, answer in sample.items():
-        copies[f"{'wrong' if answer.expect else 'right'}-{name}"] = bank.modules(name)
+    copies |= {student: bank.modules(name) for student, name in students.items()}
     return {f"{name}/{path}": text for name, own in copies.items() for path, text in own.items()}
 
 

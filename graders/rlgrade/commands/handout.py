@@ -4,14 +4,15 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from rlgrade.authoring.kit.handout import write_handout
+from rlgrade.commands.arguments import add_assignment
 from rlgrade.grading.assignment.settings import files_in, find
 from rlgrade.notebook.intake.choice import listed
 
 
 def configure(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("assignment", metavar="ASSIGNMENT", help="a bundled name, or an assignment's folder")
-    add("--out", metavar="DIR", type=Path, required=True, help="where the handout goes")
+    add_assignment(parser)
+    about = "where the handout goes"
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help=about)
 
 
 def run(args: Namespace) -> int:

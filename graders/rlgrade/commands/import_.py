@@ -1,19 +1,15 @@
 """`rlgrade import`."""
 
-import sys
-import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
+from rlgrade import progress
 from rlgrade.authoring.folders import refuse_used, verify_command, write_folder
 from rlgrade.authoring.importing.conversion import convert, located, read_notebook
 from rlgrade.authoring.importing.draft import Draft
 from rlgrade.errors import UsageError
 from rlgrade.reports.wording import count, visible
 
-QUIET_SECONDS = 2  # between steps, in a log
 OFFER = (
     "Its tests are kept. They run beside a student's code, which can read and forge them, and they "
     "name no mistake. To have checks drafted from the solution in their place, import it again "
@@ -42,10 +38,8 @@ def run(args: Namespace) -> int:
         raise UsageError("--run is for a folder's scripts. A notebook is run from top to bottom.")
     refuse_used(args.out)
     with located(path):
-        is_code, drafting = (
-            path.is_dir() or path.suffix == ".py",
-            args.draft or bool(args.questions),
-        )
+        is_code = path.is_dir() or path.suffix == ".py"
+        drafting = args.draft or bool(args.questions)
         read = None if is_code else read_notebook(path, drafting=drafting)
         if read and not args.draft and read.keeps(args.questions):
             _keep_tests(read, path, args.out)
@@ -79,25 +73,7 @@ def _draft_checks(read: Draft | None, path: Path, args: Namespace) -> None:
     homework = from_notebook(path, read, listed) if read else from_folder(path, listed, args.runs)
     if read and any(item.tests for item in read.items):
         homework.notes.append(f"The tests from {read.tool} are not kept as checks.")
-    with _progress() as say:
-        draft_checks(homework, say)
+    with progress.line() as show:
+        draft_checks(homework, lambda step: show(f"{visible(step)}..."))
     print(visible("\n".join(account(homework))))
     write_folder(args.out, assignment_files(homework, final=True))
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[str], None]]:
-    """On a terminal, each step takes the place of the last."""
-    start = "\r\033[K" if sys.stderr.isatty() else ""
-    last = time.monotonic() - QUIET_SECONDS
-
-    def say(step: str) -> None:
-        nonlocal last
-        if start or time.monotonic() - last >= QUIET_SECONDS:
-            last, end = time.monotonic(), "..." if start else "...\n"
-            print(start + visible(step)[:76], end=end, file=sys.stderr, flush=True)
-
-    try:
-        yield say
-    finally:
-        print(start, end="", file=sys.stderr, flush=True)

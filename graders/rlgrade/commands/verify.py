@@ -4,10 +4,9 @@ from argparse import ArgumentParser, Namespace
 
 from rlgrade.authoring.summary import summary
 from rlgrade.authoring.verification import Verification
-from rlgrade.commands.arguments import add_assignment, positive
+from rlgrade.commands.arguments import add_assignment, add_jobs, positive
 from rlgrade.grading.assignment.settings import find
 from rlgrade.grading.job import Job
-from rlgrade.grading.workers import cores
 from rlgrade.reports.wording import visible
 
 
@@ -19,7 +18,7 @@ def configure(parser: ArgumentParser) -> None:
     about = "grade each answer under N seeds, or at most 5 if it takes over a CPU second"
     add("--seeds", metavar="N", type=positive, default=1, help=about)
     add("--seed", metavar="N", type=int, default=1, help="the first seed (default: 1)")
-    add("--jobs", metavar="N", type=positive, default=cores(), help="workers (default: one a core)")
+    add_jobs(parser)
 
 
 def run(args: Namespace) -> int:

@@ -10,13 +10,13 @@ from rlgrade.grading.assignment.markers import region_marker, solved_line
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.written.record import written_answer
+from rlgrade.notebook.members import FUNCTIONS
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.notebook.statements import Statement
 
 GIVEN = re.compile(r"[^#\s]\s*#\s*GIVEN\s*$")
 MARK_IT = "Put it between ### BEGIN SOLUTION and ### END SOLUTION"
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def refuse_unmarked(assignment: Assignment, master: Master) -> None:

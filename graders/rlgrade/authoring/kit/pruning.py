@@ -6,7 +6,7 @@ from copy import deepcopy
 from importlib.util import decode_source
 from symtable import symtable
 
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+from rlgrade.notebook.notebook import DEFINITIONS
 
 
 def unparsed(node: ast.AST, source: str) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from rlgrade.checks.chance.choices import frequency_mismatch
 from rlgrade.checks.chance.evidence import Events, Test, judge_sequentially
 from rlgrade.checks.criteria import Criterion, Rule
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, interference
 from rlgrade.checks.numbers import Floats, as_array, as_index, close, numeric
 from rlgrade.checks.properties import Args, Cases, Mistake, holds, on_record
 from rlgrade.checks.settings import is_within, require
@@ -24,7 +24,7 @@ SEVERAL = "[{} for _ in range(20)]"
 
 def as_indices(drawn: Any, count: int, size: int) -> list[int]:
     if type(drawn) is not list or len(drawn) != count:
-        raise Mismatch("crash", "Your code interfered with the grader's connection.")
+        raise interference()
     if set(map(type, drawn)) == {int} and min(drawn) >= 0 and max(drawn) < size:
         return drawn
     return [as_index(value, size) for value in drawn]
@@ -177,7 +177,7 @@ class _Law:
         details: dict[str, Any] = {"expected": f"one of {_labels(possible)}", "actual": result}
         for mistake, law in self.wrong.items():
             if mistake.gives and _place(result, list(_tidied(law))) is not None:
-                raise Mismatch(mistake.code, mistake.message, **_about(mistake), **details)
+                raise mistake.found(**details)
         raise Mismatch("wrong-value", "No draw can give this result.", **details)
 
     def report(self, call: Callable[[], str], seen: list[int]) -> Mismatch:
@@ -192,13 +192,10 @@ class _Law:
 
         code, message, about = "wrong-value", "The results do not come with the right chances.", {}
         if known := next(filter(explains, self.wrong), None):
-            code, message, about = known.code, known.message, _about(known)
+            code, message = known.code, known.message
+            about = {"hint": known.hint, "other_algorithm": known.other_algorithm}
         message += f" The shares below are those of {_labels(list(self.right))}."
         return frequency_mismatch(code, message, seen, list(self.right.values()), call(), **about)
-
-
-def _about(mistake: Mistake) -> dict[str, Any]:
-    return {"hint": mistake.hint, "other_algorithm": mistake.other_algorithm}
 
 
 def _labels(results: list[Any]) -> list[Any]:

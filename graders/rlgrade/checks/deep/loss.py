@@ -201,8 +201,7 @@ class Loss(Rule):
         """A mistake that explains every case is surer than one that explains only some."""
         for cases, mistake in product(evidence, mistakes):
             if self._explains(mistake, cases, reference):
-                how: Any = {"hint": mistake.hint, "other_algorithm": mistake.other_algorithm}
-                return Mismatch(mistake.code, mistake.message, **how)
+                return mistake.found()
         return None
 
     def _explains(

@@ -84,12 +84,7 @@ class Experiment(Rule):
                     raise TypeError(f"a requirement of `{self.name}` must raise, not return")
         except Mismatch:
             if known := next((m for m in self.mistakes if m.fits and m.fits(value)), None):
-                raise Mismatch(
-                    known.code,
-                    known.message,
-                    hint=known.hint,
-                    other_algorithm=known.other_algorithm,
-                ) from None
+                raise known.found() from None
             raise
         return value
 

@@ -12,8 +12,9 @@ import msgspec
 import numpy as np
 from msgspec.structs import asdict, replace
 
+from rlgrade.checks.mismatch import interference
 from rlgrade.checks.numbers import Floats
-from rlgrade.checks.solution.trials import fault_as_mismatch, interference
+from rlgrade.checks.solution.trials import fault_as_mismatch
 from rlgrade.checks.student import Student
 from rlgrade.fingerprints import fingerprint
 from rlgrade.runtime.inside.sampling.plans import FEWEST_RUNS, LENGTH, TABLE, Lens, Plan, Reply

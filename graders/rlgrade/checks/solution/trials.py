@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from rlgrade.checks.faults import explain, from_fault
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, interference
 from rlgrade.checks.student import Student
 from rlgrade.runtime.inside.messages import Fault
 from rlgrade.runtime.recipes.cases import Case, Outcome, methods_in, names_in
@@ -122,7 +122,3 @@ def fault_as_mismatch(student: Student, names: set[str], fields: Any) -> Mismatc
     if fault.kind in ("NameError", "AttributeError"):
         explain(failure, fault, attempt.session, student.scope({*attempt.names, *names}))
     return failure
-
-
-def interference() -> Mismatch:
-    return Mismatch("crash", "Your code interfered with the grader's connection.")

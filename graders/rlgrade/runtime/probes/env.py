@@ -166,8 +166,10 @@ def _stir(seed: int) -> None:
     reseed(seed)
     for frame, _ in islice(walk_stack(sys._getframe(3)), 6):
         held = list(frame.f_locals.values())
-        owners = [value for value in held if not isinstance(value, ModuleType | type)]
-        for rng in held + [v for owner in owners for v in getattr(owner, "__dict__", {}).values()]:
+        for owner in [value for value in held if not isinstance(value, ModuleType | type)]:
+            held += getattr(owner, "__dict__", {}).values()
+        # A kernel's `Generator` is slow to test an instance, so first drop what cannot draw.
+        for rng in [value for value in held if hasattr(type(value), "random")]:
             if isinstance(rng, np.random.Generator):
                 rng.bit_generator.state = type(rng.bit_generator)(random.getrandbits(32)).state
             elif isinstance(rng, random.Random | np.random.RandomState):

@@ -7,7 +7,7 @@ from typing import Any
 from rlgrade.checks.budgets import Budget
 from rlgrade.checks.deep.loop.replay import Run
 from rlgrade.checks.deep.observations import first_alike
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, interference
 from rlgrade.checks.student import Callee, Student, as_function
 from rlgrade.runtime.probes.deep.itinerary import Itinerary
 
@@ -71,7 +71,7 @@ class Runner:
         try:
             return Run(plan, records[0])
         except (TypeError, ValueError, LookupError):
-            raise Mismatch("crash", "Your code interfered with the grader's record.") from None
+            raise interference() from None
 
     def require_learning(self, student: Student, run: Run, *, every_time: bool = False) -> None:
         idle = len(run.updates) - len(run.learning_times)
