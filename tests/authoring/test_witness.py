@@ -190,6 +190,63 @@ def test_names_that_nothing_calls_are_told_apart(seen):
     assert "never calls it" in seen["hopeless"].problem
 
 
+LONG = """
+# %%
+import logging, queue, threading
+import numpy as np
+from tqdm import tqdm
+log, bar = logging.getLogger("lab"), tqdm(total=3)
+def settle(gamma):
+    V = 0.0
+    while True:
+        for _ in range(200):
+            W = min(1 + gamma * V, abs(np.inf))  # SOLUTION
+        if W - V < 1e-9:
+            return V
+        V = W
+def double(V):
+    log.info("doubling"); bar.update()
+    return 2 * V  # SOLUTION
+class Sweeper:
+    def __init__(self): self.waiting = queue.PriorityQueue()
+    def push(self, s):
+        self.waiting.put(s)  # SOLUTION
+        return self.waiting.qsize()
+class Ring:
+    def __init__(self, capacity): self.rows = np.zeros((capacity, 8))
+    def put(self, row):
+        self.rows[0] = row  # SOLUTION
+class Walker:
+    def __init__(self):
+        self.steps = 0  # SOLUTION
+    def train(self, episodes):
+        for _ in range(episodes):
+            self.steps += len([min(a, abs(a), round(a)) for a in range(300)])  # SOLUTION
+def last(table):
+    return table[-1]  # SOLUTION
+# %%
+table = []
+for s in range(30_000): table.append(min(s, abs(s), round(s)))
+last(table[-5:])
+double(settle(0.99999))
+Sweeper().push(1)
+Ring(10**7).put(np.ones(8))
+Walker().train(10**6)
+"""
+
+
+def test_long_and_large_things_are_recorded_small_and_alike(tmp_path, _template):
+    names = ["settle", "double", "Sweeper.push", "Ring.put", "Walker", "last"]
+    with solution_of(tmp_path, LONG, names, _template) as solution:
+        seen, again = (witness(solution, names) for _ in range(2))
+    assert not any(found.problem for found in seen.values())
+    assert all(pack(seen[name].cases) == pack(again[name].cases) for name in names)
+    assert seen["settle"].outcomes[0].result == pytest.approx(1 / 0.3)
+    assert seen["Sweeper.push"].outcomes[0].result == 1
+    assert seen["Walker"].cases[0].then[0].arguments["episodes"] <= 500
+    assert seen["last"].outcomes[0].result == 29_999
+
+
 def test_one_bad_case_does_not_stop_the_rest(solution):
     code = "import random\ndef f(x):\n    while x < 0: pass\n    return random.random() / x"
     cases = [Case("f", Call({"x": x}, 1)) for x in (0, -1, 1)]
@@ -205,6 +262,11 @@ def test_one_bad_case_does_not_stop_the_rest(solution):
     [
         (["x = missing", "def f(y=x): return y"], "cell 1, line 1, raised NameError"),
         (["def f(x): return 1 / x", "x = 1\nf(0)"], "cell 2, line 2, raised ZeroDivisionError"),
+        (
+            ["def f(x): return x", "def main(): print f(1)", "f(main())"],
+            "cell 2, line 1, is not Py",
+        ),
+        (["import no_such", "def f(x): return x", "f(no_such.x)"], "Install it beside rlgrade"),
         (["x = 1", "def f(x): return +"], "cell 2, line 1, is not Python"),
         (["def f(x): return x", "import os\nf(os._exit(1))"], "cell 2, line 2, was stopped"),
     ],

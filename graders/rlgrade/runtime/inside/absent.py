@@ -44,6 +44,9 @@ class Inert(ModuleType):
     __exit__ = __setitem__ = _nothing
 
 
+INERT = Inert("inert")  # for a recorded call, in place of a plot, a progress bar or an open file
+
+
 class InertFinder:
     """For `sys.meta_path`. A library that looks for one of these still finds it missing."""
 

@@ -192,15 +192,16 @@ def _limit_episodes(world: Any, limit: int) -> None:
 
     def reset(*args: Any, **kwargs: Any) -> Any:
         nonlocal steps
-        steps = 0
+        steps *= limit < 0  # a learner that waits for termination may reset in between
         return type(world).reset(world, *args, **kwargs)
 
     def step(*args: Any, **kwargs: Any) -> Any:
         nonlocal steps
         answer, steps = type(world).step(world, *args, **kwargs), steps + 1
-        if steps < limit or type(answer) is not tuple or len(answer) < 3:
+        if steps < abs(limit) or type(answer) is not tuple or len(answer) < 3:
             return answer
-        flag = 3 if len(answer) == 5 else 2
+        steps *= limit > 0
+        flag = 3 if len(answer) == 5 and limit > 0 else 2
         return *answer[:flag], True, *answer[flag + 1 :]
 
     vars(world).update(reset=reset, step=step)

@@ -35,7 +35,8 @@ class Case(Struct, eq=False):
     private: list[str] = []  # attributes that only the solution's own lines mention
     weights: dict[str, Recipe] = {}  # for the parameters of the object that the call returns
     seed: int | None = None  # for all chance, if it is not to go on from the case before
-    step_limit: int = 0  # after which its worlds end an episode, if theirs go on for too long
+    # After so many steps its worlds truncate an episode. If it is negative, they terminate it.
+    step_limit: int = 0
 
 
 class Outcome(Struct, eq=False):

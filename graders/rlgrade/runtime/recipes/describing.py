@@ -2,8 +2,10 @@
 
 import random
 import sys
+import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, MappingView
+from dataclasses import is_dataclass
 from enum import Enum
 from functools import cache
 from importlib import import_module
@@ -21,6 +23,8 @@ ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, range])
 # for its bytes over BULK.
 MAX_SIZE = 6 << 20
 NODE, BULK = 40, 4
+LOCKS = {type(threading.Lock()): "threading:Lock", type(threading.RLock()): "threading:RLock"}
+FOR_SHOW = ("matplotlib", "mpl_toolkits", "tqdm", "IPython", "ipykernel", "_io")
 HEAP_TYPE = 1 << 9  # a flag of classes that were written in Python
 
 
@@ -181,7 +185,11 @@ class Describer:
             made.parts["state"] = self.items([value.state.get(param, {}) for param in params])
             made.facts["defaults"] = self(value.defaults)
             return made
-        if not is_plain(value) or "_ezpickle_args" in attributes_of(value):
+        if maker := LOCKS.get(type(value)):
+            return Made("reduced", maker, {"args": (), "state": None}, {"maker": maker})
+        if type(value).__module__.partition(".")[0] in FOR_SHOW:
+            return Made("named", "rlgrade.runtime.inside.absent:INERT")
+        if not is_plain(value) or _copies_itself(value):
             return self.reduced(value)
         kind: Kind = "space" if isinstance(value, Space) else "object"
         made = self.made(value, "world" if is_world(value) else kind)
@@ -266,6 +274,15 @@ def _is_plain_class(kind: type) -> bool:
     return not is_compiled and all(
         b.__flags__ & HEAP_TYPE or b.__name__ == "Generic" for b in bases
     )
+
+
+def _copies_itself(value: Any) -> bool:
+    """Whether its attributes alone would not do, as for a logger or SciPy's distributions."""
+    kind: Any = type(value)
+    if kind.__module__ == "__main__" or is_dataclass(kind):
+        return "_ezpickle_args" in attributes_of(value)
+    has_state = hasattr(kind, "__setstate__") and kind.__getstate__ is not object.__getstate__
+    return has_state or kind.__reduce__ is not object.__reduce__
 
 
 def attributes_of(value: Any) -> dict[str, Any]:

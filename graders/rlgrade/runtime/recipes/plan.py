@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from rlgrade.runtime.recipes.budgets import Loops
 from rlgrade.runtime.recipes.model import Recipe
 
 
@@ -15,6 +16,7 @@ class Plan(Struct):
     by_calls: list[str]  # classes whose attributes are the students' own affair
     private_attributes: list[str]
     private_names: list[str]  # that a student's notebook need not have
+    from_libraries: list[str]  # names that are imported, and not from a given file
 
 
 class Parameter(Struct, frozen=True):
@@ -29,7 +31,7 @@ class Sample(Struct):
     case: Any
     origin: Literal["notebook", "earlier", "improvised"]
     seconds: float = 0.0  # that the call took, as estimated from the code that it went through
-    loops: list[tuple[int, int]] = []  # its long ones: the rounds planned and made
+    loops: Loops = []
     is_lazy: bool = False  # it gave a generator, whose time is not known
 
 

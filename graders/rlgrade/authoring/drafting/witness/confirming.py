@@ -1,36 +1,37 @@
 """Make each recorded call again on the solution. Keep those that work, at a small budget."""
 
-import re
-
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.witness.record import Witnessed
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.solution.trials import perform
 from rlgrade.checks.student import Student
+from rlgrade.runtime.recipes.budgets import (
+    QUICK,
+    UNVARIED,
+    budgets_in,
+    far_sighted,
+    quick_count,
+    rounds_made,
+)
 from rlgrade.runtime.recipes.cases import Case, Outcome
 from rlgrade.runtime.recipes.model import Path, at, replaced, walk
 from rlgrade.runtime.recipes.packing import pack
 from rlgrade.runtime.recipes.plan import Sample
 
-QUICK = 0.04  # estimated seconds that a call should take
-SECONDS = 1.5  # that all the calls of one name should, once a few have worked
+SECONDS = 1.5  # estimated, for all the calls of one name, once a few have worked
 SLOWEST = 2.0  # measured seconds that one may take
-MOST_STEPS = 10_000  # of a call, beyond which its episodes are cut
 ENOUGH = 3
+MOST_STEPS = 10_000  # of a call, beyond which its episodes are cut
 STEP_LIMIT = 60  # of an episode, where an untrained learner takes too long to end one
 LAZY_ROUNDS = 30  # that are taken to fit, for a generator
-# The rounds that fit in a quick call, and the count to use. Few steps keep a draft repeatable.
-LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
-BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
-SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|^n_?[sa]$")
-UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
+BUILDING = 2e-7  # seconds for each byte of a case
 
 
 def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismatch | None:
     """Add the cases that work to `found`. Return why the first of the others did not."""
     failure, seen, spent = None, set[bytes](), 0.0
-    limit = 0
+    limits = [0, STEP_LIMIT, -STEP_LIMIT]
     for sample in sorted(samples, key=_seconds_a_round):
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
@@ -39,17 +40,17 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
             if (packed := pack(case)) in seen:
                 break
             seen.add(packed)
-            may_limit = not limit and _has(case, "world")
-            case, outcome = _tried(student, replace(case, step_limit=limit))
-            if may_limit and (_is_late(outcome) or outcome.env_steps > MOST_STEPS):
-                case, outcome = _tried(student, replace(case, step_limit=(limit := STEP_LIMIT)))
+            case, outcome = _tried(student, replace(case, step_limit=limits[0]))
+            while limits[1:] and _is_long(outcome) and _has(case, "world"):
+                del limits[0]
+                case, outcome = _tried(student, replace(case, step_limit=limits[0]))
             failure = failure or outcome.failure
             if _is_late(outcome):
                 found.too_slow.append(case)
                 found.budgets |= budgets
                 spent += SLOWEST
                 break
-            spent += seconds
+            spent += seconds + BUILDING * len(packed)
             if not outcome.failure:
                 is_idle = _is_idle(case, outcome)
                 working = working if working and is_idle else (case, outcome, budgets)
@@ -64,6 +65,10 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
 
 def _is_late(outcome: Outcome) -> bool:
     return bool(outcome.failure and outcome.failure.finding.code == "timeout")
+
+
+def _is_long(outcome: Outcome) -> bool:
+    return _is_late(outcome) or outcome.env_steps > MOST_STEPS
 
 
 def _has(case: Case, kind: str) -> bool:
@@ -96,36 +101,28 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
 
 def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
     """Return the case with fewer episodes or steps, and its seconds, the likeliest first."""
-    case = sample.case
-    if (sample.seconds <= QUICK and not sample.is_lazy) or not (budgets := _budgets(sample)):
-        return [(case, set(), sample.seconds)]
+    case, is_quick = sample.case, sample.seconds <= QUICK and not (sample.is_lazy or sample.loops)
+    if is_quick or not (budgets := budgets_in(case, sample.loops)):
+        was_cut = any(done != planned for planned, done in sample.loops)
+        rates = far_sighted(case) if was_cut or sample.seconds > SLOWEST / 4 else []
+        return [
+            (replaced(case, dict.fromkeys(rates, 0.7)) if rates else case, set(), sample.seconds)
+        ]
     path = budgets[0]
-    planned = at(case, path)
-    done = next((done for length, done in sample.loops if abs(length - planned) <= 1), planned)
-    fitting = LAZY_ROUNDS if sample.is_lazy else done * QUICK / sample.seconds
-    first = next(count for least, count in LADDER if fitting >= least)
+    done = rounds_made(planned := at(case, path), sample.loops)
+    each = QUICK / LAZY_ROUNDS if sample.is_lazy else sample.seconds / done
+    first = quick_count(each)
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
-    counts = dict.fromkeys(min(max(count, first), planned) for count in (first, 10, 100, done))
-    each = QUICK / fitting
-    versions = [(replaced(case, {path: n}), {path}, n * each) for n in sorted(counts)]
-    if len(budgets) > 1:
-        versions.append((replaced(case, dict.fromkeys(budgets, 10)), set(budgets), QUICK))
+    more = [count for count in (10, 100, done) if first < count <= SLOWEST / each]
+    counts = sorted({min(count, planned) for count in (first, *more)})
+    versions = [(replaced(case, {path: count}), {path}, count * each) for count in counts]
+    if len(budgets) > 1:  # such as the runs of an experiment, and their episodes
+        least = {other: min(at(case, other), 10) for other in budgets} | {path: counts[0]}
+        place = 0 if counts[0] * each > SLOWEST / 4 else len(versions)
+        versions.insert(place, (replaced(case, least), set(budgets), QUICK))
     return versions
 
 
 def _is_idle(case: Case, outcome: Outcome) -> bool:
     """Whether it walked in a world with an optimiser, and ended before the first update."""
     return outcome.env_steps > 0 and not outcome.optimizer_steps and _has(case, "optimizer")
-
-
-def _budgets(sample: Sample) -> list[Path]:
-    """Whole numbers that a long loop counted to, the outermost first, or that are named so."""
-    lengths = [length for length, _ in reversed(sample.loops)]
-    ranks = {}
-    for path, value in walk(sample.case, lambda node: getattr(node, "kind", "") not in UNVARIED):
-        if type(value) is int and value > 3 and isinstance(path[-1], str) and len(path) <= 5:
-            counted = [rank for rank, length in enumerate(lengths) if abs(length - value) <= 1]
-            is_named = bool(BUDGET.search(path[-1]))
-            if is_named or (counted and not SIZE.search(path[-1])):
-                ranks[path] = not is_named, min(counted, default=len(lengths)), -value
-    return sorted(ranks, key=ranks.__getitem__)

@@ -5,6 +5,7 @@ import re
 
 from rlgrade.authoring.drafting.witness.solution import Solution
 from rlgrade.notebook.members import root
+from rlgrade.notebook.selection.libraries import INSTALLED
 from rlgrade.notebook.statements import Statement
 from rlgrade.runtime.recipes.plan import Plan
 from rlgrade.submission import code_of
@@ -42,6 +43,7 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
         private |= own if any(_has_solution(method, lines) for method in methods) else set()
         if any(_is_students_own(method, methods, own, lines) for method in methods):
             by_calls.add(owner)
+    libraries = {i for i, module in notebook.imports.items() if root(module) in INSTALLED}
     return Plan(
         names,
         lines,
@@ -50,6 +52,7 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
         sorted(by_calls),
         sorted(private),
         sorted(n for n, at in binders.items() if n not in map(root, graded) and is_private(n, at)),
+        sorted(n for n, at in binders.items() if libraries.issuperset(at)),
     )
 
 

@@ -1,5 +1,6 @@
 """From a solved notebook to a record of each graded name."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,6 +11,7 @@ from rlgrade.authoring.drafting.witness.running import Lost, Run
 from rlgrade.authoring.drafting.witness.solution import Solution
 from rlgrade.checks.faults import described, root_cause
 from rlgrade.errors import UsageError
+from rlgrade.notebook.statements import Unparsed
 from rlgrade.runtime.kernel.scopes import Scope
 from rlgrade.runtime.recipes.plan import Account, Sample
 
@@ -98,7 +100,7 @@ def _require_a_run(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) 
     for name, (account, _) in accounts.items():
         for bad in notebook.script.unparsed:
             if bad.may_define(name.rpartition(".")[2]) or bad.may_define(name.partition(".")[0]):
-                raise _does_not_run(f"{bad.place}, line {bad.line}, is not Python: {bad.reason}.")
+                raise _does_not_run(_not_python(bad))
         if account.kind == "missing":
             failed = sorted(run.faults.keys() & notebook.setters(name))
             if not failed:
@@ -111,7 +113,13 @@ def _require_a_run(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) 
 
 
 def _does_not_run(reason: str) -> UsageError:
-    return UsageError(f"The solution does not run: {reason} Mend that, and import it again.")
+    is_lacking = "ModuleNotFoundError" in reason or "DependencyNotInstalled" in reason
+    remedy = (
+        "Install it beside rlgrade, or put its file beside the solution"
+        if is_lacking
+        else "Mend that"
+    )
+    return UsageError(f"The solution does not run: {reason} {remedy}, and import it again.")
 
 
 def _blame(run: Run, name: str) -> str:
@@ -121,9 +129,16 @@ def _blame(run: Run, name: str) -> str:
     return next((_failure(run, index) for index in failed), "")
 
 
+def _not_python(bad: Unparsed) -> str:
+    return f"{bad.place}, line {bad.line}, is not Python: {bad.reason}."
+
+
 def _failure(run: Run, index: int) -> str:
     index = root_cause(index, run.session, Scope(0, set(), (), faults=run.faults))
     fault, statement = run.faults[index], run.notebook.statements[index]
+    if missed := re.match(r"name '(\w+)' is not defined", fault.text):
+        for bad in (bad for bad in run.notebook.script.unparsed if bad.may_define(missed[1])):
+            return _not_python(bad)
     place, line = next(iter(fault.frames), (statement.place, statement.line))
     inside = "".join(f" (at {p}, line {n})" for p, n in fault.frames[1:][-1:])
     return f"{place}, line {line}, {described(fault, quiet=False)}{inside}."

@@ -7,8 +7,7 @@ import ast
 import re
 import time
 
-SPEND = "__spend__"  # a built-in name while the solution is recorded
-STATEMENT, CALL = 0.2e-6, 2e-6  # seconds
+STATEMENT, CALL = 0.5e-6, 3e-6  # seconds
 # Calls that take longer. Code that makes one is an experiment or a display, and so can be cut.
 DEARER = {
     re.compile(r"^(plt|pyplot|pylab|sns|axe?s?\d?|fig)\b"): 5e-3,
@@ -41,26 +40,10 @@ class Effort:
         return self.seconds
 
 
-def charged(block: list[ast.stmt]) -> list[ast.stmt]:
-    """Return it with a statement that spends what its own lines cost, without those they hold."""
+def cost_of(block: list[ast.stmt]) -> tuple[float, bool]:
+    """Return what to `spend` on its own lines, without the blocks that they hold."""
     parts = (part for statement in block for part in ast.iter_child_nodes(statement))
     nodes = (node for part in parts if not isinstance(part, ast.stmt) for node in ast.walk(part))
     called = [ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)]
     dearer = [next((s for name, s in DEARER.items() if name.search(text)), 0) for text in called]
-    seconds = STATEMENT * len(block) + sum(cost or CALL for cost in dearer)
-    args: list[ast.expr] = [ast.Constant(seconds), ast.Constant(any(dearer))]
-    spend = ast.Expr(ast.Call(ast.Name(SPEND, ast.Load()), args, []))
-    start = isinstance(getattr(block[0], "value", None), ast.Constant)  # it may be a docstring
-    ast.fix_missing_locations(ast.copy_location(spend, block[0]))
-    return [*block[:start], spend, *block[start:]]
-
-
-class Charging(ast.NodeTransformer):
-    def visit_For(self, node: ast.For | ast.While | ast.If | ast.With | ast.FunctionDef) -> ast.AST:
-        self.generic_visit(node)
-        node.body = charged(node.body)
-        if isinstance(node, ast.If) and node.orelse:
-            node.orelse = charged(node.orelse)
-        return node
-
-    visit_While = visit_If = visit_With = visit_FunctionDef = visit_For
+    return STATEMENT * len(block) + sum(cost or CALL for cost in dearer), any(dearer)

@@ -70,6 +70,8 @@ class Inputs(Describer):
         """Whether any notebook has a version of its own, which is the one to use."""
         if isinstance(value, CODE) or name in self.plan.names or name.startswith("__"):
             return True
+        if name in self.plan.from_libraries:
+            return True
         if name in self.plan.private_names:
             return type(value) not in ATOMS
         if not inspect.isroutine(value) and not hasattr(value, "__wrapped__"):

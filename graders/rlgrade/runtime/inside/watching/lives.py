@@ -8,19 +8,30 @@ from types import FunctionType
 from typing import Any
 
 from rlgrade.runtime.inside.observing import fingerprint
+from rlgrade.runtime.inside.watching.cutting import Cutter
 from rlgrade.runtime.inside.watching.memory import Life, Memory, Passed, frozen, passed
 from rlgrade.runtime.inside.watching.sampling import is_due
+from rlgrade.runtime.recipes.budgets import (
+    CAPACITY,
+    QUICK,
+    Loops,
+    budgets_in,
+    capped,
+    quick_count,
+    rounds_made,
+)
 from rlgrade.runtime.recipes.describing import name_of
 
 ROOM = 120_000  # for the arguments of one method's calls in one life
+SECONDS = 0.25  # that those calls may take
 LEAST_COST = 400  # of one call, so that the room holds 300 at most
 UNFOLLOWED = {"__getattr__", "__getattribute__", "__setattr__", "__del__", "__repr__", "__str__"}
 UNFOLLOWED |= {"__hash__", "__eq__", "__getstate__", "__setstate__", "__deepcopy__"}
 
 
 class Lives:
-    def __init__(self, memory: Memory, running: list[str]) -> None:
-        self.memory, self.running = memory, running  # the graded names whose calls are under way
+    def __init__(self, memory: Memory, cutter: Cutter) -> None:
+        self.memory, self.cutter, self.running = memory, cutter, cutter.running
         self.paused = False
         self.touched: dict[int, Life] = {}
         self.on_entry: Callable[[str], None] = lambda name: None
@@ -49,6 +60,8 @@ class Lives:
                 method(instance, *args, **kwargs)
                 return
             born = passed(method, args, kwargs, skip=1)
+            for name in filter(CAPACITY.fullmatch, born.arguments):
+                born.arguments[name] = capped(born.arguments[name])
             if self.memory.is_by_calls(type(instance)):
                 born.arguments = frozen(born.arguments, [0])
             life = self.memory.lives[id(instance)] = Life(instance, born)
@@ -70,9 +83,13 @@ class Lives:
             later, size = passed(method, args, kwargs, skip=1), [0]
             later.arguments, later.method = frozen(later.arguments, size), name
             before = is_reader and fingerprint(instance)
-            result = self._within(life, method, args, kwargs)
-            if not is_reader or fingerprint(instance) != before:
-                life.room[name] = life.room.get(name, ROOM) - max(size[0], LEAST_COST)
+            with self.cutter.timing() as took:
+                result = self._within(life, method, args, kwargs)
+            seconds = _shortened(later, took.seconds, took.loops)
+            life.seconds, life.loops = life.seconds + seconds, life.loops + took.loops
+            cost = max(size[0], LEAST_COST, round(seconds / SECONDS * ROOM))
+            if not is_reader or seconds > QUICK or fingerprint(instance) != before:
+                life.room[name] = life.room.get(name, ROOM) - cost
             life.calls.append(later)
             self.touched[id(instance)] = life
             return result
@@ -109,6 +126,17 @@ class Lives:
                 life.calls.append(Passed(arguments, 2, "__setattr__"))
 
         return write
+
+
+def _shortened(call: Passed, seconds: float, loops: Loops) -> float:
+    """Give a method that trains fewer rounds, and return the seconds that it then takes."""
+    numbers = {name: value for name, value in call.arguments.items() if type(value) is int}
+    if seconds <= QUICK or not (budgets := budgets_in(numbers, loops)):
+        return seconds
+    [name] = budgets[0]
+    each = seconds / rounds_made(numbers[name], loops)
+    count = call.arguments[name] = min(quick_count(each), numbers[name])
+    return count * each
 
 
 def public_attributes(memory: Memory) -> dict[str, list[str]]:

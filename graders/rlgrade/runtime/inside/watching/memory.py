@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from rlgrade.runtime.recipes.budgets import Loops
 from rlgrade.runtime.recipes.describing import ATOMS, name_of
 from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.plan import Plan
@@ -42,6 +43,8 @@ class Life:
     seen: Counter[str] = field(default_factory=Counter)
     room: dict[str, int] = field(default_factory=dict)  # for each method that changes it
     depth: int = 0
+    seconds: float = 0.0  # that its calls take
+    loops: Loops = field(default_factory=list)
 
 
 class Memory:

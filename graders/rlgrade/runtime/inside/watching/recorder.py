@@ -14,12 +14,20 @@ from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import pytorch
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.scope import FLAGS
-from rlgrade.runtime.inside.watching.cutting import LIMITED, Cutter, instrumented
-from rlgrade.runtime.inside.watching.effort import SPEND, Effort
+from rlgrade.runtime.inside.watching.cutting import Cutter
+from rlgrade.runtime.inside.watching.effort import Effort
 from rlgrade.runtime.inside.watching.inputs import Inputs
+from rlgrade.runtime.inside.watching.instrumenting import (
+    CAPPED,
+    LIMITED,
+    SPEND,
+    WAS_CUT,
+    instrumented,
+)
 from rlgrade.runtime.inside.watching.lives import Lives
 from rlgrade.runtime.inside.watching.memory import Life, Making, Memory, Passed, passed
 from rlgrade.runtime.inside.watching.sampling import Kept, Sampler, is_due
+from rlgrade.runtime.recipes.budgets import capped
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import TooLarge, look_up, name_of
 from rlgrade.runtime.recipes.model import Path
@@ -27,7 +35,7 @@ from rlgrade.runtime.recipes.plan import Plan, Sample
 
 DESCRIBING_SHARE = 0.4  # of a statement's time, beyond a first tenth of a second for each name
 GLIMPSING = 0.06  # seconds of that tenth, for calls that are kept only if they end in a new way
-WATCHING, A_CASE, A_UNIT = 5e-6, 1e-4, 1e-8  # the seconds that a call, and describing it, take
+WATCHING, A_CASE, A_UNIT = 1e-5, 1e-4, 1e-8  # the seconds that a call, and describing it, take
 LIVES_AT_A_TIME = 3
 QUICK = 0.005  # seconds, in which a function that returns a function is only a factory
 
@@ -49,7 +57,7 @@ class Recorder:
         self.watched: dict[str, list[Watched]] = {name: [] for name in plan.names}
         self.running: list[str] = []
         self.cutter = Cutter(self.effort, self.running)
-        self.lives = Lives(self.memory, self.running)
+        self.lives = Lives(self.memory, self.cutter)
         self.lives.on_entry = self._entered
         self.origin: Literal["notebook", "improvised"] = "notebook"
         self.later_calls: dict[Any, list[Call]] = {}  # of returned functions, by their code
@@ -57,7 +65,8 @@ class Recorder:
         self._later_counts: dict[Any, int] = {}
         self._life_cases: dict[int, Kept] = {}
         self._started = 0.0
-        vars(builtins).update({LIMITED: self.cutter.limited, SPEND: self.effort.spend})
+        vars(builtins).update({LIMITED: self.cutter.limited, WAS_CUT: self.cutter.was_cut})
+        vars(builtins).update({SPEND: self.effort.spend, CAPPED: capped})
         self.agent.scope.rewrite = instrumented
 
     def run(self, index: int, place: str, line: int, source: str, seconds: float) -> None:
@@ -204,6 +213,7 @@ class Recorder:
             for life in own[:LIVES_AT_A_TIME]:
                 sampler = versions[-1].sampler
                 if kept := self._keep(name, versions[-1], self.memory.statement, life.born, life):
+                    kept.sample.seconds, kept.sample.loops = life.seconds, life.loops
                     older = self._life_cases.get(id(life))
                     sampler.kept = [other for other in sampler.kept if other is not older]
                     sampler.total += older is None

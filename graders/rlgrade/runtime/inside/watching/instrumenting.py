@@ -1,0 +1,85 @@
+"""Rewrite a solution's code, so that it reports its effort and can be cut short."""
+
+import ast
+from copy import deepcopy
+from itertools import count
+
+from rlgrade.runtime.inside.watching.effort import cost_of
+from rlgrade.runtime.recipes.budgets import CAPACITY
+
+# Built-in names while the solution is recorded.
+SPEND, LIMITED, WAS_CUT, CAPPED = "__spend__", "__limited__", "__was_cut__", "__capped__"
+_sites = count()
+
+
+def instrumented(tree: ast.Module) -> ast.Module:
+    changed: ast.Module = _Limiting().visit(_Charging().visit(tree))
+    return ast.fix_missing_locations(changed)
+
+
+class _Charging(ast.NodeTransformer):
+    def visit_For(self, node: ast.For | ast.While | ast.If | ast.With | ast.FunctionDef) -> ast.AST:
+        self.generic_visit(node)
+        for block in filter(None, [node.body, getattr(node, "orelse", None)]):
+            _start_with(block, f"{SPEND}{cost_of(block)}")
+        if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+            for name in filter(CAPACITY.fullmatch, (arg.arg for arg in node.args.args)):
+                _start_with(node.body, f"{name} = {CAPPED}({name})")
+        return node
+
+    visit_While = visit_If = visit_With = visit_FunctionDef = visit_For
+
+
+def _start_with(block: list[ast.stmt], code: str) -> None:
+    [statement] = ast.parse(code).body
+    for node in ast.walk(statement):
+        ast.copy_location(node, block[0])
+    may_be_docstring = isinstance(getattr(block[0], "value", None), ast.Constant)
+    block.insert(may_be_docstring and isinstance(block[0], ast.Expr), statement)
+
+
+class _Limiting(ast.NodeTransformer):
+    """A generator's loops are left alone: they are as old as whatever consumes them."""
+
+    def visit_For(self, node: ast.For) -> ast.AST | list[ast.stmt]:
+        self.generic_visit(node)
+        if _holds(node, ast.Yield, ast.YieldFrom):
+            return node
+        node.iter = _hook(LIMITED, site := next(_sites), node.iter, [node.iter])
+        return [node, *_way_out(node, site)]
+
+    def visit_While(self, node: ast.While) -> ast.AST | list[ast.stmt]:
+        self.generic_visit(node)
+        if node.orelse or _holds(node, ast.Yield, ast.YieldFrom):
+            return node
+        test = ast.If(ast.UnaryOp(ast.Not(), node.test), [ast.Break()], [])
+        body = [ast.copy_location(test, node.test), *node.body]
+        rounds = _hook(LIMITED, site := next(_sites), node.test, [])
+        loop = ast.For(ast.Name("__round__", ast.Store()), rounds, body, [])
+        return [ast.copy_location(loop, node), *_way_out(node, site)]
+
+    def visit_ListComp(self, node: ast.ListComp | ast.DictComp) -> ast.AST:
+        self.generic_visit(node)
+        first = node.generators[0]
+        if not first.is_async and _holds(node, ast.Call):
+            first.iter = _hook(LIMITED, next(_sites), first.iter, [first.iter])
+        return node
+
+    visit_DictComp = visit_ListComp
+
+
+def _way_out(loop: ast.For | ast.While, site: int) -> list[ast.stmt]:
+    """A loop that ends with `if settled: return V` returns that when it is cut, too."""
+    tests = (statement for statement in loop.body if isinstance(statement, ast.If))
+    exits = [test.body[-1] for test in tests if isinstance(test.body[-1], ast.Return)]
+    was_cut = _hook(WAS_CUT, site, loop, [])
+    return [ast.copy_location(ast.If(was_cut, [deepcopy(last)], []), loop) for last in exits[-1:]]
+
+
+def _hook(name: str, site: int, place: ast.expr | ast.stmt, args: list[ast.expr]) -> ast.expr:
+    call = ast.Call(ast.Name(name, ast.Load()), [ast.Constant(site), *args], [])
+    return ast.copy_location(call, place)
+
+
+def _holds(code: ast.AST, *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(node, kinds) for node in ast.walk(code))
