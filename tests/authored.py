@@ -23,3 +23,11 @@ def rlgrade(capsys, *arguments):
     """Return the exit code, and all that was printed."""
     code = main(list(map(str, arguments)))
     return code, "".join(capsys.readouterr())
+
+
+def with_questions(folder, ids, checks):
+    """Write an assignment that has nothing but these checks, for questions of one point."""
+    questions = "".join(f"{id} = {{ points = 1 }}\n" for id in ids)
+    return write(
+        folder, assignment_toml=f'title = "Own"\n[questions]\n{questions}', checks_py=checks
+    )

@@ -1,4 +1,4 @@
-"""Grade cells or source text in tests, with one warm grader for each assignment."""
+"""Grade cells or source text in tests, with a warm grader for each assignment and few templates."""
 
 import atexit
 from functools import cache
@@ -8,22 +8,33 @@ from msgspec import json
 from rlgrade.grading.assignment.settings import find
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
-from rlgrade.submission import Cell, Submission
+from rlgrade.runtime.kernel.launchers import make_launcher
+from rlgrade.submission import Cell, Submission, code_of
 
 SEED = 2026
 
 
 @cache
-def grader(assignment):
+def template(with_torch):
+    """Starting one costs as much as many tests. PyTorch would slow every other test's fork."""
+    made = make_launcher(confine=True, trusted=True, modules=["torch"] * with_torch)
+    atexit.register(made.close)
+    return made
+
+
+@cache
+def grader(assignment, with_torch=False):
     found = find(str(assignment))
-    made = Grader(Job(found, SEED, confinement="preferred"))
+    shared = template(with_torch or found.uses_torch)
+    made = Grader(Job(found, SEED, confinement="preferred"), shared)
     atexit.register(made.close)
     return made
 
 
 def grade(assignment, cells, questions=None, files=None, seed=None):
     cells = [Cell("code", cell) if isinstance(cell, str) else cell for cell in cells]
-    return grader(assignment).grade(Submission("student", cells, files or {}), questions, seed)
+    marker = grader(assignment, "torch" in code_of(cells))
+    return marker.grade(Submission("student", cells, files or {}), questions, seed)
 
 
 def verdicts(result):

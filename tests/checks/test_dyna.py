@@ -2,7 +2,7 @@
 
 import pytest
 
-from authored import write
+from authored import with_questions
 from graded import grade, verdicts
 from rlgrade.checks.tabular import DynaQ, DynaQPlus
 
@@ -75,8 +75,7 @@ SLIPS = [
 
 @pytest.fixture(scope="module")
 def assignment(tmp_path_factory):
-    toml = 'title = "Own"\n[questions]\n' + "".join(f"{id} = {{ points = 1 }}\n" for id in RIGHT)
-    return write(tmp_path_factory.mktemp("dyna"), assignment_toml=toml, checks_py=CHECKS)
+    return with_questions(tmp_path_factory.mktemp("dyna"), RIGHT, CHECKS)
 
 
 def test_agents_that_follow_the_conventions_pass(assignment):

@@ -6,7 +6,7 @@ The bundled bank tries the default settings on many more answers.
 import numpy as np
 import pytest
 
-from authored import write
+from authored import with_questions
 from graded import grade, verdicts
 from rlgrade.checks import Playback, tabular
 
@@ -114,8 +114,7 @@ SLIPS = [
 
 @pytest.fixture(scope="module")
 def assignment(tmp_path_factory):
-    toml = 'title = "Own"\n[questions]\n' + "".join(f"{id} = {{ points = 1 }}\n" for id in RIGHT)
-    return write(tmp_path_factory.mktemp("prediction"), assignment_toml=toml, checks_py=CHECKS)
+    return with_questions(tmp_path_factory.mktemp("prediction"), RIGHT, CHECKS)
 
 
 def test_answers_that_follow_the_conventions_pass(assignment):

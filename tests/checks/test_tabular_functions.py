@@ -5,7 +5,7 @@ The bundled banks try the default settings on many more answers.
 
 import pytest
 
-from authored import write
+from authored import with_questions
 from graded import grade, verdicts
 from rlgrade.checks import tabular
 
@@ -103,8 +103,7 @@ SLIPS = [
 
 @pytest.fixture(scope="module")
 def assignment(tmp_path_factory):
-    toml = 'title = "Own"\n[questions]\n' + "".join(f"{id} = {{ points = 1 }}\n" for id in RIGHT)
-    return write(tmp_path_factory.mktemp("tabular"), assignment_toml=toml, checks_py=CHECKS)
+    return with_questions(tmp_path_factory.mktemp("tabular"), RIGHT, CHECKS)
 
 
 def test_answers_that_follow_the_conventions_pass(assignment):

@@ -10,7 +10,6 @@ from rlgrade.grading.assignment.bank import Bank
 from rlgrade.grading.assignment.settings import find
 from rlgrade.submission import Cell
 
-pytestmark = pytest.mark.usefixtures("warm_kernels")
 CHECKS = """
 from rlgrade.checks.deep import *
 

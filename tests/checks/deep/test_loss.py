@@ -8,7 +8,7 @@ from graded import grade, verdicts
 from optional import needs_torch
 from rlgrade.checks.deep.proportion import Pair, Proportion
 
-pytestmark = [needs_torch, pytest.mark.usefixtures("warm_kernels")]
+pytestmark = needs_torch
 
 CHECKS = """
 import numpy as np
