@@ -13,7 +13,7 @@ from rlgrade.submission import code_of
 
 def plan_for(solution: Solution, names: list[str]) -> Plan:
     notebook, master = solution.notebook, solution.master
-    lines = {f"cell {number}": own for number, own in enumerate(master.solution_lines, start=1)}
+    lines = {place: master.solution_lines[n - 1] for place, n in notebook.script.numbers.items()}
     binders = {name: notebook.binders(name) for name in notebook.graph().heap.bindings}
     binders = {name: indices for name, indices in binders.items() if indices}
     is_given = [item.node.lineno not in lines.get(item.place, ()) for item in notebook.statements]
