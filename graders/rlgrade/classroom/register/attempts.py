@@ -10,6 +10,8 @@ from rlgrade.classroom.register.identity import Offer
 from rlgrade.classroom.register.members import Member
 from rlgrade.errors import UsageError
 
+ZIP_TICK = 2  # seconds, to which a zip rounds its files' dates
+
 
 def newest(member: Member, offers: list[Offer]) -> Offer | None:
     """Return the work that counts; or None if the folder has newer work than all of these."""
@@ -37,7 +39,8 @@ def _is_older(offer: Offer, member: Member) -> bool:
         return False  # the instructor has changed the files
     if offer.order and member.order and offer.order != member.order and not member.problem:
         return offer.order < member.order
-    if offer.dated and member.dated and offer.dated < member.dated and not member.problem:
+    is_before = offer.dated and member.dated and offer.dated < member.dated - ZIP_TICK
+    if is_before and not member.problem:
         return True
     return offer.digest in member.former and offer.source != member.source
 
