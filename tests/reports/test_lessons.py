@@ -35,6 +35,7 @@ def test_the_top_answer_has_a_count_a_picture_and_no_name():
     top = page[page.index("<main") : page.index("Spread of marks")]
     assert "1 of 2 students" in top and "<figure>" in top
     assert "lovelace" not in top.lower()
+    assert ">Theirs<" in top and "Yours" not in page
 
 
 @pytest.mark.parametrize(
