@@ -10,7 +10,7 @@ from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.grading.written.record import written_answer
-from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.notebook import DEFINITIONS, Notebook
 from rlgrade.recording import KIT_SEED
 from rlgrade.reports.wording import count, points
 from rlgrade.results import QuestionResult, Result, scored, totalled
@@ -142,8 +142,14 @@ class Checker:
 
     def _hurried(self, work: Work, result: Result) -> list[str]:
         """A cell that the student has stopped gets less time than it does in grading."""
-        cells = [f"cell {n}" for n, c in enumerate(work.submission.cells, start=1) if c.interrupted]
-        if not cells or all(question.status == "passed" for question in result.questions):
+        if not any(cell.interrupted for cell in work.submission.cells):
+            return []
+        notebook = self._notebook(work.submission.cells, work)
+        lost = (question.id for question in result.questions if question.status != "passed")
+        needed = notebook.needs([n for id in lost for n in self.assignment.names(id)]).statements
+        hurried = [notebook.statements[i] for i in sorted(needed & notebook.interrupted())]
+        cells = dict.fromkeys(s.place for s in hurried if not isinstance(s.node, DEFINITIONS))
+        if not cells:
             return []
         limits = self.assignment.settings.limits
         return [
