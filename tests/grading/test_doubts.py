@@ -101,6 +101,12 @@ def test_what_prepares_an_answer_is_run_without_the_training(lab, monkeypatch, a
     assert judged(lab, monkeypatch, answer, cell) == ("passed", False)
 
 
+def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):
+    log = "history = []\ndef noted(x): history.append(x); return 0"
+    training = "for episode in range(3): Agent().value(random.random())"
+    assert judged(lab, monkeypatch, "noted(x)", log, training) == ("wrong-value", False)
+
+
 @pytest.mark.parametrize("answer", ["x * TABLE['six']", "30 + 0 * TABLE['last'] if x > 3 else 0"])
 def test_a_global_that_only_the_answer_reads_gets_its_value(lab, monkeypatch, answer):
     assert judged(lab, monkeypatch, answer)[0] == "passed"

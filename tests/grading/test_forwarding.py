@@ -8,7 +8,7 @@ import pytest
 from authored import write
 from graded import verdicts
 from optional import needs_torch
-from rlgrade.grading import examiner
+from rlgrade.grading import examiner, forwarding
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import load
 from rlgrade.grading.forwarding import Relay
@@ -197,13 +197,62 @@ def test_where_no_stand_in_works_a_person_marks_the_caller(lab):
     assert "fails with your `size_of`" in result.questions[1].notes[-1]
 
 
-def test_an_ungraded_helper_that_is_the_masters_holds_no_mark(tmp_path):
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [("len(thing)", "wrong-value"), ("0", "manual")],
+)
+def test_an_ungraded_helper_holds_a_mark_only_if_it_is_blank(tmp_path, body, verdict):
     checks = CHECKS[CHECKS.index('@question("measure")') :]
     settings = 'stand_ins = "remote"\nhelpers = ["size_of"]'
     checks = f"from rlgrade.checks import question\n{checks}"
     lab = lab_of(tmp_path, MASTER, checks, ["measure"], settings)
-    result = grade(lab, [answer(lab, ("size_of(deque([1]))", "size_of(deque([1, 2]))"))])
-    assert verdicts(result) == {"measure": "wrong-value"}
+    edits = (
+        ("return size_of", "return 2 + size_of"),
+        ("len(thing) if isinstance(thing, deque) else thing.nothing", body),
+    )
+    assert verdicts(grade(lab, [answer(lab, *edits)])) == {"measure": verdict}
+
+
+SWEEPS = """
+# %%
+import random
+TABLE = [1.0]
+class Model:
+    rate = 0.5
+def ahead(model, value):
+    ### BEGIN SOLUTION
+    return TABLE[0] + model.rate * value
+    ### END SOLUTION
+def sweep(model, value):
+    ### BEGIN SOLUTION
+    for _ in range(10):
+        value = ahead(model, value)
+    return value
+    ### END SOLUTION
+# %%
+for episode in range(3):
+    TABLE[0] = sweep(Model(), random.random())
+"""
+SWEEP_CHECKS = """
+from rlgrade.checks import Cases, Code, agrees, question
+@question("ahead")
+def test_ahead(student): assert student.ahead(Code("nb.Model()"), 2) == 2
+@question("sweep")
+def test_sweep(student):
+    cases = Cases(examples=[(Code("nb.Model()"), value) for value in range(50)])
+    agrees(student, "sweep", cases, lambda _, value: 2 + (value - 2) / 1024)
+"""
+
+
+@pytest.mark.parametrize(("sweeps", "verdict"), [(10, "passed"), (5, "wrong-value")])
+def test_a_busy_caller_is_judged_on_the_cases_that_time_allows(
+    tmp_path, monkeypatch, sweeps, verdict
+):
+    """Nor is the course's training run, though it changes what the helper reads."""
+    monkeypatch.setattr(forwarding, "MAX_MESSAGES", 400)
+    lab = lab_of(tmp_path, SWEEPS, SWEEP_CHECKS, ["ahead", "sweep"])
+    code = answer(lab, ("+ model.rate", "- model.rate"), ("range(10)", f"range({sweeps})"))
+    assert verdicts(grade(lab, [code])) == {"ahead": "wrong-value", "sweep": verdict}
 
 
 @pytest.mark.parametrize(("setting", "found"), [('"remote"', False), ("true", True)])

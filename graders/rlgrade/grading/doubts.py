@@ -4,6 +4,7 @@ A drafted check brings its own inputs, and the solution passes it without the co
 So training is run again only for the sake of a global that the solution does not read.
 """
 
+import ast
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,6 +31,21 @@ def left_out(attempt: Attempt, depth: Depth, stand_ins: StandIns) -> set[int]:
     return found
 
 
+def _only_logged(statements: list[ast.stmt]) -> set[str]:
+    """Return the names that are set here and then only added to, as a history or a counter is."""
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    logs: set[ast.AST] = set()
+    for node in nodes:
+        match node:
+            case ast.AugAssign(log) | ast.Expr(ast.Call(ast.Attribute(log, "append" | "extend"))):
+                logs.add(log)
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    read = {name.id for name in names if isinstance(name.ctx, ast.Load) and name not in logs}
+    top = (node for node in statements if isinstance(node, ast.Assign))
+    started = {getattr(part, "id", "") for node in top for part in ast.walk(node)}
+    return {name.id for name in names if name in logs} & started - read
+
+
 @dataclass
 class _Call:
     """A call of some names' code, which brings its own values of the `supplied` globals."""
@@ -44,6 +60,7 @@ class _Call:
         graph = self.notebook.graph()
         data = {name for name in self._read if not graph.is_code(name)} - self._imported
         lean = self._needs(self._code)
+        data -= _only_logged([self.notebook.statements[index].node for index in lean])
         if any("." in name for name in self.attempt.names):  # the rest of its class may read more
             sent = "\n".join([*self.attempt.sent, *self.attempt.names])
             words = set(re.findall(r"[^\W\d]\w*", sent))

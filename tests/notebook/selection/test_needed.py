@@ -426,3 +426,10 @@ def test_a_statement_that_does_not_parse_takes_no_other_with_it(broken):
 def test_an_argument_of_a_graded_function_may_call_what_it_is_handed():
     source = "import math\ndef train(optimizer):\n    optimizer.step(lambda: math.pi)"
     assert Notebook([Cell("code", source)]).needs(["train"]).statements == {0, 1}
+
+
+def test_many_calls_on_a_given_modules_object_take_little_work():
+    solve = "def solve(m, V):\n" + "    for s in m.states(): V[s] = max(m.ahead(s, V))\n" * 5
+    rounds = ["V = m.start()\nfor _ in range(9): solve(m, V)\nprint(m.show(V))"] * 15
+    cells = ["from course import World\nm = World()", solve, *rounds]
+    assert MAX_WORK - Notebook([Cell("code", c) for c in cells]).graph().heap.work_left < 100_000

@@ -22,6 +22,7 @@ from rlgrade.notebook.selection.heap import (
 )
 
 FOREIGN = "<foreign>"  # the site of all calls of code that is not in the notebook
+RESUMED = "<resumed>"
 
 
 @dataclass
@@ -183,9 +184,14 @@ class Calls:
             self.draw(seeds=True)
         result, lent = heap.new(FOREIGN, "unknown", data), heap.new(FOREIGN, "container", args.all)
         heap.change((owners - code) | {result}, Link.MAY_CHANGE, FUNCTION, code)
-        result.resume = partial(heap.may_change, lent.parts.get(ANY, NOTHING))  # as a generator
+        result.resume = partial(self._resume, lent.parts.get(ANY, NOTHING))
         heap.start(result, partial(self._use_freely, result))
         return data | {result}
+
+    def _resume(self, lent: Things) -> None:
+        """A result may be a generator. What all such hold is read together, as it is much alike."""
+        pool = self.heap.new(RESUMED, "container", lent)
+        self.heap.start(pool, partial(self.heap.may_change, {pool}))
 
     def _use_freely(self, result: Thing) -> None:
         """Change all that the result holds, and call each function and method in it."""

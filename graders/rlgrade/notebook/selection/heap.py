@@ -259,7 +259,7 @@ class Heap:
             if key == ANY and thing.kind in CALLABLE:  # it has no items
                 continue
             if thing.born < self.index:
-                is_setting = thing.name.startswith(("sys.", "os.", "builtins"))
+                is_setting = thing.name and thing.name.startswith(("sys.", "os.", "builtins"))
                 self.effects.changed.add((self.settings if is_setting else thing, part, link))
             if stored:
                 self.put(thing, part, stored)

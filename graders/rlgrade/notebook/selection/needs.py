@@ -195,7 +195,8 @@ class Selection:
         if index not in self.graph.experiments and not tries_the_code:
             return depth > 0 or link is not Link.MAY_CHANGE
         # After an edit, an experiment is not repeated just for its changes to what it ran on.
-        is_trace = subject in self.edited or (tries_the_code and isinstance(subject, Thing))
+        was_there = isinstance(subject, Thing) or len(self.graph.heap.setters(subject)) > 1
+        is_trace = subject in self.edited or (tries_the_code and was_there)
         return depth > 0 and not (edited and is_trace)
 
 

@@ -1,11 +1,14 @@
 """Help for adapters: objects and globals that hold a check's values."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from inspect import signature
 from types import FunctionType
 from typing import Any
 
 import numpy as np
+
+UNCONSTRUCTED = "_rlgrade_arguments"
 
 
 class ArgumentChanged(Exception):
@@ -26,12 +29,30 @@ class Container(Sketch):
         return vars(self)["size"]()
 
 
-def made(kind: type[Any], /, **attributes: Any) -> Any:
-    """Return an instance with these attributes, without running its constructor."""
+def made(kind: type[Any], arguments: dict[str, Any] | None = None, /, **attributes: Any) -> Any:
+    """Return an instance with these attributes, without running its constructor.
+
+    A student may have added attributes to a given constructor. So it does run if one is missed,
+    with the attributes and any further `arguments` that it takes.
+    """
     instance = object.__new__(kind)
     for name, value in attributes.items():
         object.__setattr__(instance, name, value)
+    if hasattr(instance, "__dict__") and getattr(kind, "__getattr__", _missed) is _missed:
+        vars(instance)[UNCONSTRUCTED] = arguments or {}
+        if not hasattr(kind, "__getattr__"):
+            kind.__getattr__ = _missed
     return instance
+
+
+def _missed(instance: Any, name: str) -> Any:
+    if not name.startswith("__") and UNCONSTRUCTED in (held := vars(instance)):
+        arguments, staged = held.pop(UNCONSTRUCTED), held.copy()
+        known, taken = arguments | staged, signature(instance.__init__).parameters
+        with suppress(Exception):  # the attribute is then missing, which says more
+            instance.__init__(**{key: known[key] for key in taken if key in known})
+        held.update(staged)
+    return object.__getattribute__(instance, name)
 
 
 @contextmanager

@@ -19,6 +19,8 @@ from rlgrade.runtime.recipes.describing import ATOMS, look_up, weights_of
 from rlgrade.runtime.recipes.model import Made, Recipe, walk
 from rlgrade.runtime.recipes.packing import from_text
 
+FIXED = ATOMS | {np.float64, np.float32, np.int64, np.bool_}  # these need no building
+
 
 class Unbuilt:
     """In place of what could not be described. It does no harm until it is used."""
@@ -50,15 +52,15 @@ class Builder:
 
     def __call__(self, recipe: Recipe) -> Any:
         kind = type(recipe)
-        if kind in ATOMS:
+        if kind in FIXED:
             return recipe
         if kind is tuple or kind is frozenset:
-            return recipe if ATOMS.issuperset(map(type, recipe)) else kind(map(self, recipe))
+            return recipe if FIXED.issuperset(map(type, recipe)) else kind(map(self, recipe))
         if id(recipe) in self.built:
             return self.built[id(recipe)]
         if kind is list:
             self.keep(recipe, items := list[Any]())
-            items += recipe if ATOMS.issuperset(map(type, recipe)) else map(self, recipe)
+            items += recipe if FIXED.issuperset(map(type, recipe)) else map(self, recipe)
             return items
         if kind is dict:
             return self._fill(self.keep(recipe, {}), recipe)
@@ -70,8 +72,8 @@ class Builder:
 
     def _fill(self, table: Any, items: dict[Any, Recipe]) -> Any:
         for key, item in items.items():
-            is_number = type(item) in ATOMS  # as most are, so a call for each would tell
-            table[key if type(key) in ATOMS else self(key)] = item if is_number else self(item)
+            is_number = type(item) in FIXED  # as most are, so a call for each would tell
+            table[key if type(key) in FIXED else self(key)] = item if is_number else self(item)
         return table
 
     def find(self, name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -85,8 +86,20 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
         attributes += [f"{key}={size}" for key, size in sizes.items() if key not in parts(value)]
     if not is_own:
         return f"Sketch({', '.join(attributes)})"
+    if others := _other_arguments(value):
+        attributes.insert(0, f"dict({', '.join(others)})")
     maker = f"nb.{value.name}(" if value.kind == "namedtuple" else f"made(nb.{value.name}, "
     return f"{maker}{', '.join(attributes)}".rstrip(", ") + ")"
+
+
+def _other_arguments(value: Made) -> list[str]:
+    """Return those of the constructor that are not kept as attributes, for `made`."""
+    found = []
+    for key, argument in getattr(value.facts.get("call"), "arguments", {}).items():
+        if is_name(key) and key not in value.parts:
+            with suppress(Unwritable):
+                found.append(f"{key}={constant(argument)}")
+    return found
 
 
 def _is_size(key: str, value: Recipe) -> bool:
