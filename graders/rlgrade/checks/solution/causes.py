@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
 from rlgrade.checks.solution import choices
 from rlgrade.checks.solution.judging import Verdict
+from rlgrade.checks.solution.likeness import FEW, planted, sketched
 from rlgrade.checks.solution.records import Dial, Record, Slip
-from rlgrade.checks.solution.samples import directions
 from rlgrade.checks.solution.sides import label
 from rlgrade.runtime.inside.sampling.plans import (
     ACTS,
@@ -19,7 +20,6 @@ from rlgrade.runtime.inside.sampling.plans import (
     RESULT,
     SYMBOL,
     WEIGHTS,
-    Reply,
 )
 from rlgrade.runtime.recipes.model import Path
 
@@ -34,6 +34,7 @@ DIALS = {
     "entropy": ("wrong-entropy", 0),
     "clip": ("wrong-clip", None),
     "capacity": ("wrong-eviction", None),
+    "horizon": ("wrong-horizon", 1),
     "planning": ("wrong-planning-count", None),
 }
 FLAGS = {
@@ -43,11 +44,6 @@ FLAGS = {
     "revisit": Slip("wrong-visits", "It is wrong only where an episode comes back to a state."),
 }
 SHORT_SIGHTED = 0.02  # a discount under which a few sweeps are enough
-FEW = 3  # trials, on which a slip must fit results that are mere whole numbers
-
-
-def sketched(reply: Reply) -> np.ndarray:
-    return np.asarray(reply.rows @ directions(reply.paths))
 
 
 class Causes:
@@ -69,20 +65,22 @@ class Causes:
         for find in (self._form, self._batch, self._choice, self._certainty, self._lockstep):
             for slip, shown in find():
                 return slip, shown
-        planted = self._planted()
-        is_named = planted and planted.code != "wrong-value"
+        fault = self._planted
+        is_named = fault and fault.code != "wrong-value"
         ordered = [
             self._constants,
-            lambda: iter([planted] if planted and is_named else []),
+            lambda: iter([fault] if fault and is_named else []),
             self._learning,
             self._flags,
             self._exploring,
             self._dials,
             self._proportion,
         ]
-        cause = next((slip for find in ordered for slip in find()), planted)
+        cause = next((slip for find in ordered for slip in find()), fault)
         if not cause or cause.code == "wrong-value":
             cause = Slip(self._topic(), cause.message if cause else "")
+        if cause.code == "wrong-value" and not self.departed and not self.record.lens.steps_worlds:
+            cause = Slip("biased-sample", cause.message)
         return cause, self.departed or self.wrong
 
     def _paths(self, verdict: Verdict) -> list[Path]:
@@ -107,7 +105,7 @@ class Causes:
             return
         # An axis that is merely missing has paired nothing with anything.
         has_grown = any(len(v.answer.paths) > len(v.trial.rights[0].paths) for v in misshapen)
-        if not (slip := self._planted()) or (slip.code == "wrong-broadcast" and not has_grown):
+        if not (slip := self._planted) or (slip.code == "wrong-broadcast" and not has_grown):
             yield Slip("wrong-shape", "The result does not have the right shape."), misshapen
 
     def _batch(self) -> Iterator[tuple[Slip, list[Verdict]]]:
@@ -143,7 +141,7 @@ class Causes:
         """Only if all else is right, since a wrong update may change which action is best."""
         found = {id(v): choices.chosen(v) for v in self.wrong}
         topic = self.record.topics.get("")
-        if not topic or any(not found[id(v)] and self._is_update(v) for v in self.departed):
+        if not topic or any(not found[id(v)] and v.is_update for v in self.departed):
             return
         chose = [(v, shares) for v in self.wrong if (shares := found[id(v)])]
         if topic == "not-greedy":
@@ -152,7 +150,7 @@ class Causes:
             for slip in first + choices.PRIORITY:
                 if shown := [verdict for name, verdict in names if name is slip]:
                     yield slip, shown
-            if chose and not self._planted() and not any(self._dials()):
+            if chose and not self._planted and not any(self._dials()):
                 yield choices.NOT_GREEDY, [verdict for verdict, _ in chose]
         elif topic == "wrong-posterior" and chose and all(s.theirs.max() == 1 for _, s in chose):
             yield Slip("posterior-not-sampled", "Its choice is not drawn at random."), self.wrong
@@ -166,34 +164,9 @@ class Causes:
         ]
         return 0 in rates
 
-    def _is_update(self, verdict: Verdict) -> bool:
-        assert verdict.departure
-        theirs, ours, columns = verdict.departure
-        both = np.append(theirs[columns], ours[columns])
-        return bool((both != both.round()).any())
-
+    @cached_property
     def _planted(self) -> Slip | None:
-        """Return the planted fault whose views are the answer's own."""
-        scores: dict[int, list[float]] = {}
-        for verdict in self.departed:
-            rows = verdict.evidence.strange if verdict.evidence else [0]
-            for number, fitting in _likeness(verdict, rows).items():
-                scores.setdefault(number, []).append(fitting)
-        is_random = any(verdict.trial.runs for verdict in self.departed)
-        fewest = 1 if any(map(self._is_update, self.departed)) else FEW
-        means = {n: sum(s) / len(s) for n, s in scores.items() if len(s) >= fewest}
-        # A fault that also shows where the answer is right is another one. Ties may hide that.
-        plain = [v for v in self.right if not v.trial.runs and len(v.trial.rights) == 1]
-        spared = [_likeness(v, [0]) for v in plain if v.trial.wrongs and self._has_amounts]
-        means = {n: m for n, m in means.items() if all(each.get(n, 1) for each in spared)}
-        is_vague = [slip.code in ("wrong-value", "wrong-sign") for slip in self.record.slips]
-        best = max(means, key=lambda n: (round(means[n], 1), not is_vague[n], -n), default=None)
-        is_close = best is not None and means[best] >= (0.4 if is_random else 0.85)
-        return self.record.slips[best] if best is not None and is_close else None
-
-    @property
-    def _has_amounts(self) -> bool:
-        return any(map(self._is_update, self.departed))
+        return planted(self.record, self.departed, self.right)
 
     def _constants(self) -> Iterator[Slip]:
         def attributes(verdict: Verdict) -> list[str]:
@@ -230,7 +203,8 @@ class Causes:
 
         for role, slip in FLAGS.items():
             spared = sum(not is_set(verdict, role) for verdict in self.right)
-            if spared >= FEW and all(is_set(verdict, role) for verdict in self.wrong):
+            is_usual = len(self.wrong) >= min(len(self.right) - spared, 2 * FEW)
+            if spared >= FEW and is_usual and all(is_set(verdict, role) for verdict in self.wrong):
                 is_model = self._topic() == "wrong-model"
                 yield Slip("wrong-model", slip.message) if is_model else slip
 
@@ -274,14 +248,12 @@ class Causes:
                 key = 0, Slip("hard-coded", f"It is right only for the notebook's own `{name}`.")
             tried[key] += 1
             votes[key] += not verdict.is_wrong and not verdict.is_doubtful
-            if not verdict.trial.runs and base.sides and verdict.sides:
+            if not verdict.trial.runs and base.sides and verdict.sides and not self._planted:
                 deaf = 2, Slip(code, f"Changing `{name}` changes nothing, though it should.")
                 tried[deaf] += 1
                 votes[deaf] += np.array_equal(sketched(base.answer), sketched(verdict.answer))
         for key in sorted(votes, key=lambda key: key[0]):
-            if votes[key] == tried[key] and (
-                key[0] < 2 or all(map(self._is_update, self.departed))
-            ):
+            if votes[key] == tried[key] and (key[0] < 2 or all(v.is_update for v in self.departed)):
                 yield key[1]
 
     def _proportion(self) -> Iterator[Slip]:
@@ -332,7 +304,7 @@ class Causes:
         of_choice = {self.record.topics.get("", "")} - {"not-greedy", ""}
         if all(map(choices.chosen, self.wrong)):
             codes = of_choice or codes
-        elif not any(map(self._is_update, self.departed)):
+        elif not any(v.is_update for v in self.departed):
             codes = (codes - {""}) or of_choice
         if any(
             SYMBOL in path and path[-1] in ("nan", "inf")
@@ -341,18 +313,6 @@ class Causes:
         ):
             codes = {self.record.topics.get("overflow", "")} - {""} or codes
         return codes.pop() or "wrong-value" if len(codes) == 1 else "wrong-value"
-
-
-def _likeness(verdict: Verdict, rows: list[int]) -> dict[int, float]:
-    """Return, for each planted fault, the share of these views that it gave too."""
-    theirs = sketched(verdict.answer)[rows]
-    size = np.abs(verdict.answer.rows[rows]).max(initial=0)
-    slack = (3e-5 * (1 + size) + verdict.trial.accuracy) * len(verdict.answer.paths) ** 0.5
-    gaps = {
-        number: np.abs(theirs[:, None] - views).max(axis=2, initial=0)
-        for number, views in verdict.trial.wrongs.items()
-    }
-    return {number: float((gap <= 2 * slack).any(axis=1).mean()) for number, gap in gaps.items()}
 
 
 def _is_shape(path: Path) -> bool:

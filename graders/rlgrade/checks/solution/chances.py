@@ -81,7 +81,8 @@ def weigh(sides: Sides) -> Evidence:
         runs = [
             np.repeat(rows[:, entries], n, axis=0) for rows, n in zip(tables, counts, strict=True)
         ]
-        together, common = _lockstep(runs), _commonness(runs)
+        together = _lockstep(runs)
+        common = max(_commonness(runs), _shuffling(runs, tolerance[entries].sum()))
         evidence.is_lockstep = together - math.log(events) > CONVINCING
         if (
             found := max(together - math.log(events), common - math.log(events))
@@ -138,6 +139,14 @@ def _with_repeats(sides: Sides, rows: Floats) -> Floats:
     """Add whether any two actions were the same, which hardly depends on how ties are broken."""
     steps = [i for i in acts(sides) if len(sides.paths[i]) == 3]
     return np.column_stack([rows, *(rows[:, a] == rows[:, b] for a, b in combinations(steps, 2))])
+
+
+def _shuffling(runs: list[Floats], tolerance: float) -> float:
+    """Where the entries always have one total, as a permutation's do, the event is another."""
+    totals = [rows.sum(axis=1) for rows in runs]
+    if np.ptp(np.concatenate(totals[1:])) > tolerance:
+        return 0.0
+    return _by_value(totals, [np.ones(len(each), int) for each in totals], tolerance)
 
 
 def _by_value(columns: list[Floats], counts: list[Any], tolerance: float) -> float:

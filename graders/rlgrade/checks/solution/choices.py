@@ -24,26 +24,33 @@ class Shares(NamedTuple):
     """How often each value came up in one column."""
 
     column: int
-    values: Floats
+    labels: list[str]
     theirs: Floats
     ours: Floats
     runs: int
 
     def picture(self) -> Frequencies:
-        labels = [f"{value:.4g}" for value in self.values]
-        return Frequencies(labels, self.theirs.tolist(), self.ours.tolist(), self.runs)
+        return Frequencies(self.labels, self.theirs.tolist(), self.ours.tolist(), self.runs)
 
 
 def shares(verdict: Verdict, column: int) -> Shares | None:
     """Return None if the column has too many values to list."""
     sides = verdict.sides
     assert sides
-    theirs = (sides.theirs[:, column] + sides.was[column])[sides.answer.draws].round(3)
-    ours = (sides.ours[0][:, column] + sides.was[column])[sides.rights[0].draws].round(3)
+    tables = sides.theirs[sides.answer.draws], sides.ours[0][sides.rights[0].draws]
+    if (path := sides.paths[column])[-2] == SYMBOL:  # each text has a column of its own
+        kin = (c for c, other in enumerate(sides.paths) if other[:-1] == path[:-1])
+        known = [c for c in kin if sides.possible[:, c].any()]
+        texts = dict(enumerate(["another", *(sides.paths[c][-1] for c in known)]))
+        theirs, ours = (rows[:, known] @ np.arange(1, len(texts)) for rows in tables)
+    else:
+        texts = {}
+        theirs, ours = ((rows[:, column] + sides.was[column]).round(3) for rows in tables)
     if len(values := np.unique(np.concatenate([theirs, ours]))) > MAX_OPTIONS:
         return None
     found = [(side[:, None] == values).mean(axis=0) for side in (theirs, ours)]
-    return Shares(column, values, found[0], found[1], len(theirs))
+    labels = [texts.get(value, f"{value + 0.0:.4g}") for value in values]
+    return Shares(column, labels, found[0], found[1], len(theirs))
 
 
 def chosen(verdict: Verdict) -> Shares | None:
@@ -56,9 +63,11 @@ def chosen(verdict: Verdict) -> Shares | None:
         wrong = [*wrong, evidence.column]
     for column in wrong:
         path = sides.paths[column]
+        is_text = path[-2] == SYMBOL and path[-1] not in ("None", "nan", "inf")
+        path = path[:-2] if is_text else path
         is_result = path[1] == RESULT and len(path) <= 3 and not {LENGTH, SYMBOL} & {*path}
         found = shares(verdict, column) if is_result or path[1:] == (ACTS, 0) else None
-        if found and (found.values == found.values.round()).all() and found.values.min() >= 0:
+        if found and (is_text or all(map(str.isdigit, found.labels))):
             if len(path) == 3 and is_result and not verdict.trial.runs:
                 continue
             if np.abs(found.theirs - found.ours).sum() > 0.15:

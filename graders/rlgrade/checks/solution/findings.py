@@ -106,9 +106,7 @@ def _entry(record: Record, path: Path, number: float) -> str:
 
 def _shares(shares: choices.Shares) -> dict[str, Any]:
     def listed(side: Any) -> str:
-        return ", ".join(
-            f"{v:.4g} in {s:.0%}" for v, s in zip(shares.values, side, strict=True) if s
-        )
+        return ", ".join(f"{v} in {s:.0%}" for v, s in zip(shares.labels, side, strict=True) if s)
 
     return {
         "expected": f"about: {listed(shares.ours)}",

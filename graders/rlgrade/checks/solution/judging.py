@@ -40,6 +40,13 @@ class Verdict:
         return bool(self.failure or self.departure or (self.evidence and self.evidence.convinces))
 
     @property
+    def is_update(self) -> bool:
+        """Whether it departs in an amount, and not merely in an index or a count."""
+        assert self.departure
+        theirs, ours, columns = self.departure
+        return bool((theirs[columns] % 1).any() or (ours[columns] % 1).any())
+
+    @property
     def is_doubtful(self) -> bool:
         return not self.is_wrong and bool(self.evidence and self.evidence.strength > SUSPICIOUS[1])
 

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,6 +18,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     Place,
     changed,
     is_table,
+    kind_of,
     like,
     numbers_in,
     rows_of,
@@ -25,15 +27,17 @@ from rlgrade.authoring.drafting.comparison.places import (
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.varying import FLAGS, Turn, Varier
+from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.causes import DIALS, SHORT_SIGHTED
 from rlgrade.checks.solution.records import Dial, Trial
 from rlgrade.runtime.inside.sampling.plans import Plan, Script
 from rlgrade.runtime.recipes.cases import Call, Case
-from rlgrade.runtime.recipes.model import Path, Recipe, at, plain
+from rlgrade.runtime.recipes.model import Path, Recipe, at, plain, replaced, walk
 from rlgrade.runtime.recipes.packing import pack
 
 ROOMY = 100  # episodes, for code that cannot run fewer
 ROOMY_TURN = 5
+EXTREMES = ((30, 1), (-3, 3), (300, 30), (-40, 1, -1))  # factors, for one entry after another
 SETTINGS = ("", "size", "chance", "lower", "upper")  # roles of numbers that may have been typed in
 
 
@@ -54,6 +58,7 @@ class Candidates:
     ) -> None:
         self.varier, self.recording, self.twice = varier, recording, twice
         self.study, cases = varier.study, varier.seen.cases
+        cases = list(map(_without_gradients, cases)) if self.study.says("^backward$") else cases
         sizes = {case: len(pack(case)) for case in cases}
         # Long histories only slow a case down, but the calls are in an order that spreads them.
         usual = 3 * sorted(sizes.values())[len(cases) // 4] + 2000
@@ -78,7 +83,7 @@ class Candidates:
         full = sizes.nearly_full(case, varier.places(case)) if stores and number % 2 == 0 else {}
         case = varier.varied(case, turn, fixed | attributes | full)
         case = self._poked(case) if number % 2 else case
-        given = self.given if number % 4 == 3 else {}
+        given = self.given if number % 4 == (2 if played else 3) else {}
         case = self._edited(case, given)
         plan = Plan(case, played.script if played else None, self.twice or bool(full))
         is_short = any(_is_cut(p, varier.explicit(base)) for p in varier.places(case))
@@ -100,6 +105,19 @@ class Candidates:
                 continue
             if (value := _with_number(place, code, number)) is not None:
                 plan = Plan(changed(case, found, {place.path: value}), twice=self.twice)
+                yield Candidate(self._trial(plan, {}), is_wild=True)
+
+    def at_extremes(self) -> Iterator[Candidate]:
+        """Make one input at a time large, or of both signs, for what the solution clips."""
+        for number, factors in enumerate([] if self.recording else EXTREMES):
+            trial = self.varied(4 * number).trial
+            found = self.varier.places(case := trial.plan.case)
+            for place in filter(_is_amount, found):
+                if place.is_number:
+                    value = like(place.value, float(place.value * factors[0]))
+                else:
+                    value = with_rows(place.value, partial(_scaled, factors=factors))
+                plan = replace(trial.plan, case=changed(case, found, {place.path: value}))
                 yield Candidate(self._trial(plan, {}), is_wild=True)
 
     def stays_in_place(self, trial: Trial) -> bool:
@@ -234,6 +252,25 @@ class Candidates:
                 table = tables.with_row(table, state)
             changes |= {place.path: table} if table is not place.value else {}
         return replace(plan, case=changed(plan.case, found, changes)) if changes else None
+
+
+def _without_gradients(case: Case) -> Case:
+    """An answer may clear them before its step or after it."""
+    left = (path for path, node in walk(case) if kind_of(node) == "tensor" and "grad" in node.parts)
+    changes = {(*path, "grad"): None for path in left}
+    return replaced(case, changes) if changes else case
+
+
+def _is_amount(place: Place) -> bool:
+    numbers = numbers_in(place.value)
+    is_free = place.role in ("", "reward", "values", "priority") and not place.is_network
+    is_passed = not place.is_held and place.path[0] != "globals"
+    is_real = bool((numbers % 1).any())
+    return is_free and is_passed and is_real and not tables.are_chances([place.value])
+
+
+def _scaled(rows: Floats, factors: tuple[int, ...]) -> Floats:
+    return np.asarray(rows * np.resize(factors, rows.shape))
 
 
 def _with_number(place: Place, code: ast.expr, number: int) -> Recipe:

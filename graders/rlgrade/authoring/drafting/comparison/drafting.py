@@ -9,7 +9,7 @@ from rlgrade.authoring.drafting.comparison import calls, measuring, notes, slips
 from rlgrade.authoring.drafting.comparison.candidates import Candidate, Candidates
 from rlgrade.authoring.drafting.comparison.constructors import Rebuilt
 from rlgrade.authoring.drafting.comparison.lens import all_outcomes, ignored, lens_for, topics
-from rlgrade.authoring.drafting.comparison.meanings import meanings
+from rlgrade.authoring.drafting.comparison.meanings import find_meanings
 from rlgrade.authoring.drafting.comparison.screening import Screen
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.varying import Varier
@@ -70,7 +70,7 @@ class Comparison:
         if not seen.cases:
             raise Undraftable(seen.problem)
         self.solution, self.seen, self.study = solution, seen, Study(solution, seen)
-        self.study.meanings = meanings(self.study, seen)
+        find_meanings(self.study, seen)
         self.lens = lens_for(self.study, seen)
         steps = any(outcome.optimizer_steps for outcome in all_outcomes(seen))
         self.varier = Varier(self.study, seen, learns=steps or self.lens.loss)
@@ -87,6 +87,9 @@ class Comparison:
         chosen = self._chosen()
         if not chosen and self.candidates.recording:  # it needs more of its world than a script has
             self.candidates.recording = None
+            chosen = self._chosen()
+        if not chosen and self.candidates.twice:  # it uses up what it is given
+            self.candidates.twice = False
             chosen = self._chosen()
         if not chosen:
             raise Undraftable("The solution gives no steady result on any input that was tried.")
@@ -159,7 +162,8 @@ class Comparison:
     def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
         count = WILD if self.screen.seconds < 0.3 else 2
         varied = [self.candidates.varied(number, is_wild=True) for number in range(count)]
-        wild = self.screen.kept([*islice(self.candidates.at_thresholds(), count), *varied])
+        edges = (self.candidates.at_thresholds(), self.candidates.at_extremes())
+        wild = self.screen.kept([*chain(*(islice(each, count) for each in edges)), *varied])
         return measuring.sample(self.screen, measuring.killers(self.screen, wild, survivors))
 
     def _twins(self, trials: list[Trial]) -> list[Trial]:

@@ -6,7 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from rlgrade.authoring.drafting.comparison.places import NUMBER, is_table, kind_of, unwrapped
+from rlgrade.authoring.drafting.comparison.places import (
+    NUMBER,
+    is_table,
+    kind_of,
+    numbers_in,
+    unwrapped,
+)
 from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of, words
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
@@ -19,6 +25,7 @@ from rlgrade.runtime.recipes.packing import pack
 
 TARGETS = r"\b(targets?|advantages?|returns?|gae|bootstrap)\b"
 QUANTITIES = r"\b(entropy|kl|probs?|values?|likelihood|log|forward|act|action|mean|norm)\b"
+UPDATES = r"(?i)in.?place|updat|modif|mutat"
 UNORDERED = r"\b(neighbou?rs|successors|moves|(legal|valid|available|possible|best) actions)\b"
 
 
@@ -55,12 +62,30 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     if is_single and (is_silent or only_reports or (has_effects and is_unread)):
         found.append(RESULT)
     elif uses == {True}:  # the caller takes the new table, so the old one may be left as it was
-        found += [name for name in lens.echoes.values() if name != "self"]
+        found += [name for name in lens.echoes.values() if name != "self"] or _scratch(
+            study, seen, lens
+        )
     # Whoever takes a target may detach it; and only a target must come without a gradient.
     is_target = bool(re.search(TARGETS, words(seen.name))) and not lens.loss
-    if is_target == any(outcome.gradients for outcome in outcomes):
+    steps = any(outcome.optimizer_steps for outcome in outcomes)
+    if is_target == any(outcome.gradients for outcome in outcomes) and not steps:
         found.append(GRADIENT)
     return found
+
+
+def _scratch(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
+    """Return the arguments that it only writes over on its way to a result, as `x -= x.mean()`."""
+    said = [seen.name, *(code.source for code in study.own.values())]
+    has_table = any(numbers_in(outcome.result).size > 1 for outcome in seen.outcomes)
+    if re.search(UPDATES, " ".join(said)) or not (has_table or lens.loss):
+        return []
+    found = set()
+    for case, outcome in zip(seen.cases, seen.outcomes, strict=True):
+        for name, value in outcome.changed.items():
+            old, new = numbers_in(case.call.arguments.get(name)), numbers_in(value)
+            if old.size == new.size > 1 and 2 * (old != new).sum() >= old.size:
+                found.add(name)
+    return sorted(found)
 
 
 def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:

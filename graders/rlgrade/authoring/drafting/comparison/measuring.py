@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from rlgrade.authoring.drafting.comparison.candidates import Candidate
 from rlgrade.authoring.drafting.comparison.screening import Screen
 from rlgrade.authoring.drafting.comparison.slips import Mutant
-from rlgrade.checks.solution.causes import sketched
 from rlgrade.checks.solution.judging import Judge, Verdict
+from rlgrade.checks.solution.likeness import sketched
 from rlgrade.checks.solution.records import Record, Trial
 from rlgrade.runtime.inside.sampling.plans import Reply
 from rlgrade.runtime.recipes.cases import Case
@@ -23,7 +23,7 @@ DEEP_RUNS = 4000
 DEEP_SECONDS = 0.8
 TELLING_STEPS = 4  # enough for one update to read another, and few enough for runs to recur
 GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
-SECONDS = 1.5  # for all the faults
+SECONDS = 1.5  # for all the faults on those, and again on the others
 FEWEST = 6
 
 
@@ -106,27 +106,30 @@ def measure(
     screen: Screen, record: Record, mutants: list[Mutant], only: range | None = None
 ) -> Measure:
     """Also note, in the record, what each fault gave."""
-    found, judge, deadline = Measure(), Judge(record), screen.spent + SECONDS
+    found, judge = Measure(), Judge(record)
     numbers = list(only or range(len(record.trials)))
     costs = [trial.rights[0].seconds * max(trial.runs, 1) for trial in record.trials]
     is_random = any(trial.runs for trial in record.trials)
     quick = sorted(numbers[: 2 * GLIMPSE], key=lambda n: not record.trials[n].is_varied)
-    first = [n for n in quick if costs[n] < 0.02][: GLIMPSE // (1 + is_random)] or [
-        min(numbers, key=costs.__getitem__)
-    ]
-    seconds = 0.03 + 4 * max(costs)
-    for count, mutant in enumerate(mutants):
-        if screen.spent > deadline and count >= FEWEST and not only:
-            break
-        verdicts: dict[int, Verdict] = {}
-        for chosen in (first, [number for number in numbers if number not in first]):
-            if not any(verdict.is_wrong for verdict in verdicts.values()):
-                options = {"patches": mutant.patches, "seconds": seconds}
-                verdicts |= judge.verdicts(screen.student, chosen, hasty=True, **options)
-        if not any(verdict.is_wrong for verdict in verdicts.values()):
-            found.survivors.append(mutant)
-            continue
-        found.caught += 1
+    first = [n for n in quick if costs[n] < 0.02][: GLIMPSE // (1 + is_random)]
+    first = first or [min(numbers, key=costs.__getitem__)]
+    options: dict[str, Any] = {"hasty": True, "seconds": 0.03 + 4 * max(costs)}
+    tried: list[tuple[Mutant, dict[int, Verdict]]] = []
+    deadline = screen.spent + SECONDS
+    for mutant in mutants:
+        if only or len(tried) < FEWEST or screen.spent < deadline:
+            tried.append(
+                (mutant, judge.verdicts(screen.student, first, patches=mutant.patches, **options))
+            )
+    rest, deadline = [n for n in numbers if n not in first], screen.spent + SECONDS
+    for count, (mutant, verdicts) in enumerate(tried):
+        is_counted = bool(only) or count < FEWEST or screen.spent < deadline
+        if is_counted and not any(verdict.is_wrong for verdict in verdicts.values()):
+            verdicts |= judge.verdicts(screen.student, rest, patches=mutant.patches, **options)
+        is_caught = any(verdict.is_wrong for verdict in verdicts.values())
+        # Past the deadline none is counted, or the figure would leave out only the hard ones.
+        found.caught += is_counted and is_caught
+        found.survivors += [mutant] * (is_counted and not is_caught)
         if any(verdict.departure for verdict in verdicts.values()):
             for verdict in verdicts.values():
                 if not verdict.failure:

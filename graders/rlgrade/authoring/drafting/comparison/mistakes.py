@@ -15,6 +15,8 @@ SLIPS = {
     "truncation-masked": "A time limit and a real ending are mixed up.",
     "wrong-exploration-rate": "Epsilon enters in the wrong way.",
     "ignores-probabilities": "The outcomes are not weighted by their probabilities.",
+    "duplicate-successors": "Of two outcomes that lead to one state, only one is counted.",
+    "wrong-return": "The rewards are not added up as they should be.",
     "mean-instead-of-max": "It takes the mean of the values where their maximum is due.",
     "not-greedy": "It takes a worst value where a best one is due.",
     "off-policy-target": "It bootstraps on the best next action, and not on the one taken.",
@@ -50,6 +52,21 @@ MISREADINGS = {
     "exploration": ["0 * {x}"],
     "planning": ["{x} - 1", "{x} + 1", "1"],
 }
+# What an input of one role may be mistaken for, or mixed with.
+KIN = {
+    "network": ("network", "{other}", "wrong-network"),
+    "next state": ("state", "{other}", "state-not-advanced"),
+    "next action": ("action", "{other}", "action-redrawn"),
+    "discount": ("step size", "{other}", "wrong-discount"),
+    "step size": ("discount", "{other}", "wrong-step-size"),
+    "terminal": ("truncated", "({x} + {other} > 0) * 1", "truncation-masked"),
+}
+UNCLIPPED = Slip("wrong-clip", "A value is not kept within its bounds.")
+UNBOUNDED = Slip("wrong-value", "A floor or a ceiling is missing.")
+NEVER_NEGATIVE = Slip("wrong-value", "Its maximum is never below zero, even if every value is.")
+ZERO_AS_NONE = Slip("wrong-value", "It takes 0 for None.")
+FIRST_OUTCOME = Slip("wrong-model", "It keeps a pair's first outcome, and not its latest.")
+BOUNDS = ("min", "max", "minimum", "maximum")
 RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
 
 
@@ -159,9 +176,34 @@ def of_formulas(node: ast.AST, around: dict[ast.AST, ast.stmt], study: Study) ->
             is_setting = study.role(vector.id) in MISREADINGS or vector.id.isupper()
             if study.says("^(detach|no_grad|backward)$") and not is_setting:
                 yield vector, expression("{x}[:, None]", x=vector), slip_of("wrong-broadcast")
-        case ast.Compare(ops=[ast.NotIn()]) if "discount" in map(study.role, study.words):
+        case ast.Compare(ops=[ast.NotIn()]) if study.bootstraps:
             if study.says("^(add|append)$"):
                 yield node, ast.Constant(True), slip_of("wrong-visits")
+
+
+def of_limits(node: ast.AST, study: Study) -> Iterator[Fault]:
+    """Yield the usual mistakes with bounds, chances and what is already stored."""
+    match node:
+        case ast.Call(func=function, args=[first, *_]) if last_name(node) in ("clip", "clamp"):
+            owner = getattr(function, "value", first)
+            is_method = last_name(owner) not in ("np", "numpy", "torch")
+            yield node, owner if is_method else first, UNCLIPPED
+        case ast.Call(args=[_, _] as sides) if last_name(node) in BOUNDS:
+            yield from ((node, side, UNBOUNDED) for side in sides)
+        case ast.Call() if last_name(node) in ("max", "amax") and not node.keywords:
+            yield node, expression("max({best}, 0)", best=node), NEVER_NEGATIVE
+        case ast.Compare(left, [ast.Is() | ast.IsNot() as test], [ast.Constant(value=None)]):
+            form = "not {x}" if isinstance(test, ast.Is) else "{x}"
+            yield node, expression(form, x=left), ZERO_AS_NONE
+        case ast.BinOp(left=chance, op=ast.Mult(), right=ast.BinOp(reward, ast.Add(), rest)):
+            if study.role(last_name(chance)) == "chance":
+                for form in ("{r} + {p} * {v}", "{p} * {r} + {v}"):
+                    unweighted = expression(form, p=chance, r=reward, v=rest)
+                    yield node, unweighted, slip_of("ignores-probabilities")
+        case ast.Assign(targets=[ast.Subscript(value=table, slice=key)], value=ast.Tuple() as new):
+            if "state" in map(study.role, mentioned(node.targets[0])):
+                first_only = expression("{t}.setdefault({k}, {v})", t=table, k=key, v=new)
+                yield node, ast.Expr(first_only), FIRST_OUTCOME  # type: ignore[arg-type]
 
 
 def _masks(study: Study) -> set[str]:

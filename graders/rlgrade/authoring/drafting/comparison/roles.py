@@ -23,7 +23,7 @@ ROLES = {
     "discount": r"gamm?a|discount|disc|\u03b3",
     "clip": r"clip|cliprange",
     "entropy": r"entropy|ent",
-    "exploration": r"eps|epsilon|exploration",
+    "exploration": r"eps|epsilon|explore|exploration",
     "trace decay": r"lam|lambd|lambda|lmbda|lamda|lmbd",
     "mixing": r"tau|polyak",
     "bonus": r"kappa|coef|^c$|bonus",
@@ -36,7 +36,7 @@ ROLES = {
     "values": r"q|qs|v|vs|vpi|qvalues?|qtables?|qvals?|qsa|q\d|values?\d?|estimates|w|weights"
     r"|logits|preferences|baselines?",
     "log chances": r"log ?probs?|logps?|log pis?",
-    "reward": r"^r$|rewards?|rews?|returns|advantages?|advs?|deltas?|scores|cost|penalty",
+    "reward": r"^r$|rewards?|rews?|returns|advantages?|advs?|deltas?|errors?|scores|cost|penalty",
     "next state": r"(next|new) (s|states?|obs|observations?)|(s|state|obs) (next|new|prime)"
     r"|^s[12p]$|^state2$",
     "next action": r"(next|new) (a|actions?)|(a|action) (next|new|prime)|^a[12p]$|^action2$",

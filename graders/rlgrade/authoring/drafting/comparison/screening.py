@@ -19,6 +19,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     transitions,
     with_rows,
 )
+from rlgrade.authoring.drafting.comparison.ties import other_ties
 from rlgrade.authoring.drafting.comparison.varying import INDICES, Varier
 from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.records import Trial
@@ -30,6 +31,7 @@ from rlgrade.runtime.recipes.model import Path
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
 MAX_TIED = 16
+MIXTURES = 8  # runs that break each tie at random
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
@@ -61,7 +63,7 @@ class Screen:
         self.seconds = min(0.25 + 4 * slowest, 3.0)  # that a run may take
         self.recorded = Bundle(lens, [Plan(case) for case in varier.seen.cases], [])
         self.has_changed = False  # an argument or a global, in any run so far
-        self.ties = variations.other_ties(self.study)
+        self.ties = other_ties(self.study)
         self.accepted = variations.accepted(self.study)
 
     @property
@@ -109,11 +111,11 @@ class Screen:
             shaky = self._moved(steady, partial(self._jittered, direction=direction))
             candidates = [candidate for candidate in candidates if candidate not in shaky]
         # It breaks ties by order if a hair's advantage to the first, or the last, changes nothing.
-        steady = [c for c in candidates if c.trial not in tied and c.trial.has_ties]
+        steady = [c for c in candidates if c.trial not in tied]
         first, last = (self._moved(steady, partial(_ramped, direction=d)) for d in (1, -1))
         candidates = [c for c in candidates if (c in first) == (c in last)]
         for patches in self.accepted:
-            fixed = [candidate.trial for candidate in candidates if not candidate.trial.runs]
+            fixed = [c.trial for c in candidates if c.trial.rights and not c.trial.runs]
             for trial, reply in zip(fixed, self.run(fixed, patches=patches), strict=True):
                 trial.rights += [] if reply.failure or self.agree(trial, reply) else [reply]
         return [candidate for candidate in candidates if candidate.trial.rights]
@@ -193,17 +195,26 @@ class Screen:
                 if trial.runs:
                     tied.add(trial)
                     trial.rights += [last, last]  # for now: they are sampled later
-                    continue
-                turns = partial(_fixed, min(last.most_tied, MAX_TIED))
-                [each] = self.run([trial], turns, (), 4 * self.seconds, ties="each", **options)
-                if each.failure:
-                    trial.rights = []
-                    tied.add(trial)
-                elif len(each.rows) > 1 or not self.agree(trial, each):
-                    trial.rights.append(each)
-                    trial.free = _unexhausted(each) if len(each.draws) < last.most_tied else []
+                elif self._list_ties(trial, last.most_tied, options):
                     tied.add(trial)
         return tied
+
+    def _list_ties(self, trial: Trial, most: int, options: dict[str, Any]) -> bool:
+        """Return whether ties matter. It is dropped if the list does not hold every mixture."""
+        each, mixed = (
+            self.run([trial], partial(_fixed, runs), (), 4 * self.seconds, ties=ties, **options)[0]
+            for ties, runs in (("each", min(most, MAX_TIED)), ("random", MIXTURES))
+        )
+        if each.failure or mixed.failure:
+            trial.rights = []
+        elif all(len(reply.rows) == 1 and self.agree(trial, reply) for reply in (each, mixed)):
+            return False
+        else:
+            trial.rights.append(each)
+            trial.free = _unexhausted(each) if len(each.draws) < most else []
+            if Sides(trial.rights, mixed, self.ignore, trial.accuracy, trial.free).departure():
+                trial.rights = []
+        return True
 
     def _moved(self, candidates: list[Candidate], shake: Callable[[Place], Any]) -> set[Candidate]:
         """Return those on which the solution does something else when its inputs barely change."""
@@ -246,7 +257,9 @@ class Screen:
 
 
 def _ramped(place: Place, direction: int) -> Any:
-    if place.role != "values" or not is_table(place.value):
+    if place.role not in ("values", "reward", "priority") or not is_table(place.value):
+        return None
+    if len(np.unique(numbers := numbers_in(place.value))) == len(numbers):
         return None
 
     def ramp(rows: Floats) -> Floats:

@@ -53,11 +53,18 @@ class Study:
     def role(self, name: str) -> str:
         return self.meanings.get(name, role_of(name))
 
-    @cached_property
+    @property
+    def draws(self) -> bool:
+        return self.says("^(randint|randrange|integers|choices?|sample)$")
+
+    @property
     def replays(self) -> bool:
         """Whether it draws from a model or a memory."""
-        draws = self.says("^(randint|randrange|integers|choices?|sample)$")
-        return draws and "memory" in map(role_of, self.own_words)
+        return self.draws and "memory" in map(self.role, self.own_words)
+
+    @property
+    def bootstraps(self) -> bool:
+        return "discount" in map(self.role, self.words)
 
     @property
     def is_optimistic(self) -> bool:

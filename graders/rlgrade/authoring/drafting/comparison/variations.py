@@ -1,15 +1,19 @@
 """Other versions of the solution that are just as right, as patches for its functions."""
 
 import ast
+import re
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 
 from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
 from rlgrade.authoring.drafting.comparison.study import Study, last_name, tolerances
-from rlgrade.runtime.inside.sampling.patches import CHOOSER
 
 Change = Callable[[ast.AST], ast.AST | None]
 TIGHTER = 100
+GUARDS = (1e-12, 1e-5)
+DEVIATIONS = (("ddof", 1), ("correction", 0))  # NumPy's and PyTorch's, each as the other's default
+WHICH_DEVIATION = re.compile(r"(?i)ddof|unbiased|correction|bessel|(population|sample) (st|var)")
 HUBER = "lambda error: (error * error).where(error.abs() < 1, 2 * error.abs() - 1)"
 LOSSES = {
     "mse_loss": "smooth_l1_loss",
@@ -39,38 +43,13 @@ def rewritten(function: ast.AST, change: Change) -> str:
     return ast.unparse(ast.fix_missing_locations(tree))
 
 
-def _patches(study: Study, change: Change) -> dict[str, str]:
+def patches(study: Study, change: Change) -> dict[str, str]:
     sources = {name: rewritten(code.node, change) for name, code in study.reached.items()}
     return {n: text for n, text in sources.items() if text != ast.unparse(study.reached[n].node)}
 
 
-def other_ties(study: Study) -> dict[str, str]:
-    """Let the kernel's `Chooser` pick wherever the code takes the first of the best."""
-
-    def chooser(method: str, name: str, args: list[ast.expr], call: ast.Call) -> ast.AST:
-        function = ast.Attribute(ast.Name(CHOOSER), method)
-        return ast.Call(function, [ast.Constant(name), *args], call.keywords)
-
-    def change(node: ast.AST) -> ast.AST | None:
-        match node:
-            case ast.Call(func=ast.Attribute(value=owner, attr="argmax" | "argmin" as name)):
-                if last_name(owner) in ("np", "numpy"):
-                    return chooser("index", name, node.args, node)
-                is_method = all(isinstance(arg, ast.Constant | ast.UnaryOp) for arg in node.args)
-                if is_method and last_name(owner) != "self":
-                    return chooser("index", name, [owner, *node.args], node)
-            case ast.Call(func=ast.Name(id="max" | "min" as name), keywords=[ast.keyword("key")]):
-                return chooser("item", name, node.args, node) if len(node.args) == 1 else None
-            case ast.Call(func=ast.Attribute(value=owner, attr="index"), args=[ast.Call() as best]):
-                if last_name(best) in ("max", "min"):
-                    return chooser("index", f"arg{last_name(best)}", [owner], node)
-        return None
-
-    return _patches(study, change)
-
-
 def accepted(study: Study) -> list[dict[str, str]]:
-    """Huber's loss for a squared TD error, and a target refreshed in another phase."""
+    """Huber's loss, a target refreshed in another phase, and choices that the task leaves open."""
 
     def loss(node: ast.AST) -> ast.AST | None:
         if isinstance(node, ast.Attribute) and node.attr in LOSSES and study.says("gamma|discount"):
@@ -90,8 +69,29 @@ def accepted(study: Study) -> list[dict[str, str]]:
         return None
 
     changes: list[Change] = [loss, phase, lambda node: loss(node) or phase(node)]
-    found = [_patches(study, change) for change in changes]
-    return [patches for i, patches in enumerate(found) if patches and patches not in found[:i]]
+    changes += [partial(_guarded, guard=guard) for guard in GUARDS]
+    if not WHICH_DEVIATION.search("\n".join(cell.source for cell in study.notebook.cells)):
+        changes += [partial(_deviation, setting=setting) for setting in DEVIATIONS]
+    found = [patches(study, change) for change in changes]
+    return [each for i, each in enumerate(found) if each and each not in found[:i]]
+
+
+def _guarded(node: ast.AST, guard: float) -> ast.AST | None:
+    """Any tiny number will do to keep a divisor or a logarithm's argument from zero."""
+    match node:
+        case ast.BinOp(left=amount, op=ast.Add(), right=ast.Constant(value=float(typed))):
+            if 0 < typed <= max(GUARDS):
+                return ast.BinOp(amount, ast.Add(), ast.Constant(guard))
+    return None
+
+
+def _deviation(node: ast.AST, setting: tuple[str, int]) -> ast.AST | None:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="std" | "var"), keywords=passed):
+            return ast.Call(
+                node.func, node.args, [*passed, ast.keyword(setting[0], ast.Constant(setting[1]))]
+            )
+    return None
 
 
 def _squared(node: ast.AST) -> ast.expr | None:
@@ -117,4 +117,4 @@ def tighter(study: Study) -> dict[str, str]:
         vars(smaller)["value"] /= TIGHTER
         return smaller
 
-    return _patches(study, change)
+    return patches(study, change)

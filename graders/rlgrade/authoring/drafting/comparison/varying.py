@@ -136,6 +136,13 @@ class Varier:
     def _index(self, place: Place, found: list[Place], turn: Turn) -> Recipe:
         """Take a state or an action from another call in a world of the same size."""
         frame, value = _frame(found), place.value
+        if (
+            place.path[0] == "then"
+            and turn.is_wild
+            and turn.number % 2
+            and "next" not in place.role
+        ):
+            return next(other.value for other in found if other.slot == place.slot)  # it comes back
         if value is None or not isinstance(value, int | np.integer | str | tuple):
             return value
         pairs = zip(self.recorded[place.slot], self.frames[place.slot], strict=True)
@@ -183,7 +190,9 @@ class Varier:
         others = self.usual(place)
         low, high = min(others, default=value), max(others, default=value)
         is_real = isinstance(value, float | np.floating)
-        if role == "capacity" and place.is_held:  # what it already holds must still fit
+        if (
+            role in ("capacity", "horizon") and place.is_held
+        ):  # what it already holds must still fit
             return value
         if role in ("batch size", "capacity") and self.samples:  # a few steps hold no ending
             return value
@@ -217,8 +226,9 @@ class Varier:
     def _whole(self, place: Place, found: list[Place], turn: Turn, low: int, high: int) -> Any:
         """A count that nothing else has to match may be any; a time may go on past its end."""
         value, rng = place.value, turn.rng
-        has_tables = any(not p.is_number and p.value is not None for p in found)
-        if place.is_held or (place.role in INDICES and low == high):
+        held = (p.value for p in found if not p.is_number and kind_of(p.value) != "rng")
+        has_tables = any(value is not None for value in held)
+        if place.is_held or (place.role in INDICES and low == high) or self._is_total(place):
             return value
         if place.role == "time":
             end = max([high, *(p.value for p in found if isinstance(p.value, int))])
@@ -231,6 +241,18 @@ class Varier:
             return value if has_tables else int(rng.integers(low, high + 1))
         is_free = not has_tables and value > 1 and place.role not in INDICES
         return int(value * rng.uniform(1.1, 1.6)) + 1 if is_free else value
+
+    def _is_total(self, place: Place) -> bool:
+        """Whether it is always what a table adds up to, so that an answer may go by either."""
+        own = self.usual(place)
+        return any(
+            len(others) == len(own)
+            and all(
+                is_table(table) and abs(numbers_in(table).sum() - number) <= 1
+                for table, number in zip(others, own, strict=True)
+            )
+            for others in self.recorded.values()
+        )
 
     @property
     def _is_bernoulli(self) -> bool:
@@ -268,7 +290,7 @@ class Varier:
             rows, default = unwrapped(table), table.parts.get("default")
             row = max([*rows.values(), default], key=lambda row: numbers_in(row).size)
             for state in turn.states if row is not None else ():
-                is_key = all(np.shape(state) == np.shape(key) for key in list(rows)[:1])
+                is_key = all(_form(state) == _form(key) for key in list(rows)[:1])
                 if is_key and (rows or is_table(row)) and state is not None and state not in rows:
                     table = tables.with_row(table, state, row)
         is_tame = not turn.is_wild and table is place.value
@@ -324,6 +346,10 @@ def _nudged(numbers: Any, role: str, turn: Turn) -> Any:
         np.minimum(numbers * factor, 0.95),
         numbers * factor,
     )
+
+
+def _form(key: Any) -> object:
+    return tuple(map(_form, key)) if type(key) is tuple else None
 
 
 def _frame(found: list[Place]) -> object:

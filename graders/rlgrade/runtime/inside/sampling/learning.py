@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from rlgrade.runtime.inside.observing import stored_gradients
 from rlgrade.runtime.inside.sampling.plans import LAYERS, WEIGHTS, View
-from rlgrade.runtime.recipes.model import Path
+from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.model import Path, at
 
 DIRECTIONS = 3
 STRIDE = 0.2  # the length of every step of an optimiser
@@ -40,14 +42,21 @@ def even_strides() -> Iterator[list[Any]]:
     """
     steps: list[Any] = []
 
-    def before(optimizer: Any, *_: object) -> None:
+    def weights(optimizer: Any) -> list[tuple[Any, int]]:
         groups = optimizer.param_groups
-        held = ((p, g.get("maximize")) for g in groups for p in g["params"] if p.grad is not None)
-        steps.append([(p, p.detach().clone(), p.grad * (1 if up else -1)) for p, up in held])
+        return [
+            (p, 1 if group.get("maximize") else -1) for group in groups for p in group["params"]
+        ]
 
-    def after(*_: object) -> None:
-        norm = sum(float(way.double().square().sum()) for _, _, way in steps[-1]) ** 0.5
-        for parameter, start, way in steps[-1]:
+    def before(optimizer: Any, *_: object) -> None:
+        steps.append([weight.detach().clone() for weight, _ in weights(optimizer)])
+
+    def after(optimizer: Any, *_: object) -> None:
+        """Only now are the gradients sure to be there, since a step may be given a closure."""
+        pairs = zip(weights(optimizer), steps[-1], strict=True)
+        ways = [(p, start, p.grad * sign) for (p, sign), start in pairs if p.grad is not None]
+        norm = sum(float(way.double().square().sum()) for _, _, way in ways) ** 0.5
+        for parameter, start, way in ways:
             parameter.data.copy_(start + way * (STRIDE / norm if norm else 0))
         steps[-1] = None
 
@@ -58,18 +67,47 @@ def even_strides() -> Iterator[list[Any]]:
         yield steps
 
 
-def add_gradients(found: dict[Path, Any], path: Path, view: View, *, scaled: bool) -> None:
-    """Give each argument's or attribute's gradient as a few numbers. `found` goes by the case."""
-    norm = sum(float(np.square(grad, dtype=float).sum()) for grad in found.values()) ** 0.5
+def add_gradients(
+    found: dict[Path, Any], path: Path, view: View, *, scaled: bool, apart: bool = False
+) -> None:
+    """Give each argument's or attribute's gradient as a few numbers. `found` goes by the case.
+
+    With `apart`, each comes from a loss of its own, and so has a scale of its own.
+    """
     owners: dict[Path, list[Any]] = defaultdict(list)
     for place, grad in found.items():
         named = place[place.index("arguments") + 1 :] if "arguments" in place else place[1:]
         owner = named[:2] if named[0] == "self" else named[:1]
         owners[(WEIGHTS,) if place[0] == "weights" else owner].append(grad)
     for owner, grads in owners.items():
+        together = grads if apart else found.values()
+        norm = sum(float(np.square(grad, dtype=float).sum()) for grad in together) ** 0.5
         for direction, length in enumerate(projected(grads)):
             if length:
                 view[(*path, *owner, WEIGHTS, direction)] = length / (norm if scaled else 1)
+
+
+class Stored:
+    """The gradients that one call leaves in its inputs."""
+
+    def __init__(self, case: Case, leaves: dict[Path, Any]) -> None:
+        self.leaves, self.old = leaves, stored_gradients(leaves).keys()
+        # A network's earlier outputs have lost their link to its weights.
+        self.outputs = {p for p in leaves if not at(case, p).facts.get("leaf", True)}
+        weights = (leaves[path] for path in leaves.keys() - self.outputs - self.old)
+        self.marked = list(weights) if self.outputs else []
+        for weight in self.marked:
+            weight.grad = weight.detach().new_full(weight.shape, -0.0)  # until it is cleared
+
+    def add(self, steps: int, path: Path, view: View) -> None:
+        """After an optimiser's step, the weights tell of their own."""
+        found = stored_gradients(self.leaves)
+        found = {p: grad for p, grad in found.items() if p in self.outputs or not steps}
+        if found.keys() - self.old:
+            add_gradients(found, path, view, scaled=True, apart=steps > 1)
+            marks = [weight.grad for weight in self.marked]
+            is_stale = all(m is not None and m.signbit().all() and not m.any() for m in marks)
+            view[(*path, WEIGHTS)] = bool(steps) * (1 + is_stale)
 
 
 def fill(network: Any, scale: float = 1.0, turn: int = 0) -> None:

@@ -2,6 +2,7 @@
 
 import builtins
 import inspect
+import math
 import random
 import sys
 import textwrap
@@ -29,30 +30,65 @@ class Chooser:
         self.ties, self.slack = ties, slack
         self.turn = self.most_tied = 0
         self.rng = random.Random(0)
+        self._equals = 0  # of the best so far, in a loop that keeps it
 
     def index(self, name: str, values: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(values, "requires_grad"):  # a network's values do not tie
-            return getattr(values, name)(*args, **kwargs)
-        first = getattr(np, name)(values, *args, **kwargs)
-        scores = np.asarray(values, dtype=float) * (1 if name == "argmax" else -1)
-        axis = args[0] if args else kwargs.get("axis")
-        if axis is None:
-            return np.int64(self._among(scores.ravel()))
-        return np.apply_along_axis(self._among, axis, scores).reshape(np.shape(first))
+        is_tensor = hasattr(values, "requires_grad")
+        first = getattr(values if is_tensor else np.asarray(values), name)(*args, **kwargs)
+        numbers = values.numpy(force=True) if is_tensor else values
+        scores = np.asarray(numbers, dtype=float) * (1 if name == "argmax" else -1)
+        axis = args[0] if args else kwargs.get("axis", kwargs.get("dim"))
+        chosen = (
+            np.int64(self._among(scores.ravel()))
+            if axis is None
+            else np.apply_along_axis(self._among, axis, scores)
+        )
+        chosen = chosen.reshape(np.shape(first))
+        return first.new_tensor(chosen) if is_tensor else chosen[()]
+
+    def pair(self, name: str, values: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """PyTorch's `max` also says where it is."""
+        found = getattr(values, name)(*args, **kwargs)
+        if not isinstance(found, tuple):
+            return found
+        return type(found)([found[0], self.index(f"arg{name}", values, *args, **kwargs)])
 
     def item(self, name: str, items: Iterable[Any], key: Callable[[Any], Any]) -> Any:
         listed = list(items)
         return listed[self.index(f"arg{name}", [key(item) for item in listed])]
 
+    def order(self, items: Iterable[Any]) -> Any:
+        """Return them with another one first."""
+        if isinstance(items, tuple) and all(isinstance(item, np.ndarray) for item in items):
+            return tuple(map(self.order, items))  # as `np.where` gives them
+        listed = list(items)
+        start = self._pick(len(listed))
+        return listed[::-1] if self.ties == "last" else listed[start:] + listed[:start]
+
+    def beats(self, order: str, left: Any, right: Any) -> bool:
+        """Compare an item with the best so far."""
+        if not math.isclose(left, right, rel_tol=ROUNDING, abs_tol=self.slack + ROUNDING):
+            is_better = bool(left > right if "G" in order else left < right)
+            self._equals *= not is_better
+            return is_better
+        self._equals += 1
+        self.most_tied = max(self.most_tied, self._equals + 1)
+        if self.ties == "random":
+            return self.rng.random() < 0.5
+        return self._equals <= self.turn if self.ties == "each" else "E" not in order
+
     def _among(self, scores: Any) -> int:
         top = scores.max()
-        tied = np.flatnonzero(scores >= top - self.slack - ROUNDING * (1 + abs(top)))
-        if len(tied) < 2:
-            return int(scores.argmax())
-        self.most_tied = max(self.most_tied, len(tied))
+        tied = np.flatnonzero(np.isclose(scores, top, ROUNDING, self.slack + ROUNDING))
+        return int(tied[self._pick(len(tied))] if len(tied) else scores.argmax())
+
+    def _pick(self, count: int) -> int:
+        if count < 2:
+            return 0
+        self.most_tied = max(self.most_tied, count)
         if self.ties == "random":
-            return int(self.rng.choice(tied))
-        return int(tied[-1 if self.ties == "last" else self.turn % len(tied)])
+            return self.rng.randrange(count)
+        return count - 1 if self.ties == "last" else self.turn % count
 
 
 @contextmanager

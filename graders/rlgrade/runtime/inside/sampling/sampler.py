@@ -37,6 +37,7 @@ from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, deal, making
 from rlgrade.runtime.inside.sampling.views import (
     Snapshot,
     as_laws,
+    bare,
     differ,
     flatten,
     in_order,
@@ -222,8 +223,7 @@ class _Run(Trial):
         is_alike = not self.calls and not self.case.public
         before = job.first = job.first if is_alike and job.first is not None else state()
         job.first = job.first if is_alike else None
-        leaves = self._leaves()
-        had_gradients = observing.stored_gradients(leaves).keys()
+        gradients = learning.Stored(self.case, self._leaves())
         result = invoke(function, arguments, call.positional)
         self._keep_result(result)
         if "torch" in sys.modules:
@@ -231,8 +231,7 @@ class _Run(Trial):
         if self._is_designed(function):
             result = invoke(function, arguments, call.positional)
         self._see(result, call, before)
-        if not job.steps and (new := observing.stored_gradients(leaves)).keys() - had_gradients:
-            learning.add_gradients(new, (self.calls, GRADIENT, -1), self.view, scaled=True)
+        gradients.add(len(job.steps), (self.calls, GRADIENT, -1), self.view)
         after = state()
         for name in before.keys() & after.keys():
             differ(before[name], after[name], (self.calls, CHANGED, name), self.view, job.was)
@@ -271,8 +270,8 @@ class _Run(Trial):
             if type(data) is list and len(data) > place[0]:
                 differ(before[name], data[place[0]], (*path, *place), self.view, self.job.was)
                 data[place[0]] = 0
-        flatten(data, path, self.view)
-        if snapshot.tensors and (leaves := self._leaves()):
+        flatten(bare(data), path, self.view)
+        if snapshot.tensors and not self.job.steps and (leaves := self._leaves()):
             for index, found in observing.gradients(snapshot.tensors, leaves).items():
                 is_loss = lens.loss and snapshot.tensors[index].numel() == 1
                 place = self.calls, GRADIENT, index

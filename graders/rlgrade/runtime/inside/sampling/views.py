@@ -249,6 +249,17 @@ def _starts_with(items: list[Any], start: list[Any]) -> bool:
     return False
 
 
+def bare(result: Any, depth: int = 1) -> Any:
+    """One number is itself whatever holds it, alone or as one of a few results."""
+    inner = result
+    while type(inner) in (list, np.ndarray) and len(inner) == 1:
+        inner = inner[0]
+    if type(inner) in NUMBERS or isinstance(inner, np.generic):
+        return inner
+    is_few = depth and type(result) in (list, np.ndarray) and len(result) <= SHORT
+    return [bare(part, 0) for part in result] if is_few else result
+
+
 def one_row(batch: Any, layout: str) -> Any:
     """A row at random has the same law however a batch is ordered, and with repeats or without."""
     with suppress(TypeError, LookupError, ValueError):

@@ -1,0 +1,97 @@
+"""Find where a solution takes the first of the best, and let the kernel's `Chooser` pick there."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.variations import patches
+from rlgrade.runtime.inside.sampling.patches import CHOOSER
+
+FILTERS = ("where", "flatnonzero", "nonzero", "argwhere")
+BEST = re.compile(r"(?i)max|best|top")
+
+
+def other_ties(study: Study) -> dict[str, str]:
+    changes: dict[ast.AST, ast.AST] = {}
+    for code in study.reached.values():
+        nodes = list(ast.walk(code.node))
+        changes |= {node: other for node in nodes if (other := _of_call(node))}
+        changes |= dict(_running_bests(nodes))
+        changes |= {node: _chooser("order", node) for node in _searched(nodes, study)}
+    return patches(study, changes.get)
+
+
+def _chooser(method: str, *args: ast.expr | str, like: ast.Call | None = None) -> ast.AST:
+    passed = [ast.Constant(arg) if isinstance(arg, str) else arg for arg in args]
+    return ast.Call(ast.Attribute(ast.Name(CHOOSER), method), passed, like.keywords if like else [])
+
+
+def _of_call(node: ast.AST) -> ast.AST | None:
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner, attr="argmax" | "argmin" | "max" as name)):
+            method, library = "pair" if name == "max" else "index", last_name(owner)
+            if name == "max" and (library in ("np", "numpy") or not (node.args or node.keywords)):
+                return None
+            if library in ("np", "numpy", "torch"):
+                return _chooser(method, name, *node.args, like=node)
+            is_method = all(isinstance(arg, ast.Constant | ast.UnaryOp) for arg in node.args)
+            if is_method and library != "self":
+                return _chooser(method, name, owner, *node.args, like=node)
+        case ast.Call(func=ast.Name(id="max" | "min" as name), keywords=[ast.keyword("key")]):
+            return _chooser("item", name, *node.args, like=node) if len(node.args) == 1 else None
+        case ast.Call(func=ast.Attribute(value=owner, attr="index"), args=[best]):
+            if last_name(best) in ("max", "min"):
+                return _chooser("index", f"arg{last_name(best)}", owner)
+            if BEST.search(last_name(best)):
+                return _chooser("index", "argmax", owner)
+    return None
+
+
+def _running_bests(nodes: list[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """Yield the tests by which a loop keeps the best item so far."""
+    for loop in (node for node in nodes if isinstance(node, ast.For)):
+        for branch in (node for node in loop.body if isinstance(node, ast.If) and not node.orelse):
+            assignments = [node for node in branch.body if isinstance(node, ast.Assign)]
+            kept = set[str]().union(*(mentioned(node.targets[0]) for node in assignments))
+            parts = (part for node in assignments for part in _parts(node.value))
+            if not any(getattr(part, "id", "") in mentioned(loop.target) for part in parts):
+                continue
+            for test in ast.walk(branch.test):
+                match test:
+                    case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()], [right]):
+                        if mentioned(test) & kept:
+                            yield test, _chooser("beats", type(test.ops[0]).__name__, left, right)
+
+
+def _parts(value: ast.expr) -> list[ast.expr]:
+    return value.elts if isinstance(value, ast.Tuple) else [value]
+
+
+def _searched(nodes: list[ast.AST], study: Study) -> Iterator[ast.expr]:
+    """Yield the sequences of which it takes the first that is untried, or is among the best."""
+    assignments = (node for node in nodes if isinstance(node, ast.Assign))
+    values = {ast.unparse(node.targets[0]): node.value for node in assignments}
+
+    def is_tie(test: ast.AST) -> bool:
+        parts = list(ast.walk(test))
+        is_equality = any(isinstance(p, ast.Eq | ast.Not | ast.NotIn) for p in parts)
+        is_counted = "counts" in map(study.role, mentioned(test)) or study.is_optimistic
+        is_best = any(map(BEST.search, mentioned(test)))
+        return (is_equality or "isclose" in mentioned(test)) and (is_counted or is_best)
+
+    def is_filtered(node: ast.AST) -> bool:
+        node = values.get(ast.unparse(node), node)
+        if isinstance(node, ast.ListComp):
+            return any(map(is_tie, node.generators[0].ifs))
+        return last_name(node) in FILTERS and is_tie(node)
+
+    for node in nodes:
+        match node:
+            case ast.For(iter=items, body=[ast.If(test, [*_, ast.Return() | ast.Break()]), *_]):
+                yield from [items] * is_tie(test)
+            case ast.Call(func=ast.Name(id="next"), args=[ast.GeneratorExp(_, [search]), *_]):
+                yield from [search.iter] * any(map(is_tie, search.ifs))
+            case ast.Subscript(value=items, slice=ast.Constant(value=0), ctx=ast.Load()):
+                is_axis = isinstance(items, ast.Call) and last_name(items) in ("where", "nonzero")
+                yield from [items] * (not is_axis and is_filtered(items))
