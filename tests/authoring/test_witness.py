@@ -79,6 +79,13 @@ def lengths(num_episodes, log):
 def mean(values): return 0
 def lonely(rewards, gamma):
     return rewards[0] + gamma  # SOLUTION
+class Base:
+    def __init__(self, action_space, bonus): self.n = action_space.n + bonus
+class Heir(Base):
+    def __init__(self, **settings): super().__init__(**settings)
+    def learn(self, obses: list[int], rewards):
+        return {s: r + self.n for s, r in zip(obses, rewards)}  # SOLUTION
+SETTINGS = {"bonus": 100}
 def hopeless(zork):
     return zork.quux  # SOLUTION
 # %%
@@ -108,7 +115,7 @@ def mean(values):
 """
 TOOLS = "import no_such_plotting, collections\nStats = collections.namedtuple('Stats', 'returns')"
 NAMES = ["total", "bump", "make_policy", "play", "explore", "Memory", "fill", "Agent.learn"]
-NAMES += ["train", "mean", "lonely", "hopeless", "lengths"]
+NAMES += ["train", "mean", "lonely", "hopeless", "lengths", "Heir.learn"]
 
 
 def solution_of(folder, master, names, launcher):
@@ -186,6 +193,7 @@ def test_names_that_nothing_calls_are_told_apart(seen):
     assert (seen["mean"].inferred, seen["mean"].outcomes[0].result) == (True, 2)
     assert seen["lonely"].inferred
     assert "never calls it" in seen["lonely"].problem
+    assert min(seen["Heir.learn"].outcomes[0].result.values()) > 100
     assert not seen["hopeless"].cases
     assert "never calls it" in seen["hopeless"].problem
 
@@ -313,12 +321,15 @@ def update(net, optimizer, x):
 net = Policy()
 optimizer = torch.optim.SGD(net.parameters(), 0.1, momentum=0.9)
 for _ in range(2): update(net, optimizer, torch.randn(4, 2))
+def descend(outputs, optimizer):
+    optimizer.zero_grad(); sum(outputs).sum().backward(); optimizer.step()  # SOLUTION
+descend([net(torch.ones(2)), net(torch.zeros(2))], optimizer)
 """
 
 
 @needs_torch
 def test_another_network_gets_the_same_weights_and_gradients(tmp_path, _template):
-    names = ["Policy", "loss", "update"]
+    names = ["Policy", "loss", "update", "descend"]
     other = DEEP.replace("self.a, self.b = ", "self.z, self.y = (").replace(
         "(3, 1)", "(3, 1))[::-1]"
     )
@@ -329,6 +340,7 @@ def test_another_network_gets_the_same_weights_and_gradients(tmp_path, _template
             made = {name: perform(student, seen[name].cases)[0] for name in names}
     ours = {name: seen[name].outcomes[0] for name in names}
     assert len(ours["loss"].gradients) == len(ours["update"].updates[0]) == 4
+    assert "optimizer" in ours["descend"].changed  # the outputs still lead to its weights
     np.testing.assert_equal(made["loss"].gradients, ours["loss"].gradients)
     np.testing.assert_equal(made["update"].updates, ours["update"].updates)
     np.testing.assert_equal(*(plain(o["Policy"].then[0].result) for o in (made, ours)))

@@ -20,6 +20,7 @@ from rlgrade.runtime.recipes.model import Made, Recipe, walk
 from rlgrade.runtime.recipes.packing import from_text
 
 FIXED = ATOMS | {np.float64, np.float32, np.int64, np.bool_}  # these need no building
+TIED = 16  # entries of a weight
 
 
 class Unbuilt:
@@ -47,6 +48,7 @@ class Builder:
         self.built: dict[int, Any] = {}
         self.leaves: dict[int, Any] = {}  # by recipe: the tensors in which gradients arrive
         self._recipes: list[Recipe] = []
+        self._loose: list[tuple[Any, int]] = []  # tensors, each with the label of a weight
         self.rngs: list[Any] = []
         self.worlds: list[Any] = []
 
@@ -85,7 +87,10 @@ class Builder:
         return value
 
     def arguments(self, call: Call) -> dict[str, Any]:
-        return {name: self(recipe) for name, recipe in call.arguments.items()}
+        arguments = {name: self(recipe) for name, recipe in call.arguments.items()}
+        if self._loose:
+            self._tie_loose()
+        return arguments
 
     def make(self, function: Callable[..., Any], call: Call) -> Any:
         return invoke(function, self.arguments(call), call.positional)
@@ -118,7 +123,24 @@ class Builder:
             self.leaves[id(recipe)] = tensor.requires_grad_()
         if (grad := recipe.parts.get("grad")) is not None and grad.shape == tensor.shape:
             tensor.grad = torch.tensor(grad, dtype=tensor.dtype)
-        return tensor if facts.get("leaf", True) else tensor.clone()
+        if facts.get("leaf", True):
+            return tensor
+        if "leads_to" not in facts:
+            return tensor.clone()
+        self._loose.append((derived := tensor.clone(), facts["leads_to"]))
+        return derived
+
+    def _tie_loose(self) -> None:
+        """Let a network's recorded outputs pass gradients to one of its weights again."""
+        labelled = (r for r in self._recipes if type(r) is Made and "label" in r.facts)
+        weights = {recipe.facts["label"]: self.built[id(recipe)] for recipe in labelled}
+        rng = np.random.Generator(np.random.PCG64(0))
+        for tensor, label in self._loose:
+            if label in weights:
+                entries = weights[label].flatten()[:TIED]
+                mixed = entries.new_tensor(rng.normal(size=(*tensor.shape, len(entries)))) @ entries
+                tensor.add_(mixed - mixed.detach())
+        self._loose.clear()
 
     def _defaultdict(self, recipe: Made) -> Any:
         kind = self._class(recipe, defaultdict)

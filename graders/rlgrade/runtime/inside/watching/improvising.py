@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.watching.recorder import Recorder
-from rlgrade.runtime.inside.watching.usual import usual_values
-from rlgrade.runtime.recipes.describing import ATOMS, look_up, weights_of
+from rlgrade.runtime.inside.watching.usual import suit, usual_values
+from rlgrade.runtime.recipes.building import invoke
+from rlgrade.runtime.recipes.describing import ATOMS, look_up
 
 Maker = Callable[[], Any]
-MAX_GUESSES = 40
+MAX_GUESSES, MAX_KNOWN = 40, 3
 CALLS = 12
 ROUNDS = 400  # of an object's other methods, which may call this one once its memory has filled
 SECONDS = 1.0
@@ -38,12 +39,12 @@ def improvise(recorder: Recorder, name: str) -> None:
 class _Improviser:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.is_deep = False  # the object at hand has a network, so a state is a vector
         self.deadline = recorder.effort.now() + 3 * SECONDS
 
     def call(self, name: str) -> None:
         owner, _, method = name.partition(".")
         value = look_up(self.recorder.nb, owner)
+        suit(None)
         if not isinstance(value, type):
             self._repeat([self._working(value)], CALLS, follow=True)
             return
@@ -51,7 +52,7 @@ class _Improviser:
         construct = None if life and method else self._working(value)
         if (instance := construct() if construct else life and life.instance) is None:
             return
-        self.is_deep = bool(weights_of(instance))
+        suit(instance)
         others = [
             self._working(getattr(instance, other))
             for other, function in inspect.getmembers(value, inspect.isfunction)
@@ -75,16 +76,14 @@ class _Improviser:
     def _working(self, function: Any) -> Maker | None:
         """Return a way to call it, with fresh values each time, on which it does not raise."""
         try:
-            parameters = inspect.signature(function).parameters.values()
+            wanted, positional = _required(function)
         except (TypeError, ValueError):
             return None
-        wanted = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        while wanted and wanted[-1].default is not wanted[-1].empty:
-            wanted.pop()
         guesses = product(*(enumerate(self._makers(parameter)) for parameter in wanted))
         likeliest = sorted(islice(guesses, 5000), key=lambda guess: sum(n for n, _ in guess))
         for guess in likeliest[:MAX_GUESSES]:
-            call = partial(_call, function, [maker for _, maker in guess])
+            makers = {p.name: maker for p, (_, maker) in zip(wanted, guess, strict=True)}
+            call = partial(_call, function, makers, positional)
             if self.recorder.effort.now() < self.deadline:
                 with suppress(Exception), self.recorder.paused():
                     call()
@@ -93,15 +92,33 @@ class _Improviser:
 
     def _makers(self, parameter: inspect.Parameter) -> list[Maker]:
         name, recorder = parameter.name, self.recorder
-        groups, names = (recorder.last_passed, vars(recorder.nb)), [name, NEXT.sub("", name)]
+        settings = [value for value in vars(recorder.nb).values() if type(value) is dict]
+        sibling = getattr(recorder.last_passed.get("self"), "__dict__", {})
+        groups = recorder.last_passed, vars(recorder.nb), sibling, *settings
+        names = [name, NEXT.sub("", name)]
         known = [group[n] for n in dict.fromkeys(names) for group in groups if n in group]
-        makers: list[Maker] = [partial(_like, value) for value in known]
+        makers: list[Maker] = [partial(_like, value) for value in known[:MAX_KNOWN]]
         annotation = str(parameter.annotation)
-        return makers + usual_values(name, annotation, vars(recorder.nb), is_deep=self.is_deep)
+        return makers + usual_values(name, annotation, vars(recorder.nb))
 
 
-def _call(function: Any, makers: list[Maker]) -> Any:
-    return function(*(make() for make in makers))
+def _required(function: Any) -> tuple[list[inspect.Parameter], int]:
+    """Return the parameters with no default, and how many of them go by position.
+
+    A constructor that takes `**kwargs` hands them on to its parent's.
+    """
+    parameters = inspect.signature(function).parameters.values()
+    variable = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    own = {p.name: p for p in parameters if p.default is p.empty and p.kind not in variable}
+    positional = sum(p.kind is not p.KEYWORD_ONLY for p in own.values())
+    if isinstance(function, type) and any(p.kind is p.VAR_KEYWORD for p in parameters):
+        with suppress(TypeError, ValueError):
+            own |= {p.name: p for p in _required(function.__mro__[1])[0] if p.name not in own}
+    return list(own.values()), positional
+
+
+def _call(function: Any, makers: dict[str, Maker], positional: int) -> Any:
+    return invoke(function, {name: make() for name, make in makers.items()}, positional)
 
 
 def _like(value: Any) -> Any:

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -26,6 +27,7 @@ from rlgrade.runtime.recipes.model import Made, Recipe
 
 LONGEST_QUEUE = 300  # of a replay memory, only the newest entries are kept
 SMALL = 100_000  # a value that the solution does not read is kept only up to this size
+MAX_GRAPH = 200  # operations between a tensor and a weight
 UNSPOKEN = {"forward", "step", "reset"}  # methods that a library calls
 CODE = (ModuleType, type, BuiltinFunctionType)
 
@@ -36,6 +38,7 @@ class Inputs(Describer):
         self.memory, self.nb, self.plan = memory, memory.nb, memory.plan
         self.functions: list[Any] = []  # that may run, and so read globals
         self.classes: set[type] = set()
+        self.derived: list[tuple[Made, Any]] = []  # tensors that lead back to others
 
     def call(self, passed: Passed) -> Call:
         arguments = {name: self(value) for name, value in passed.arguments.items()}
@@ -49,7 +52,17 @@ class Inputs(Describer):
             case.weights = self(weights_of(life.instance))
         self._add_globals(case, {later.method for later in case.then})
         self._add_context(case)
+        for number, (made, tensor) in enumerate(self.derived):
+            known = (self.seen[id(leaf)][1] for leaf in _leaves(tensor) if id(leaf) in self.seen)
+            weights = (leaf for leaf in known if leaf.facts["parameter"])
+            if weight := next((w for w in weights if w.parts["data"].ndim > 1), None):
+                made.facts["leads_to"] = weight.facts.setdefault("label", number)
         return case
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it holds an object of a class that the notebook goes on to define again."""
+        return not all(self.memory.is_final(name_of(kind)) for kind in self.classes)
 
     def _add_globals(self, case: Case, words: set[str]) -> None:
         """Follow what may run, through functions and methods, to the globals that it reads."""
@@ -158,6 +171,8 @@ class Inputs(Describer):
     def tensor(self, value: Any) -> Made:
         made = super().tensor(value)
         self.add_gradient(made, value)
+        if not value.is_leaf:
+            self.derived.append((made, value))
         return made
 
     def container(self, value: Any) -> Made:
@@ -192,6 +207,15 @@ class Inputs(Describer):
         for later in made.parts["then"]:
             self._follow(inspect.getattr_static(kind, later.method, None))
         return made
+
+
+def _leaves(tensor: Any) -> Iterator[Any]:
+    """Yield the tensors that its gradient reaches, the nearest first."""
+    nodes = [tensor.grad_fn]
+    for node in islice(nodes, MAX_GRAPH):
+        if hasattr(node, "variable"):
+            yield node.variable
+        nodes += [earlier for earlier, _ in node.next_functions if earlier]
 
 
 def _of_distribution(value: Any) -> tuple[Any, ...] | None:

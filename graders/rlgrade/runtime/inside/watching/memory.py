@@ -118,5 +118,6 @@ def frozen(value: Any, sizes: list[int], depth: int = 6) -> Any:
         return value.copy()
     if kind is getattr(sys.modules.get("torch"), "Tensor", None):
         sizes[0] += value.nbytes
-        return value.detach().clone().requires_grad_(value.requires_grad)
+        is_derived = not value.is_leaf
+        return value if is_derived else value.detach().clone().requires_grad_(value.requires_grad)
     return value

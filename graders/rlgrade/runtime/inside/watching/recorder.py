@@ -200,6 +200,7 @@ class Recorder:
             self.effort.spend(seconds := A_CASE + A_UNIT * inputs.size)
             watched.spent += seconds
         watched.sampler.kept.append(kept := Kept(Sample(case, self.origin), kind, inputs.size))
+        kept.is_outdated = inputs.is_outdated
         return kept
 
     def _keep_lives(self) -> None:

@@ -26,6 +26,7 @@ class Kept:
     sample: Sample
     kind: Hashable
     size: int
+    is_outdated: bool = False
     returns: list[tuple[Any, Any]] = field(default_factory=list)  # functions: where, and their code
 
 
@@ -63,7 +64,7 @@ class Sampler:
 
     def chosen(self) -> list[Kept]:
         groups: dict[Hashable, list[Kept]] = {}
-        for kept in self.kept:
+        for kept in [kept for kept in self.kept if not kept.is_outdated] or self.kept:
             groups.setdefault(kept.kind, []).append(kept)
         rounds = zip_longest(*map(spread, spread(list(groups.values()))))
         chosen, room = list[Kept](), MAX_TOTAL_SIZE

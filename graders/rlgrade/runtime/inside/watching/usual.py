@@ -4,19 +4,40 @@ import random
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box, Discrete
 
-from rlgrade.runtime.recipes.describing import is_world
+from rlgrade.runtime.recipes.describing import is_world, weights_of
 
 Maker = Callable[[], Any]
-STATES, ACTIONS, STEPS = 5, 3, 6  # a state is an index below STATES, or as many numbers
+STEPS = 6
 COUNT = r"(n|num|nb|number_of|max|total)_?"
-NEXT = r"(next_?|new_|old_|prev_|last_|current_)?"
+NEXT = r"(next_?|n_|new_|old_|prev_|last_|current_)?"
 LATER = r"(_?(next|prime|new|t|tp1|p|\d))?_?"
 STATE = rf"{NEXT}(s|state|obs|observation|x){LATER}"
+
+
+@dataclass
+class Task:
+    states: int = 5  # a state is an index below this, or as many numbers
+    actions: int = 3
+    is_deep: bool = False
+
+
+task = Task()
+
+
+def suit(instance: Any) -> None:
+    """Make the task one that this object can act in."""
+    vars(task).update(vars(Task()))
+    if layers := [weight.shape for weight in weights_of(instance).values() if weight.ndim == 2]:
+        widths = [outputs for outputs, _ in layers if outputs > 1]
+        task.states, task.actions, task.is_deep = layers[0][1], min([task.actions, *widths]), True
 
 
 def _numbers(*shape: int) -> Any:
@@ -37,13 +58,14 @@ def _one_of(*values: Any) -> list[Maker]:
 
 def _episode() -> list[tuple[int, int, float]]:
     return [
-        (random.randrange(STATES), random.randrange(ACTIONS), float(r)) for r in _numbers(STEPS)
+        (random.randrange(task.states), random.randrange(task.actions), float(r))
+        for r in _numbers(STEPS)
     ]
 
 
 def _network() -> Any:
     nn = sys.modules["torch"].nn
-    return nn.Sequential(nn.Linear(STATES, 4), nn.Tanh(), nn.Linear(4, ACTIONS))
+    return nn.Sequential(nn.Linear(task.states, 4), nn.Tanh(), nn.Linear(4, task.actions))
 
 
 def _arrays(make: Maker, *, learnt: bool = False) -> list[Maker]:
@@ -65,33 +87,46 @@ USUAL: dict[str, list[Maker]] = {
     r"\w*seed": [lambda: random.randrange(1000)],
     r"rng|generator|rand_generator|random_state": [np.random.default_rng, np.random.RandomState],
     r"device": _one_of("cpu"),
-    rf"{COUNT}(states?|s|obs\w*|inputs?|features?)|(state|s|obs\w*|input)_(size|dim)": _one_of(
-        STATES
-    ),
-    rf"{COUNT}(actions?|a|arms?|outputs?)|(action|act|a|output)_(size|dim)|k": _one_of(ACTIONS),
-    r"batch_size|hidden\w*|h_size|n": _one_of(4),
+    rf"{COUNT}(states?|s|obs\w*|inputs?|features?)|(state|s|obs\w*|input)_(size|dim)": [
+        lambda: task.states
+    ],
+    rf"{COUNT}(actions?|a|arms?|outputs?)|(action|act|a|output)_(size|dim)|k": [
+        lambda: task.actions
+    ],
+    r"batch_size|h_size|n": _one_of(4),
+    r"hidden\w*": [lambda: 4, lambda: (4,)],
+    r"act(ion)?_space": [lambda: Discrete(task.actions)],
+    r"(obs|observation|state)_space": [
+        lambda: Discrete(task.states),
+        lambda: Box(-2, 2, (task.states,)),
+    ],
     rf"{COUNT}_\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
     STATE: [
-        lambda: random.randrange(STATES),
-        *_arrays(lambda: _numbers(STATES).astype(np.float32)),
-        _arrays(lambda: _numbers(STEPS, STATES))[1],
+        lambda: random.randrange(task.states),
+        *_arrays(lambda: _numbers(task.states).astype(np.float32)),
+        _arrays(lambda: _numbers(STEPS, task.states))[1],
     ],
-    rf"{NEXT}(a|action|arm){LATER}": [lambda: random.randrange(ACTIONS)],
+    rf"{NEXT}(a|action|arm){LATER}": [lambda: random.randrange(task.actions)],
     rf"(r|reward|target|g){LATER}": [lambda: float(_numbers())],
     r"(is_)?(done|terminated|terminal|truncated)": _one_of(False, False, True),
     r"dones|terminals|terminateds": [*_arrays(lambda: _flags().astype(float)), *_arrays(_flags)],
-    r"actions": _arrays(lambda: np.random.randint(ACTIONS, size=STEPS)),
-    rf"{NEXT}(states|observations)": _arrays(lambda: _numbers(STEPS, STATES)),
+    r"actions": _arrays(lambda: np.random.randint(task.actions, size=STEPS)),
+    rf"{NEXT}(states|observations)": _arrays(lambda: _numbers(STEPS, task.states)),
     rf"{NEXT}(rewards|returns|advantages|targets|values)": _arrays(lambda: _numbers(STEPS)),
-    r"logits": _arrays(lambda: _numbers(STEPS, ACTIONS), learnt=True)[::-1],
+    r"logits": _arrays(lambda: _numbers(STEPS, task.actions), learnt=True)[::-1],
     r"log_?probs?": _arrays(lambda: np.log(_chances(STEPS)), learnt=True)[::-1],
     r"old_log_?probs?": _arrays(lambda: np.log(_chances(STEPS)))[::-1],
-    r"q_?(values|vals|row|s|next)|next_q\w*|row|preferences": _arrays(lambda: _numbers(ACTIONS)),
-    r"q_?(table|\d)?|action_values": [lambda: _numbers(STATES, ACTIONS), lambda: _numbers(ACTIONS)],
-    r"v|state_values|value_table": [lambda: _numbers(STATES)],
-    r"policy|pi": [lambda: _chances(STATES, ACTIONS)],
-    r"probs|probabilities": _arrays(lambda: _chances(ACTIONS)),
+    r"q_?(values|vals|row|s|next)|next_q\w*|row|preferences": _arrays(
+        lambda: _numbers(task.actions)
+    ),
+    r"q_?(table|\d)?|action_values": [
+        lambda: _numbers(task.states, task.actions),
+        lambda: _numbers(task.actions),
+    ],
+    r"v|state_values|value_table": [lambda: _numbers(task.states)],
+    r"policy|pi": [lambda: _chances(task.states, task.actions)],
+    r"probs|probabilities": _arrays(lambda: _chances(task.actions)),
     r"episode|trajectory": [_episode],
     r"\w*(net|network|model)|online": [_network],
     r"env|environment": [
@@ -106,13 +141,21 @@ BY_ANNOTATION: dict[str, list[Maker]] = {
 }
 
 
-def usual_values(
-    name: str, annotation: str, notebook: dict[str, Any], *, is_deep: bool
-) -> list[Maker]:
+def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[Maker]:
     """Return ways to make a value for this parameter, the likeliest first."""
     worlds = [value for value in notebook.values() if "env" in name.lower() and is_world(value)]
-    known = (makers for names, makers in USUAL.items() if re.fullmatch(names, name.lower()))
-    usual = next(known, BY_ANNOTATION.get(annotation, []))
-    if is_deep and usual is USUAL[STATE]:
-        return usual[1:]
+    usual = _named(name) or BY_ANNOTATION.get(annotation, [])
+    singular = re.sub(r"(?<=s)es$|s$|_(list|batch)$|^batch_", "", name)
+    lists = [partial(_several, make) for make in _named(singular) if singular != name]
+    usual = lists + usual if "list" in f"{annotation} {name}".lower() else usual + lists
     return [*_one_of(worlds[-1]), *usual] if worlds else usual
+
+
+def _named(name: str) -> list[Maker]:
+    known = (makers for names, makers in USUAL.items() if re.fullmatch(names, name.lower()))
+    usual = next(known, [])
+    return usual[1:] if task.is_deep and usual is USUAL[STATE] else usual
+
+
+def _several(make: Maker) -> list[Any]:
+    return [make() for _ in range(STEPS)]
