@@ -67,7 +67,7 @@ class Agent:
     def __init__(self, alpha): self.alpha, self.V = alpha, {}
     def learn(self, s):
         self.V[s] = self.scratch = self.alpha  # SOLUTION
-def train(env, episodes):
+def train(env, episodes=10**9):
     returns = []
     for _ in range(episodes):
         env.reset(); imageio.mimsave("film.gif")  # SOLUTION
@@ -103,7 +103,7 @@ explore(gymnasium.make("CartPole-v1"), gym.make("FrozenLake-v0"))
 memory = Memory(2)
 for i in range(3): memory.add(i)
 print(len(memory), memory.added, fill(memory))
-stats = train(Line(), 10**9)
+stats = train(Line())
 Agent(0.25).learn(len(stats.returns) > 0)
 mean([1, 3])
 import wandb

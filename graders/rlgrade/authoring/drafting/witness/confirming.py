@@ -17,7 +17,7 @@ from rlgrade.runtime.recipes.budgets import (
 from rlgrade.runtime.recipes.cases import Case, Outcome
 from rlgrade.runtime.recipes.model import Path, at, replaced, walk
 from rlgrade.runtime.recipes.packing import pack
-from rlgrade.runtime.recipes.plan import Sample
+from rlgrade.runtime.recipes.plan import Parameter, Sample
 
 SECONDS = 1.5  # estimated, for all the calls of one name, once a few have worked
 SLOWEST = 2.0  # measured seconds that one may take
@@ -36,7 +36,7 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
         working = None
-        for case, budgets, seconds in _versions(sample):
+        for case, budgets, seconds in _versions(_spelt_out(sample, found.parameters)):
             if (packed := pack(case)) in seen:
                 break
             seen.add(packed)
@@ -97,6 +97,16 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
             then = then[:failed] + (then[failed + 1 :] if turn < 14 else [])
         case = replace(case, then=then)
     return case, outcome
+
+
+def _spelt_out(sample: Sample, parameters: list[Parameter]) -> Sample:
+    """Pass a long call the counts and discounts that it left at their defaults."""
+    call = sample.case.call
+    defaults = {p.name: p.default for p in parameters if p.name not in call.arguments}
+    paths = budgets_in(defaults, sample.loops) or far_sighted(defaults)
+    added = {path[0]: defaults[path[0]] for path in paths if sample.loops and len(path) == 1}
+    call = replace(call, arguments=call.arguments | added)
+    return replace(sample, case=replace(sample.case, call=call))
 
 
 def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.watching.recorder import Recorder
-from rlgrade.runtime.inside.watching.usual import suit, usual_values
+from rlgrade.runtime.inside.watching.usual import start_task, suit, usual_values
 from rlgrade.runtime.recipes.building import invoke
 from rlgrade.runtime.recipes.describing import ATOMS, look_up
 
@@ -39,12 +39,13 @@ def improvise(recorder: Recorder, name: str) -> None:
 class _Improviser:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
+        self.making: set[type] = set()  # classes that annotations have named
         self.deadline = recorder.effort.now() + 3 * SECONDS
 
     def call(self, name: str) -> None:
         owner, _, method = name.partition(".")
         value = look_up(self.recorder.nb, owner)
-        suit(None)
+        start_task()
         if not isinstance(value, type):
             self._repeat([self._working(value)], CALLS, follow=True)
             return
@@ -99,6 +100,12 @@ class _Improviser:
         known = [group[n] for n in dict.fromkeys(names) for group in groups if n in group]
         makers: list[Maker] = [partial(_like, value) for value in known[:MAX_KNOWN]]
         annotation = str(parameter.annotation)
+        kind = vars(recorder.nb).get(annotation)
+        if isinstance(kind, type) and recorder.memory.is_own(kind) and kind not in self.making:
+            self.making.add(kind)
+            makers = [make for make in makers if isinstance(make(), kind)]
+            makers += filter(None, [self._working(kind)])
+            self.making.remove(kind)
         return makers + usual_values(name, annotation, vars(recorder.nb))
 
 

@@ -85,7 +85,7 @@ class Lives:
             before = is_reader and fingerprint(instance)
             with self.cutter.timing() as took:
                 result = self._within(life, method, args, kwargs)
-            seconds = _shortened(later, took.seconds, took.loops)
+            seconds = _shortened(method, later, took.seconds, took.loops)
             life.seconds, life.loops = life.seconds + seconds, life.loops + took.loops
             cost = max(size[0], LEAST_COST, round(seconds / SECONDS * ROOM))
             if not is_reader or seconds > QUICK or fingerprint(instance) != before:
@@ -128,10 +128,13 @@ class Lives:
         return write
 
 
-def _shortened(call: Passed, seconds: float, loops: Loops) -> float:
+def _shortened(method: Any, call: Passed, seconds: float, loops: Loops) -> float:
     """Give a method that trains fewer rounds, and return the seconds that it then takes."""
-    numbers = {name: value for name, value in call.arguments.items() if type(value) is int}
-    if seconds <= QUICK or not (budgets := budgets_in(numbers, loops)):
+    if not loops:
+        return seconds
+    defaults = {name: p.default for name, p in inspect.signature(method).parameters.items()}
+    numbers = {k: value for k, value in (defaults | call.arguments).items() if type(value) is int}
+    if not (budgets := budgets_in(numbers, loops)):
         return seconds
     [name] = budgets[0]
     each = seconds / rounds_made(numbers[name], loops)

@@ -12,6 +12,7 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
+from rlgrade.runtime.inside.old_gym import registration as old_gym
 from rlgrade.runtime.recipes.describing import is_world, weights_of
 
 Maker = Callable[[], Any]
@@ -26,22 +27,35 @@ STATE = rf"{NEXT}(s|state|obs|observation|x){LATER}"
 class Task:
     states: int = 5  # a state is an index below this, or as many numbers
     actions: int = 3
-    is_deep: bool = False
+    has_vectors: bool = False  # for states
 
 
 task = Task()
 
 
+def start_task() -> None:
+    vars(task).update(vars(Task()))
+
+
 def suit(instance: Any) -> None:
     """Make the task one that this object can act in."""
-    vars(task).update(vars(Task()))
     if layers := [weight.shape for weight in weights_of(instance).values() if weight.ndim == 2]:
         widths = [outputs for outputs, _ in layers if outputs > 1]
-        task.states, task.actions, task.is_deep = layers[0][1], min([task.actions, *widths]), True
+        task.states, task.actions, task.has_vectors = (
+            layers[0][1],
+            min([task.actions, *widths]),
+            True,
+        )
 
 
 def _numbers(*shape: int) -> Any:
     return np.round(np.random.uniform(-2, 2, shape), 2)
+
+
+def _corner(number: float) -> Any:
+    """A box that is cut into tiles has few dimensions."""
+    task.states, task.has_vectors = 2, True
+    return np.full(2, number)
 
 
 def _chances(*shape: int) -> Any:
@@ -95,6 +109,10 @@ USUAL: dict[str, list[Maker]] = {
     ],
     r"batch_size|h_size|n": _one_of(4),
     r"hidden\w*": [lambda: 4, lambda: (4,)],
+    r"(\w+_)?(lows?|lower(_bounds?)?)": [lambda: _corner(-2.0)],
+    r"(\w+_)?(highs?|upper(_bounds?)?)": [lambda: _corner(2.0)],
+    r"tile_(width|size)s?": [lambda: _corner(0.75)],
+    rf"({COUNT})?(tilings|tiles|bins)": _one_of(4),
     r"act(ion)?_space": [lambda: Discrete(task.actions)],
     r"(obs|observation|state)_space": [
         lambda: Discrete(task.states),
@@ -130,8 +148,9 @@ USUAL: dict[str, list[Maker]] = {
     r"episode|trajectory": [_episode],
     r"\w*(net|network|model)|online": [_network],
     r"env|environment": [
-        lambda: gymnasium.make("FrozenLake-v1"),
-        lambda: gymnasium.make("CartPole-v1"),
+        partial(make, id)
+        for id in ("FrozenLake-v1", "CartPole-v1", "MountainCar-v0")
+        for make in (gymnasium.make, old_gym.make)
     ],
 }
 BY_ANNOTATION: dict[str, list[Maker]] = {
@@ -154,7 +173,7 @@ def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[M
 def _named(name: str) -> list[Maker]:
     known = (makers for names, makers in USUAL.items() if re.fullmatch(names, name.lower()))
     usual = next(known, [])
-    return usual[1:] if task.is_deep and usual is USUAL[STATE] else usual
+    return usual[1:] if task.has_vectors and usual is USUAL[STATE] else usual
 
 
 def _several(make: Maker) -> list[Any]:
