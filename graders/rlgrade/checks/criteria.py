@@ -1,13 +1,15 @@
 """Tie tests to the questions that they mark."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pytest
 
-from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.mismatch import Mismatch, raise_all
+from rlgrade.checks.resizing import check_other_size
 from rlgrade.checks.student import Student
 
 
@@ -29,6 +31,13 @@ def question(
 class Rule(ABC):
     """All that is known about one algorithm, bound to a notebook's code."""
 
+    _again: Callable[..., "Rule"]  # makes it anew, with some settings changed
+
+    def __new__(cls, *args: Any, **settings: Any) -> Self:
+        rule = super().__new__(cls)
+        rule._again = partial(cls, *args, **settings)
+        return rule
+
     @abstractmethod
     def criteria(self) -> dict[str, Criterion]:
         """Return what can be judged, by the names that `checks` takes."""
@@ -39,7 +48,26 @@ class Rule(ABC):
 
     def allowing(self, *messages: str) -> "Rule":
         """Return the rule, with no cost for the mistakes whose findings start in these words."""
-        return _Allowing(self, messages)
+        return _Around(self, partial(_allowing, messages))
+
+    def naming(self, **names: str) -> "Rule":
+        """Return the rule, with the course's names for those that its findings quote."""
+        return _Around(self, partial(_naming, names), partial(_renamed, names))
+
+    def also_at(self, **sizes: Any) -> "Rule":
+        """Return the rule, with a brief trial under these settings that shows a typed size.
+
+        An answer that may take its sizes from the notebook's own variables is excused.
+        """
+        other = self._again(**sizes)
+        main = max(self.criteria().values(), key=lambda criterion: criterion.weight)
+
+        def around(criterion: Criterion, student: Student) -> None:
+            criterion.check(student)
+            if criterion.title == main.title:
+                check_other_size(student, self.glance, other.glance)
+
+        return _Around(self, around)
 
     def checks(self, id: str, **weights: float) -> Callable[..., None]:
         """Return a test with a case for each criterion. Give it a name that starts with `test_`."""
@@ -59,29 +87,48 @@ class Rule(ABC):
         return test
 
 
-class _Allowing(Rule):
-    def __init__(self, rule: Rule, messages: tuple[str, ...]) -> None:
-        self.rule, self.messages = rule, messages
+class _Around(Rule):
+    """A rule whose criteria are checked through `around`."""
+
+    def __init__(
+        self,
+        rule: Rule,
+        around: Callable[[Criterion, Student], None],
+        titled: Callable[[str], str] = str,
+    ) -> None:
+        self.rule, self.around, self.titled = rule, around, titled
 
     def criteria(self) -> dict[str, Criterion]:
         return {
-            name: criterion._replace(check=partial(self._check, criterion.check))
-            for name, criterion in self.rule.criteria().items()
+            name: Criterion(self.titled(each.title), each.weight, partial(self.around, each))
+            for name, each in self.rule.criteria().items()
         }
 
     def glance(self, student: Student) -> None:
         self.rule.glance(student)
 
-    def _check(self, check: Callable[[Student], None], student: Student) -> None:
-        try:
-            check(student)
-        except Mismatch as mismatch:
-            if not self._is_allowed(mismatch):
-                raise
-        except ExceptionGroup as group:
-            # Python 3.11 takes a function here, but no method.
-            if rest := group.split(lambda error: self._is_allowed(error))[1]:
-                raise rest from None
 
-    def _is_allowed(self, error: Exception) -> bool:
-        return isinstance(error, Mismatch) and error.finding.message.startswith(self.messages)
+def mismatches(check: Callable[[Student], None], student: Student) -> list[Mismatch]:
+    found: list[Any] = []
+    try:
+        check(student)
+    except* Mismatch as group:
+        found = list(group.exceptions)
+    return found
+
+
+def _allowing(messages: tuple[str, ...], criterion: Criterion, student: Student) -> None:
+    found = mismatches(criterion.check, student)
+    raise_all([each for each in found if not each.finding.message.startswith(messages)])
+
+
+def _naming(names: dict[str, str], criterion: Criterion, student: Student) -> None:
+    found = mismatches(criterion.check, student)
+    for each in found:
+        each.finding.message = _renamed(names, each.finding.message)
+        each.finding.hint = _renamed(names, each.finding.hint)
+    raise_all(found)
+
+
+def _renamed(names: dict[str, str], text: str) -> str:
+    return re.sub(r"`(\w+)`", lambda word: f"`{names.get(word[1], word[1])}`", text)

@@ -149,7 +149,7 @@ def test_rules_are_found_by_behaviour(drafted):
 
 def test_students_are_told_the_conventions(drafted):
     told = " ".join(drafted[1]["learn"].conventions)
-    assert "`max(0.05, 1 * 0.99 ** i)`" in told
+    assert "`max(0.05, decay ** i)`" in told
     assert "`RATE`" in told
     assert "Any choice among equally good actions is right." in told
 

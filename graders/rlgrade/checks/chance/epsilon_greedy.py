@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from statistics import mode
 from types import FunctionType
 from typing import Any, Literal
 
@@ -115,21 +116,49 @@ class EpsilonGreedy(Rule):
             del criteria["ties"]
         return criteria
 
-    def check_greedy(self, student: Student) -> None:
-        def judge(action: Any, *args: Any) -> None:
-            row = np.ravel(args[self._row_at])  # it may be the only row of a table
-            best = np.flatnonzero(row == row.max()).tolist()
-            if as_index(action, len(row)) not in best:
-                message = "The chosen action does not have the highest value."
-                raise Mismatch("not-greedy", message, expected=f"one of {best}", actual=action)
+    def glance(self, student: Student) -> None:
+        self.check_examples(student)
+        row = self._sized((1.0, 0.0, 0.5))
+        situation = Situation(row, 1.0)
+        choices, draw = self._sampler(student, [(situation, 40 * len(row))])
+        draw(0)
+        if missed := situation.worse.difference(choices.actions[situation]):
+            message = f"An exploring step never takes action {min(missed)}."
+            call = student.pasteable(self.callee, arguments(self.args(np.array(row), 1.0)), SEVERAL)
+            raise Mismatch("uneven-exploration", message, call=call)
 
-        holds(student, self.callee, self._rows, judge)
+    def check_examples(self, student: Student) -> None:
+        holds(student, self.callee, Cases(examples=self._rows.examples), self._judge_greedy)
+
+    def _judge_greedy(self, action: Any, *args: Any) -> None:
+        row = np.ravel(args[self._row_at])  # it may be the only row of a table
+        best = np.flatnonzero(row == row.max()).tolist()
+        if as_index(action, len(row)) not in best:
+            message = "The chosen action does not have the highest value."
+            raise Mismatch("not-greedy", message, expected=f"one of {best}", actual=action)
+
+    def check_greedy(self, student: Student) -> None:
+        try:
+            holds(student, self.callee, self._rows, self._judge_greedy)
+        except Mismatch as mismatch:
+            if mismatch.finding.code == "not-greedy" and self._still_explores(student):
+                mismatch.rename("wrong-exploration-rate", "It still explores when epsilon is 0.")
+            raise
         plan = [(Situation(self._sized(row), 0.0), 25) for (row,) in ROWS.examples]
         # Enough draws to show code that still explores once in a hundred.
         plan.append((Situation(self._sized((0.0, 0.5, *[-1.0] * 6)), 0.0), 1000))
         choices, draw = self._sampler(student, plan)
         draw(0)
         choices.require_greedy()
+
+    def _still_explores(self, student: Student) -> bool:
+        """A wrong idea of the best action would not vary where no two values are equal."""
+        situation = Situation(tuple(np.roll(range(self.actions or 4), 2).tolist()), 0.0)
+        choices, draw = self._sampler(student, [(situation, 300)])
+        draw(0)
+        taken = choices.actions[situation]
+        has_epsilon = arguments(self.args(np.ones(2), 0.0)) != arguments(self.args(np.ones(2), 1.0))
+        return has_epsilon and taken.count(mode(taken)) < 290 and situation.best[0] in taken
 
     def check_ties(self, student: Student) -> None:
         plan = [(Situation(self._sized(row), 0.0), 300) for row in TIED_ROWS]
@@ -197,6 +226,9 @@ class RandomArgmax(Rule):
         ties = Criterion("Tied entries are equally likely.", 1.5, choice.check_ties)
         greedy = Criterion("The index is that of a largest entry.", 1, choice.check_greedy)
         return {"greedy": greedy} | ({"ties": ties} if choice.ties == "random" else {})
+
+    def glance(self, student: Student) -> None:
+        self._choice.check_examples(student)
 
 
 def _ignores_size(results: list[Any], sizes: list[int]) -> bool:

@@ -51,6 +51,9 @@ class EpsilonGreedyChances(Rule):
             del criteria["exploration"]
         return criteria
 
+    def glance(self, student: Student) -> None:
+        self.criteria()["exploration" if self.explores else "greedy"].check(student)
+
     def _check(self, cases: Cases, student: Student) -> None:
         holds(student, self.callee, cases, self._judge)
 

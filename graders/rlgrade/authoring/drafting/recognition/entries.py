@@ -51,6 +51,7 @@ class Option(NamedTuple):
     says: str = ""  # to students
     mistake: str = ""  # the code of a known mistake for which a solution needs this option
     unless: str = ""  # where that mistake does no harm
+    proof: str = ""  # a stricter value that the solution must meet, to leave students a margin
 
 
 class Convention(NamedTuple):
@@ -94,6 +95,7 @@ class Entry:
     steps: bool = False  # it acts in a world that it is given
     picks_arguments: bool = False  # the rule passes only those that the adapter names
     watches: tuple[str, ...] = ()  # roles whose changes the rule sees, though no output is read
+    quotes: tuple[str, ...] = ()  # roles whose names its findings quote
     given: tuple[str, ...] = ()  # roles for which the rule itself can edit a global
 
 
@@ -105,6 +107,7 @@ class Fit:
     read: dict[str, Cast]  # the outputs, by role
     methods: dict[str, str] = field(default_factory=dict)  # the course's name for each
     settings: Settings = field(default_factory=dict)
+    other_sizes: Settings = field(default_factory=dict)  # at which it is also tried
     weights: dict[str, float] = field(default_factory=dict)
     blanks: dict[str, str] = field(default_factory=dict)  # text for `$name` in the adapter
     opening: tuple[str, ...] = ()  # the adapter's first lines

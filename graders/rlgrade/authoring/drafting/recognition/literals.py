@@ -14,6 +14,10 @@ from rlgrade.runtime.recipes.model import Made, Recipe
 
 LONGEST = 400  # characters in one value
 DIGITS = 3
+SIZE_NAMES = {
+    "states": r"(n|num|nb|no)_?(of_)?(s|states?|obs\w*)|(state|obs\w*)_?(size|count|dim|space|n)",
+    "actions": r"(n|num|nb|no)_?(of_)?(a|act\w*|arms?)|action_?(size|count|dim|space|n|list)|k",
+}
 
 
 class Unwritable(Exception):
@@ -38,6 +42,20 @@ def constant(value: Recipe) -> str:
     if len(text) > LONGEST or re.search(r'["\\$]', text):
         raise Unwritable
     return text
+
+
+def sized(name: str, value: Recipe, sizes: dict[str, int]) -> str:
+    """Return source with a blank for `$states` or `$actions`, if the value just says how many."""
+    for axis, size in sizes.items():
+        if not re.fullmatch(rf"_?({SIZE_NAMES[axis]}|(\w+_)?{axis})", name, re.I):
+            continue
+        if is_count(value) and value == size:
+            return f"${axis}"
+        if is_made(value, "space") and value.parts.get("n") == size:
+            return f"Discrete(${axis})"
+        if isinstance(value, list | np.ndarray) and np.array_equal(value, range(size)):
+            return f"list(range(${axis}))" if isinstance(value, list) else f"np.arange(${axis})"
+    return ""
 
 
 def _made(value: Made) -> str:
@@ -81,8 +99,8 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
                 attributes.append(f"{key}={write(key)}")
             except Unwritable:  # if the solution needs it, that shows when it is tried
                 attributes += [f"{key}={blank}" for blank in _blank(part)]
-    if not is_own and (shape := outcomes_shape(parts(value).get("P"))):
-        sizes = dict(zip(("nS", "nA"), shape, strict=True))  # the old `gym` had them
+    if not is_own and outcomes_shape(parts(value).get("P")):
+        sizes = {"nS": "$states", "nA": "$actions"}  # the old `gym` had them
         attributes += [f"{key}={size}" for key, size in sizes.items() if key not in parts(value)]
     if not is_own:
         return f"Sketch({', '.join(attributes)})"

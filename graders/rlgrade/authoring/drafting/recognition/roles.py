@@ -112,8 +112,8 @@ def _index(name: str, hint: str, axis: int) -> Role:
             kind = tuple if course.grid else type(course[axis][0])  # type: ignore[index]
             is_named = all(isinstance(value, kind) for value in values)
             found = [f"layout.{('state', 'action')[axis]}({name})"] * is_named
-        if len(values) < len(slot.values):
-            return [f"None if terminated else {form}" for form in found if name.endswith("next")]
+        if len(values) < len(slot.values) and name.endswith("next"):
+            return [f"None if terminated else {form}" for form in found]
         return found
 
     return Role(name, forms, hint)

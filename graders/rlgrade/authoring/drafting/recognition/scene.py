@@ -21,7 +21,7 @@ from rlgrade.authoring.drafting.recognition.slots import (
 )
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.checks.numbers import numeric
-from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.notebook import DEFINITIONS, Notebook
 from rlgrade.runtime.recipes.cases import names_in
 from rlgrade.runtime.recipes.model import Recipe, plain
 from rlgrade.runtime.recipes.packing import pack
@@ -42,6 +42,10 @@ class Table(NamedTuple):
     def shape(self) -> tuple[int, int]:
         states, actions = (each if isinstance(each, int) else len(each) for each in self[:2])
         return states, actions
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(("states", "actions"), self.shape, strict=True))
 
     @property
     def is_numbered(self) -> bool:
@@ -72,7 +76,7 @@ def as_table(value: Recipe) -> Table | None:
         return Table(int(np.prod(grid)), actions, form, tuple(grid) if grid[1:] else ())
     if not (isinstance(value, dict) or is_made(value, "defaultdict")):
         return None
-    items = plain(value)
+    items = {key: row for key, row in plain(value).items() if key is not None}
     rows = [*items.values(), *([] if isinstance(value, dict) else [plain(value.parts["default"])])]
     states = _names(items, NAMED_STATES)
     if rows and all(isinstance(row, dict) and all(map(is_number, row.values())) for row in rows):
@@ -218,6 +222,14 @@ class Scene:
         return any(
             slot.overlaps(world) and len(slot.path) > len(world.path) for world in self.worlds
         )
+
+    @cached_property
+    def prose(self) -> str:
+        """What students are told: the text cells and the docstrings."""
+        nodes = (node for each in self.notebook.statements for node in ast.walk(each.node))
+        texts = [ast.get_docstring(node) for node in nodes if isinstance(node, DEFINITIONS)]
+        texts += [cell.source for cell in self.notebook.cells if cell.kind != "code"]
+        return "\n".join(filter(None, texts))
 
     def mentions(self, *words: str) -> bool:
         text = " ".join(cell.source for cell in self.notebook.cells).lower()

@@ -1,5 +1,6 @@
 """Find the formula that a learner's own epsilon follows."""
 
+import re
 from collections.abc import Iterator
 from itertools import product
 
@@ -58,7 +59,7 @@ def scheduled(fits: list[Fit], student: Student) -> Iterator[Fit]:
         if (series := _traced(brisk, student)) is None:
             continue
         for formula in _formulas(brisk, series)[:2]:
-            yield _following(brisk, formula)
+            yield _following(brisk, formula, series)
         if "exploration" not in fit.entry.spare:
             continue
         unknown = "Its choice of actions is not judged: no known schedule of epsilon explains it."
@@ -118,9 +119,7 @@ def _traced(fit: Fit, student: Student) -> list[tuple[str, Floats]] | None:
 
 def _formulas(fit: Fit, series: list[tuple[str, Floats]]) -> list[str]:
     """Return those that give a series, first the changing ones and those with epsilon's name."""
-    known = [float(slot.values[0]) for slot in fit.free if is_number(slot.values[0])]
-    known += [float(c.expression) for c in fit.cast.values() if c.expression[0].isdigit()]
-    known = list(dict.fromkeys([1.0, *known, *fit.scene.constants]))
+    known = list(dict.fromkeys([1.0, *_settings(fit).values(), *fit.scene.constants]))
     index = np.concatenate([np.arange(count) for count in RUNS])
     names = {"i": index, "n": np.repeat(RUNS, RUNS), "np": np, "max": np.maximum, "int": np.floor}
     found = []
@@ -142,12 +141,26 @@ def _formulas(fit: Fit, series: list[tuple[str, Floats]]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _following(fit: Fit, formula: str) -> Fit:
+def _settings(fit: Fit) -> dict[str, float]:
+    """Return the numbers that the loop is given, by the course's names."""
+    found = {slot.name: float(slot.values[0]) for slot in fit.free if is_number(slot.values[0])}
+    changed = (cast for cast in fit.cast.values() if cast.expression[0].isdigit())
+    return found | {cast.slot.name: float(cast.expression) for cast in changed}
+
+
+def _following(fit: Fit, formula: str, series: list[tuple[str, Floats]]) -> Fit:
+    """The handout has the course's names in the formula, and gives away no helper's own."""
+
+    def named(number: re.Match[str]) -> str:
+        names = [name for name, value in _settings(fit).items() if value == float(number[0])]
+        is_own = number[0] not in ("1", "2") and len(names) == 1
+        return names[0] if is_own else number[0]
+
+    told = re.sub(r"[\d.]*\d(e-?\d+)?", named, re.sub(r"(?<![\d.])1 \* ", "", formula))
     if "i" not in formula:
-        return fit.having(epsilon=formula).adding(says=(f"Epsilon is {formula}.",))
-    settings = [
-        f"`{c.slot.name}` = {c.expression}" for c in fit.cast.values() if c.expression[0].isdigit()
-    ]
-    under = f"With {' and '.join(settings)}, epsilon" if settings else "Epsilon"
-    says = f"{under} is `{formula}` in episode `i` of `n`, counted from 0."
+        return fit.having(epsilon=formula).adding(says=(f"Epsilon is `{told}`.",))
+    says = f"Epsilon is `{told}` in episode `i` of `n`, counted from 0."
+    for function, _, variable in (name.partition(" ") for name, values in series if np.ptp(values)):
+        if variable == "result" and function.isidentifier():
+            says = f"In each episode, epsilon is what `{function}` gives."
     return fit.having(epsilon=f"lambda i, n: {formula}").adding(says=(says,))

@@ -12,6 +12,7 @@ from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
 from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
 from rlgrade.authoring.drafting.recognition.scene import Scene, scenes
 from rlgrade.authoring.drafting.recognition.settling import settled, started
+from rlgrade.authoring.drafting.recognition.sizes import resized
 from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts, same
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
@@ -33,7 +34,7 @@ def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -
         search, found = _Search(bench, scene), list[Fit]()
         wanted = scene.outputs
         while (wanted or not found) and (fit := search.find(wanted, found)):
-            found.append(fit)
+            found.append(fit if found else resized(bench, fit))
             wanted = _unjudged(scene, found)
         if found:
             proposal = _proposal(found, wanted)

@@ -51,7 +51,7 @@ def _chosen(bench: Bench, fit: Fit, convention: Convention) -> Fit:
     shown: list[Mismatch] = []
     fallback = convention.options[convention.start]
     for option in convention.options:
-        tried = fit.having(**{convention.setting: option.value})
+        tried = fit.having(**{convention.setting: option.proof or option.value})
         if option is fallback is convention.options[-1]:
             break
         try:

@@ -17,6 +17,7 @@ from rlgrade.authoring.drafting.recognition.entries import Fit
 from rlgrade.authoring.drafting.recognition.literals import Unwritable
 from rlgrade.authoring.drafting.witness import Solution
 from rlgrade.checks import Mismatch, Rule, Student
+from rlgrade.checks.criteria import mismatches
 
 PACKAGES = "", ".tabular", ".chance", ".bandits", ".linear", ".deep"
 SPACES = "Discrete", "MultiDiscrete", "Tuple"
@@ -88,7 +89,7 @@ class Bench:
     def glance(self, fit: Fit) -> Mismatch | None:
         _, rule = loaded(fit)
         with self.student(GLANCE_SECONDS) as student:
-            return next(iter(_failures(rule.glance, student)), None)
+            return next(iter(mismatches(rule.glance, student)), None)
 
     def failures(
         self, fit: Fit, only: Iterable[str] | None = None, seed: int = 0
@@ -100,17 +101,8 @@ class Bench:
             for name, criterion in rule.criteria().items():
                 if name in only if only is not None else fit.weights.get(name, criterion.weight):
                     student.attempt.check = name
-                    found[name] = _failures(criterion.check, student)
+                    found[name] = mismatches(criterion.check, student)
                     if student.attempt.timeouts:
                         break
             found["arguments"] = list(filter(None, [student.attempt.mutation]))
-        return {name: mismatches for name, mismatches in found.items() if mismatches}
-
-
-def _failures(check: Callable[[Student], None], student: Student) -> list[Mismatch]:
-    found: list[Any] = []
-    try:
-        check(student)
-    except* Mismatch as group:
-        found = list(group.exceptions)
-    return found
+        return {name: wrong for name, wrong in found.items() if wrong}

@@ -28,9 +28,11 @@ RESERVED = {"nb", "np", "layout", "agent", "result", "each", "made", "setting"}
 
 
 def adapter(fit: Fit, name: str) -> str:
-    body = Template("\n".join(_Adapter(fit).lines())).safe_substitute(fit.blanks)
-    if "layout" in (names := _names(body)):
+    body = "\n".join(_Adapter(fit).lines())
+    if re.search(r"(?<![\w.])layout\.", body):
         body = f"layout = {_layout(fit)}\n{body}"
+    sizes = fit.scene.table.sizes if fit.scene.table else {}
+    names = _names(body := Template(body).safe_substitute(sizes | fit.blanks))
     body = "\n".join([*(line for name, line in LATE_IMPORTS.items() if name in names), body])
     takes = fit.entry.takes.split(", ")
     if fit.entry.picks_arguments:
@@ -44,6 +46,10 @@ def rule(fit: Fit, name: str) -> str:
     if given := _given(fit):
         settings["given"] = literal(given)
     text = f"{fit.entry.rule}({', '.join([name, *map('='.join, settings.items())])})"
+    if fit.other_sizes:
+        text += f".also_at({', '.join(map('='.join, fit.other_sizes.items()))})"
+    if names := [f"{role}={name!r}" for role, name in _own_names(fit).items()]:
+        text += f".naming({', '.join(names)})"
     return f"{text}.allowing({', '.join(map(repr, fit.allowed))})" if fit.allowed else text
 
 
@@ -61,6 +67,11 @@ def _double_quoted(string: re.Match[str]) -> str:
     return string[0] if '"' in text else f'"{text}"'
 
 
+def _own_names(fit: Fit) -> dict[str, str]:
+    slots = {role: fit.cast[role].slot for role in fit.entry.quotes if role in fit.cast}
+    return {r: s.name for r, s in slots.items() if s.path[-1] == s.name and s.name != r}
+
+
 def _given(fit: Fit) -> dict[str, str]:
     """Return the globals that the rule edits, so that what is derived from them follows."""
     return {
@@ -74,9 +85,13 @@ def _given(fit: Fit) -> dict[str, str]:
 def _layout(fit: Fit) -> str:
     if not (table := fit.scene.table):
         raise Unwritable
+    states, actions = (
+        f"${axis}" if isinstance(each, int) else constant(each)
+        for axis, each in zip(table.sizes, table[:2], strict=True)
+    )
     if table.grid:
-        return f"Layout(actions={constant(table.actions)}, form={table.form!r}, grid={table.grid})"
-    arguments = list(map(constant, table[: 2 + (table.form != "array")]))
+        return f"Layout(actions={actions}, form={table.form!r}, grid={table.grid})"
+    arguments = [states, actions, *[repr(table.form)] * (table.form != "array")]
     is_sparse = table.form == "pairs" and any(map(_lacks_pairs, fit.scene.inputs))
     return f"Layout({', '.join(arguments + ['sparse=True'] * is_sparse)})"
 

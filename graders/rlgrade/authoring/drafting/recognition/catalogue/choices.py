@@ -1,13 +1,12 @@
 """Ways to pick an action or an arm."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES, always
 from rlgrade.authoring.drafting.recognition.catalogue.deep import outputs_of
-from rlgrade.authoring.drafting.recognition.entries import Cast, Convention, Entry, Fit, Option
+from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option
 from rlgrade.authoring.drafting.recognition.roles import (
     CHOSEN,
     EPSILON,
@@ -23,10 +22,9 @@ from rlgrade.authoring.drafting.recognition.roles import (
     when,
 )
 from rlgrade.authoring.drafting.recognition.scene import is_count, is_number
-from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS
+from rlgrade.authoring.drafting.recognition.slots import GLOBALS
 from rlgrade.checks import Student
 
-ACTION_COUNT = r"(n|num|nb)_?(a|actions|arms)"
 _ROW = [row("q", r"^q|val|row|estim|mean")]
 # The rows around it tempt code that reads the wrong state, or the whole table.
 _TABLE = [table("q").given_as("[-q, 9 - q, q]"), STATE.given_as("2"), LEGAL]
@@ -61,20 +59,7 @@ def _drawing(fit: Fit, _: Student) -> list[Fit]:
 
 def _listing(fit: Fit, _: Student) -> list[Fit]:
     fit = fit if "epsilon" in fit.cast else fit.having(explores=False)
-    return [*_told_the_size(fit), fit.having(actions=_size(fit))]
-
-
-def _told_the_size(fit: Fit) -> list[Fit]:
-    """Where an argument says how many actions there are, the checks try other numbers."""
-    table, size = fit.scene.table, _size(fit)
-    told = [s for s in fit.free if s.path[:-1] == (CALL,) and is_count(s.value) and s.value == size]
-    is_named = len(told) == 1 and re.fullmatch(ACTION_COUNT, told[0].name, re.IGNORECASE)
-    is_open = not table or (isinstance(table.actions, int) and table.form in ("array", "rows"))
-    is_open = is_open and not any(is_network(cast.slot.value) for cast in fit.cast.values())
-    if not (is_named and is_open) or fit.scene.worlds:
-        return []
-    says = f"It is also tried with other values of `{told[0].name}`."
-    return [fit.adding(cast={"size": Cast(told[0], "len(q)")}, says=(says,))]
+    return [fit.having(actions=_size(fit))]
 
 
 def _in_each_form(entry: Entry) -> Iterator[Entry]:

@@ -20,7 +20,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     when,
 )
 from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number
-from rlgrade.authoring.drafting.recognition.slots import Slot, is_made
+from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made
 from rlgrade.checks import Student
 from rlgrade.checks.numbers import numeric
 from rlgrade.runtime.recipes.cases import RESULT
@@ -156,6 +156,7 @@ def _advantages(fit: Fit, _: Student) -> Iterator[Fit]:
 def _next_values(slot: Slot, scene: Scene) -> list[str]:
     whole = batched("next_values", "", "numbers").forms(slot, scene)
     is_last = is_number(plain(slot.value)) or _numbers(slot.value).shape == (1,)
+    is_last = is_last and (slot.path[:-1] == (CALL,) or "val" in slot.name)
     return [*whole, *["next_values[-1]" + ".item()" * is_number(slot.value)] * is_last]
 
 
@@ -193,6 +194,7 @@ _DQN = Entry(
     variants=_dqn,
     says="A squared or a Huber error is right, times any positive factor.",
     judges=("gradient",),
+    quotes=("online", "target"),
     guards=False,
 )
 _POLICY_LOSS = Entry(
@@ -242,6 +244,7 @@ ENTRIES = [
         "",
         variants=_moves,
         watches=("target",),
+        quotes=("target", "online", "tau"),
     ),
     Entry(
         "ReplayBuffer",

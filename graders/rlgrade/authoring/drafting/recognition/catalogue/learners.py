@@ -13,7 +13,7 @@ from rlgrade.authoring.drafting.recognition.catalogue.conventions import (
     visits,
 )
 from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
-from rlgrade.authoring.drafting.recognition.literals import Unwritable, constant, container
+from rlgrade.authoring.drafting.recognition.literals import Unwritable, constant, container, sized
 from rlgrade.authoring.drafting.recognition.roles import (
     ALPHA,
     EPSILON,
@@ -45,14 +45,14 @@ def _world(slot: Slot, scene: Scene) -> list[str]:
     is_usual = space_size(world, "observation_space") and space_size(world, "action_space")
     if scene.is_toy or (is_usual and scene.table.is_numbered and not is_name(world.name)):
         return ["env"]
-    found = parts(world)
+    found, sizes = parts(world), scene.table.sizes
 
     def write(key: str) -> str:
         if key == "action_space":
             return "env.action_space"
         if key in ("step", "reset", "P"):
             raise Unwritable
-        return constant(found[key])
+        return sized(key, found[key], sizes) or constant(found[key])
 
     with suppress(Unwritable):
         return [f"layout.world(env, {container(world, write)}$answers)"]

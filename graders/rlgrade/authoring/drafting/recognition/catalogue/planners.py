@@ -26,6 +26,7 @@ from rlgrade.checks.tabular.sizes import FEWEST_STATES
 from rlgrade.runtime.recipes.model import plain
 
 LARGEST = 600  # pairs in a table that is still quick to plan on
+TIGHT = r"(1e|10\^[{(]?)-0?([6-9]|1\d)|0\.00000"  # a tolerance that the task itself states
 _WITHOUT_FLAGS = "{s: {a: [each[:3] for each in P[s][a]] for a in P[s]} for s in P}"
 
 
@@ -142,11 +143,18 @@ def _terminal(fit: Fit) -> Convention:
 
 
 def _converging(fit: Fit) -> Sequence[Convention]:
-    accuracies = (1e-4, 0.02) if "tolerance" in fit.cast else (0.02,)
-    says = "Values must be right to within {:g}, even where they settle slowly."
-    options = [Option(str(accuracy), says.format(accuracy)) for accuracy in accuracies]
+    """With a discount of 0.99, values are out by a hundred times the last change."""
+    says = "values must be right to within {}, even where they settle slowly."
+    usual, loose = (Option(each, says.format(each).capitalize()) for each in ("0.02", "0.2"))
+    options = [usual, loose]
+    if "tolerance" in fit.cast:
+        told = f"When `{fit.cast['tolerance'].slot.name}` is 1e-7, {says.format(1e-4)}"
+        options.insert(0, Option("0.0001", told))
+    elif re.search(TIGHT, fit.scene.prose):
+        options.insert(0, Option("0.002", says.format(0.002).capitalize(), proof="0.0002"))
+    accuracy = Convention("accuracy", ("slow",), options, start=-2)
     shown = ("tables",) if fit.entry.rule == "ValueIteration" else ("endings",)
-    return [_terminal(fit)._replace(criteria=shown), Convention("accuracy", ("slow",), options)]
+    return [_terminal(fit)._replace(criteria=shown), accuracy]
 
 
 _WORLD = [
@@ -195,6 +203,7 @@ _LOOKAHEAD = Entry(
     "return {values}",
     variants=_sized,
     conventions=lambda fit: [_terminal(fit)],
+    quotes=("V",),
 )
 ENTRIES = [
     Entry(
@@ -248,6 +257,7 @@ ENTRIES = [
         conventions=lambda fit: [_terminal(fit)],
         says="Any choice or split among equally good actions is right.",
         spare=("choices",),
+        quotes=("V",),
     ),
     _LOOKAHEAD,
     replace(_LOOKAHEAD, roles=[*_LOOKAHEAD.roles, roles.STATE], gives=[VECTOR], each="for s in P"),

@@ -1,0 +1,104 @@
+"""Try a fit with other numbers of states and actions, where the solution itself copes."""
+
+import re
+from collections.abc import Iterator, Sized
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from rlgrade.authoring.drafting.recognition import writing
+from rlgrade.authoring.drafting.recognition.entries import Cast, Fit
+from rlgrade.authoring.drafting.recognition.literals import sized
+from rlgrade.authoring.drafting.recognition.scene import GOAL, as_table, is_count
+from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts
+from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable
+from rlgrade.checks.numbers import numeric
+from rlgrade.runtime.recipes.model import plain
+
+Sizes = dict[str, int]  # of "states" and "actions"
+# By the setting that fixes a rule's sizes: how an adapter finds them among its arguments.
+FOUND_AS = {
+    "course": {"states": "env.nS", "actions": "env.nA"},
+    "shape": {"states": "len(P)", "actions": "len(P[0])"},
+    "actions": {"actions": "len(q)"},
+}
+OF_STATES = rf"row|col|width|height|shape|size|grid|map|start|{GOAL}"
+NO_SIZE = r"step|plan|epis|iter|seed|total|every|batch|last|prev|past|^n$|^t$"
+FEW = 7  # states
+
+
+def resized(bench: Bench, fit: Fit) -> Fit:
+    """Return the fit with a trial at other sizes, if no right answer can be misled by one."""
+    setting = next((name for name in FOUND_AS if fit.settings.get(name, "None") != "None"), "")
+    if not setting or fit.allowed or (fit.scene.is_toy and setting == "course"):
+        return fit
+    numbers = map(int, re.findall(r"\d+", fit.settings[setting]))
+    sizes = dict(zip(FOUND_AS[setting], numbers, strict=False))
+    axes = [axis for axis in sizes if _may_vary(fit, axis, sizes)]
+    for chosen in dict.fromkeys([(*axes,), *((axis,) for axis in axes)] * bool(axes)):
+        with suppress(Unsuitable):
+            varied = _varied(fit, setting, sizes, chosen)
+            if not bench.glance(varied.adding(settings=varied.other_sizes)):
+                return varied
+    return fit
+
+
+def _varied(fit: Fit, setting: str, sizes: Sizes, axes: tuple[str, ...]) -> Fit:
+    found_as = {"actions": "len(Q[0])"} if fit.entry.takes.startswith("Q") else FOUND_AS[setting]
+    others = iter([_other(axis, size) if axis in axes else size for axis, size in sizes.items()])
+    other = re.sub(r"\d+", lambda _: str(next(others)), fit.settings[setting], count=len(sizes))
+    forms = {slot: sized(slot.name, slot.value, {a: sizes[a] for a in axes}) for slot in fit.free}
+    return replace(fit, other_sizes={setting: other}).adding(
+        cast={str(s.path): Cast(s, form) for s, form in forms.items() if form and _is_ours(s, fit)},
+        blanks={axis: found_as[axis] for axis in axes},
+        says=(f"It is also tried with other numbers of {' and '.join(axes)}.",),
+    )
+
+
+def _other(axis: str, size: int) -> int:
+    """A typed size shows best where it is too large."""
+    if axis == "states":
+        return FEW if size > FEW else size + 2
+    return size - 1 if size > 2 else 3
+
+
+def _is_ours(slot: Slot, fit: Fit) -> bool:
+    """A world among the notebook's globals is left as it is."""
+    return slot.path[0] != GLOBALS or not fit.scene.is_in_world(slot)
+
+
+def _may_vary(fit: Fit, axis: str, sizes: Sizes) -> bool:
+    if table := fit.scene.table:
+        size = table.states if axis == "states" else table.actions
+        if size != sizes[axis] or (axis == "states" and (table.grid or fit.scene.goal_number)):
+            return False
+    return not any(_still_holds(slot, axis, sizes) for slot in _passed(fit))
+
+
+def _passed(fit: Fit) -> Iterator[Slot]:
+    """Yield the slots whose values from the course an answer gets from the adapter."""
+    source = writing.adapter(fit, "adapter")
+    own_worlds = [cast.slot for cast in fit.cast.values() if "layout.world" in cast.expression]
+    tables = [cast.slot.value for cast in fit.cast.values() if as_table(cast.slot.value)]
+    for slot in fit.scene.inputs:
+        is_kept = slot in fit.free or any(map(slot.overlaps, own_worlds))
+        is_kept = is_kept and not any(slot.value is table for table in tables)
+        is_written = slot.path[:-1] == (CALL,) or re.search(rf"\b{slot.name}(=|':)", source)
+        if is_kept and is_written and (not parts(slot.value) or isinstance(slot.value, tuple)):
+            yield slot
+
+
+def _still_holds(slot: Slot, axis: str, sizes: Sizes) -> bool:
+    """Whether the course's size could be worked out from a value that would stay as it is."""
+    value, size = slot.value, sizes[axis]
+    if sized(slot.name, value, sizes) or re.search(NO_SIZE, slot.name, re.I):
+        return False
+    if re.search(OF_STATES, slot.name, re.I) and not re.search("act", slot.name, re.I):
+        return axis == "states"
+    if is_made(value, "space"):
+        return ("act" in slot.name) == (axis == "actions")
+    if is_count(value):
+        return value in (size, size - 1) or (axis == "states" and value > 1 and size % value == 0)
+    array = numeric(held := plain(value))
+    return size in np.shape(array) or (isinstance(held, Sized) and len(held) == size)
