@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from math import comb
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from rlgrade.checks.criteria import Criterion, Rule
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.numbers import Floats, as_array
 from rlgrade.checks.properties import Args
-from rlgrade.checks.settings import require
+from rlgrade.checks.settings import require, require_one_of
 from rlgrade.checks.student import Callee, Driven, Student, arguments
 from rlgrade.runtime.probes.tiles import BLUR, FINE, REPEATED, alike, point_at, survey
 
@@ -58,7 +58,7 @@ class TileCoding(Rule):
 
     `axes` (1 to 4) fixes their number. Each index lies below `size(tilings, tiles, axes)`, by
     default `tilings * (tiles + 1) ** axes`. Criteria: `indices` 1, `tiles` 3, `offsets` 1,
-    `axes` 1.
+    `axes` 1. With `shifts="every axis"`, the tilings must not all share their edges along any.
 
     Bisection finds where the tiles around one point end, which fixes each grid. Other points must
     then share as many indices as those grids say. Within 0.002 of a tile's width from an edge, a
@@ -70,10 +70,12 @@ class TileCoding(Rule):
     _: KW_ONLY
     axes: int | None = None  # if the course's points all have so many
     size: Callable[[int, int, int], float] | None = None  # of (tilings, tiles, axes)
+    shifts: Literal["any", "every axis"] = "any"
 
     def __post_init__(self) -> None:
         require("axes", self.axes, self.axes is None or self.axes in BOXES, "from 1 to 4")
         require("size", self.size, self.size is None or callable(self.size), "a function")
+        require_one_of("shifts", self.shifts, "any", "every axis")
 
     def criteria(self) -> dict[str, Criterion]:
         def criterion(title: str, weight: float, judge: Judge) -> Criterion:
@@ -85,7 +87,7 @@ class TileCoding(Rule):
             "tiles": criterion(
                 "Each tiling is a grid, and each tile has its own index.", 3, _grids
             ),
-            "offsets": criterion("No two tilings have the same offset.", 1, _shifted),
+            "offsets": criterion("No two tilings have the same offset.", 1, self._offsets),
             "axes": Criterion(any_axes, int(not self.axes), self._check_axes),
         }
 
@@ -138,6 +140,14 @@ class TileCoding(Rule):
             call = pasteable(positions[0])
             student.attempt.mutation = Mismatch("mutates-argument", message, call=call)
         return _Survey(box, pasteable, edges, positions, indices, again)
+
+    def _offsets(self, found: _Survey) -> None:
+        _shifted(found)
+        pairs = comb(len(found.edges), 2) if self.shifts == "every axis" else 0
+        for axis in range(found.edges.shape[1]) if pairs else ():
+            if len(alike(found.edges[:, [axis]], FINE)) == pairs:
+                message = f"Along axis {axis}, all the tilings have their edges in the same places."
+                raise found.wrong(message, 0)
 
     def _in_range(self, found: _Survey) -> None:
         low, _, tilings, tiles = found.box

@@ -15,7 +15,11 @@ SURE, DOUBT = 6, 3  # past the first few, no casting is tried that its names spe
 # Such a name is of a schedule's or a report's setting, whatever else it holds.
 QUALIFIED = r"decay|anneal|(^|_)(min|max|start|end|final|init\w*)(_eps|$)|every|seed"
 
-RATES = "gamma", "alpha", "epsilon"
+SPELT_OUT = {
+    "gamma": r"gamma|discount(_factor|_rate)?",
+    "alpha": r"alpha|lr|learning_rate|step_?size",
+    "epsilon": r"epsilon",
+}
 
 Scored = tuple[float, dict[str, Cast]]
 
@@ -63,6 +67,7 @@ def _castings(
             (_promise(role, roles, slot) - order / 10, Cast(slot, form))
             for slot in slots
             if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
+            if role.suits(slot.name) or not any(_is_spelt_out(other, slot) for other in roles)
             for order, form in enumerate(_forms(role, slot, scene))
         ]
         key = f"{role.within} {role.name}".strip()
@@ -72,8 +77,15 @@ def _castings(
             for more, option in options
             if not any(option.slot.overlaps(other.slot) for other in cast.values())
         ]
-        beam = nlargest(BEAM, grown + beam * role.is_optional, key=lambda pair: pair[0])
+        is_there = any(_is_spelt_out(role, option.slot) for _, option in options)
+        may_lack = role.is_optional and not is_there
+        beam = nlargest(BEAM, grown + beam * may_lack, key=lambda pair: pair[0])
     return beam
+
+
+def _is_spelt_out(role: Role, slot: Slot) -> bool:
+    """Such a name is believed: trying `gamma` as a reward would only cost time."""
+    return bool(re.fullmatch(SPELT_OUT.get(role.name, ""), slot.name, re.I))
 
 
 def _forms(role: Role, slot: Slot, scene: Scene) -> Sequence[str]:
@@ -91,9 +103,10 @@ def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:
 
 def _promise(role: Role, roles: Sequence[Role], slot: Slot) -> float:
     nearness = {RESULT: 0.5, CALL: 0.3, GLOBALS: 0.1}.get(slot.path[0], 0) - len(slot.path) / 50
-    if role.suits(slot.name) and not (role.name in RATES and re.search(QUALIFIED, slot.name, re.I)):
+    is_qualified = re.search(QUALIFIED, slot.name, re.I)
+    if role.suits(slot.name) and not (role.name in SPELT_OUT and is_qualified):
         return 3 + nearness
-    is_other = re.search(QUALIFIED, slot.name, re.I) or any(r.suits(slot.name) for r in roles)
+    is_other = is_qualified or any(other.suits(slot.name) for other in roles)
     return (-1 if is_other else 1) + nearness
 
 
@@ -109,7 +122,7 @@ def _twins(entry: Entry, scene: Scene, cast: dict[str, Cast]) -> dict[str, Cast]
     return {
         f"{role.name} {slot.path}": Cast(slot, cast[role.name].expression)
         for role in entry.roles
-        if role.name in RATES and role.name in cast
+        if role.name in SPELT_OUT and role.name in cast
         for slot in scene.inputs
         if slot not in used and is_number(slot.value) and _promise(role, [], slot) > 2
         if same(slot.values, cast[role.name].slot.values)

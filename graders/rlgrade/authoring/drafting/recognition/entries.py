@@ -30,6 +30,13 @@ class Role(NamedTuple):
     def optional(self) -> "Role":
         return self._replace(is_optional=True)
 
+    @property
+    def if_named(self) -> "Role":
+        """Return the role as one that only a slot with a suitable name is tried in, if any."""
+        return self.optional._replace(
+            forms=lambda slot, scene: self.forms(slot, scene) if self.suits(slot.name) else ()
+        )
+
     def of(self, method: str) -> "Role":
         return self._replace(within=method)
 

@@ -224,6 +224,12 @@ class Scene:
         )
 
     @cached_property
+    def words(self) -> set[str]:
+        """Those in the solution's own code."""
+        code = self.notebook.code(self.seen.name)
+        return set(re.findall(r"\w+", code.source if code else ""))
+
+    @cached_property
     def prose(self) -> str:
         """What students are told: the text cells and the docstrings."""
         nodes = (node for each in self.notebook.statements for node in ast.walk(each.node))

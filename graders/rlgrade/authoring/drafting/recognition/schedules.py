@@ -33,6 +33,7 @@ FORMULAS = [
         for index in ("i", "(i + 1)")
         for formula in (
             "max({last}, {first} * {pace} ** I)",
+            "max({last}, {first} * 0.5 ** (I / {pace}))",
             "max({last}, {first} - {pace} * I)",
             "max({last}, {first} * np.exp(-{pace} * I))",
             "{last} + ({first} - {last}) * np.exp(-{pace} * I)",
@@ -58,7 +59,8 @@ def scheduled(fits: list[Fit], student: Student) -> Iterator[Fit]:
         brisk = fit.adding(cast=_brisk(fit))
         if (series := _traced(brisk, student)) is None:
             continue
-        for formula in _formulas(brisk, series)[:2]:
+        # A policy that is always random needs no variable.
+        for formula in _formulas(brisk, series)[:2] or ["1"]:
             yield _following(brisk, formula, series)
         if "exploration" not in fit.entry.spare:
             continue
@@ -153,8 +155,9 @@ def _following(fit: Fit, formula: str, series: list[tuple[str, Floats]]) -> Fit:
 
     def named(number: re.Match[str]) -> str:
         names = [name for name, value in _settings(fit).items() if value == float(number[0])]
+        is_changed = any(cast.expression == number[0] for cast in fit.cast.values())
         is_own = number[0] not in ("1", "2") and len(names) == 1
-        return names[0] if is_own else number[0]
+        return names[-1] if names and (is_own or is_changed) else number[0]
 
     told = re.sub(r"[\d.]*\d(e-?\d+)?", named, re.sub(r"(?<![\d.])1 \* ", "", formula))
     if "i" not in formula:

@@ -9,9 +9,9 @@ from rlgrade.authoring.drafting.proposal import Proposal, other_values
 from rlgrade.authoring.drafting.recognition import textbook, writing
 from rlgrade.authoring.drafting.recognition.casting import fits
 from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
-from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
+from rlgrade.authoring.drafting.recognition.entries import Cast, Entry, Fit
 from rlgrade.authoring.drafting.recognition.scene import Scene, scenes
-from rlgrade.authoring.drafting.recognition.settling import settled, started
+from rlgrade.authoring.drafting.recognition.settling import only_slips, settled, started
 from rlgrade.authoring.drafting.recognition.sizes import resized
 from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts, same
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
@@ -37,7 +37,7 @@ def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -
             found.append(fit if found else resized(bench, fit))
             wanted = _unjudged(scene, found)
         if found:
-            proposal = _proposal(found, wanted)
+            proposal = _proposal(found, wanted, _heeded(bench, found[0]))
             is_whole = len(found) == 1 and not proposal.partial
             if is_helper and is_whole and (stand_in := textbook.stand_in(bench, found[0])):
                 source = f"{proposal.checks}\n\n{stand_in}"
@@ -81,7 +81,8 @@ class _Search:
             return min(lesser, key=lambda fit: len(fit.unjudged) + len(fit.allowed))
         if found or self.timeouts >= TIMEOUTS:
             return None
-        return next(filter(None, (settled(self.bench, fit) for fit in near[:NEAR_MISSES])), None)
+        slipping = (fit for fit in near[:NEAR_MISSES] if only_slips(self.bench, fit))
+        return next(filter(None, (settled(self.bench, fit) for fit in slipping)), None)
 
     def _with_schedule(self, fit: Fit, unsettled: Fit) -> Fit | None:
         """What was taken for epsilon may be one of the settings of its schedule."""
@@ -147,7 +148,18 @@ def _is_handed_over(fit: Fit, slot: Slot) -> bool:
     return any(each.value is slot.value for each in watched)
 
 
-def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
+def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
+    """Return settings that the rule keeps as they are, though the solution's result follows them."""
+    rates = [slot for slot in fit.free if type(slot.value) is float and slot.path[0] == CALL]
+    rates = [slot for slot in rates if slot.name in fit.scene.words]
+    moved = {str(s.path): Cast(s, repr(round(0.37 + s.value / 2, 3))) for s in rates}
+    with suppress(Unsuitable):
+        if moved and not (fit.entry.steps or fit.warnings) and bench.glance(fit.adding(cast=moved)):
+            return rates
+    return []
+
+
+def _proposal(found: list[Fit], left: list[Slot], heeded: list[Slot]) -> Proposal:
     source = "\n\n".join(
         writing.checks(fit, f"_{number}" if number > 1 else "")
         for number, fit in enumerate(found, start=1)
@@ -161,7 +173,7 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
     ]
     others *= bool(first.methods)
     unjudged += [f"The method `{name}` is not judged." for name in others]
-    switches = [
+    switches = heeded + [
         slot
         for slot in first.free
         if slot.path[:-1] == (CALL,) and slot.varies and isinstance(slot.value, bool | str)
@@ -172,6 +184,14 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
         c.slot.path[1] for f in found for c in f.cast.values() if c.slot.path[0] == GLOBALS
     ]:
         says.append(other_values(set(names)))
+    is_partial, judged = bool(left or switches or others), [*first.entry.judges]
+    if first.entry.steps:
+        # A comparison would not grant what the rule does for a solution's mistakes.
+        is_strict = all("`missing-terminal-mask`" in warning for warning in first.warnings)
+        has_choices = first.weights.get("exploration") != 0
+        is_partial = is_strict and bool(left or switches or not has_choices)
+        judged += [_label(cast.slot) for cast in first.read.values()] * (not switches)
+        judged += ["acts"] * (has_choices and not switches)
     return Proposal(
         source,
         imports(source),
@@ -181,13 +201,15 @@ def _proposal(found: list[Fit], left: list[Slot]) -> Proposal:
             {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
         ),
         unjudged=unjudged,
-        judged=[label for fit in found for label in fit.entry.judges],
-        partial=bool(left or switches or others) and not first.entry.steps,
+        judged=judged,
+        partial=is_partial,
     )
 
 
+def _label(slot: Slot) -> str:
+    keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in slot.path[1:])
+    return f"result{keys}" if slot.path[0] == RESULT else keys[1:]
+
+
 def _spoken(slot: Slot) -> str:
-    keys = (f"[{key}]" if isinstance(key, int) else f".{key}" for key in slot.path[1:])
-    if slot.path[0] == RESULT:
-        return f"`result{''.join(keys)}`"
-    return f"Its change to `{''.join(keys)[1:]}`"
+    return f"`{_label(slot)}`" if slot.path[0] == RESULT else f"Its change to `{_label(slot)}`"

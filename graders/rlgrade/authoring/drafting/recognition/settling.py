@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES
 from rlgrade.authoring.drafting.recognition.entries import Cast, Convention, Fit
+from rlgrade.authoring.drafting.recognition.roles import is_vector
+from rlgrade.authoring.drafting.recognition.slots import CALL
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, loaded
 from rlgrade.checks import Mismatch
 
@@ -32,6 +34,13 @@ EITHER = "Students may follow your solution or the textbook."
 def started(fit: Fit) -> Fit:
     """Return the fit under its most lenient conventions."""
     return fit.having(**{c.setting: c.options[c.start].value for c in fit.entry.conventions(fit)})
+
+
+def only_slips(bench: Bench, fit: Fit) -> bool:
+    """Whether known mistakes are all that is wrong with the heart of a near miss."""
+    criteria = loaded(fit)[1].criteria()
+    failures = bench.failures(fit, [max(criteria, key=lambda name: criteria[name].weight)])
+    return all(_is_slip(fit, each) for found in failures.values() for each in found)
 
 
 def settled(bench: Bench, fit: Fit) -> Fit | None:
@@ -116,7 +125,11 @@ def _without_choices(fit: Fit, criteria: Collection[str]) -> Fit:
 
 def _is_slip(fit: Fit, mismatch: Mismatch) -> bool:
     is_known = mismatch.finding.code in SLIPS or mismatch.finding.message in fit.entry.slips
-    return is_known and not mismatch.misses_the_point
+    needs_no_mask = fit.settings.get("terminal") == "'zero'"
+    is_beside_the_point = needs_no_mask and mismatch.finding.code == "missing-terminal-mask"
+    # With a varying argument held still, a result may match a mistake by chance.
+    is_held = any(s.path[:-1] == (CALL,) and s.varies and is_vector(s.value) for s in fit.free)
+    return is_known and not (mismatch.misses_the_point or is_beside_the_point or is_held)
 
 
 def warning(mismatch: Mismatch, unless: str = "") -> str:

@@ -81,7 +81,7 @@ def _dqn(fit: Fit, _: Student) -> Iterator[Fit]:
     """The rule's batches and networks have sizes of their own, and no copy falls due."""
     sizes = {
         r"batch_?size": "len(batch[0])",
-        r"^n\w*act|action_(dim|size)": "len(online[0].weight)",
+        r"^(n_?|num_)?(obs|state|in)\w*_(dim|size)s?$|^n_?(in|obs)\w*$": "batch[0].shape[1]",
     }
     words = fit.scene.notebook.words(range(len(fit.scene.notebook.statements)))
     for pattern, size in sizes.items():
@@ -92,6 +92,7 @@ def _dqn(fit: Fit, _: Student) -> Iterator[Fit]:
         fit = fit.adding(also_sets=dict.fromkeys(names, size))
     counters = [s for s in fit.free if is_count(s.value) and s.is_changed]
     fit = fit.adding(cast={str(slot.path): Cast(slot, "1") for slot in counters})
+    fit = fit.having(actions=outputs_of(fit.value("online")))
     fit = fit.having(result="'update'") if "optimizer" in fit.cast else fit
     yield fit
     yield replace(fit.having(double=True), entry=replace(fit.entry, title="a double DQN loss"))
@@ -121,6 +122,10 @@ def _moves(fit: Fit, _: Student) -> list[Fit]:
 
 
 def _losses(fit: Fit, _: Student) -> Iterator[Fit]:
+    if "logits" in fit.cast:  # an answer may read the number of actions where the solution does not
+        width = _numbers(fit.value("logits")).shape[1]
+        told = [slot for slot in fit.free if is_count(slot.value) and slot.value == width]
+        fit = fit.adding(cast={str(slot.path): Cast(slot, "logits.shape[1]") for slot in told})
     if fit.entry.rule == "Reinforce":
         kind = (
             "none"

@@ -31,7 +31,10 @@ from rlgrade.authoring.drafting.recognition.slots import Slot, is_made, is_name,
 from rlgrade.checks import Student
 from rlgrade.runtime.recipes.model import Recipe, attribute
 
-TAKES = "env, episodes, states, limit, alpha, gamma, epsilon, schedule, n, lam, seed, Q, visits"
+TAKES = (
+    "env, episodes, states, limit, alpha, gamma, epsilon, schedule, n, lam, seed, initial, "
+    "Q, visits"
+)
 METHODS = {"q-learning": "q_?learn|max", "sarsa": "^(?!.*exp).*sarsa", "expected-sarsa": "exp"}
 FIRST_ONLY = "Only a pair's first visit in an episode gives it a return."
 SHORT = 200  # steps. A longer cap on an episode is never met
@@ -150,15 +153,14 @@ def conventions(fit: Fit) -> Sequence[Convention]:
     if "env" not in fit.cast and "update truncated" not in fit.cast:
         limits = [Option("'either'")]
     found = [TERMINAL] * (not is_whole)
+    if "initial" in fit.cast:  # then an ending's state has a value
+        found = [TERMINAL._replace(options=TERMINAL.options[:1])]
     found.append(Convention("time_limit", ("episodes", "updates", "endings"), limits))
     return found + [EXPLORES, TIES] * (fit.weights.get("exploration") != 0)
 
 
-def _steps_of_cap(slot: Slot, _: Scene) -> list[str]:
-    return ["limit + 1"] * (is_count(slot.value) and bool(_LIMIT.suits(slot.name)))
-
-
-_LIMIT = Role("limit", _steps_of_cap, r"max_?(step|len|t$|iter)|t_?max|horizon|steps_per|^t$")
+_CAP = r"max_?(step|len|t$|iter)|t_?max|horizon|steps_per|^t$"
+_LIMIT = when(is_count, "limit", _CAP, "limit + 1").if_named
 _ALPHA = ALPHA._replace(
     forms=lambda s, scene: (
         ALPHA.forms(s, scene) or ["alpha"] * (is_function(s.value) and ALPHA.suits(s.name))
@@ -167,13 +169,11 @@ _ALPHA = ALPHA._replace(
 SETTINGS = [
     Role("env", _world, "env|world|mdp"),
     when(lambda v: is_count(v) and v > 0, "episodes", "epis|^n$|^n_ep|iter"),
-    _LIMIT.optional,
+    _LIMIT,
     GAMMA.optional,
     EPSILON.optional,
-    when(is_function, "schedule", "sched|eps").optional,
-    when(is_count, "seed", "seed|decay").optional._replace(
-        forms=lambda slot, _: ["seed"] * (is_count(slot.value) and "seed" in slot.name)
-    ),
+    when(is_function, "schedule", "sched|decay|anneal|rate|eps(?!.*(greedy|pol))").if_named,
+    when(is_count, "seed", "seed").if_named,
     LEGAL,
 ]
 TABLE = Role(
@@ -207,6 +207,9 @@ _LEARNER = Entry(
         _ALPHA.optional,
         roles.whole_table("Q").optional,
         roles.whole_table("visits", "visit|count|^n").optional,
+        when(
+            is_number, "initial", r"^q_?(0|init|start)|init\w*_?(q|val)|^init(ial)?$|optim"
+        ).if_named,
     ],
     [TABLE],
     "return {{'table': {table}{extras}}}",

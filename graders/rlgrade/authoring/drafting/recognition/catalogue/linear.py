@@ -4,7 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TERMINAL, TIES
+from rlgrade.authoring.drafting.recognition.catalogue.conventions import (
+    EXPLORES,
+    TERMINAL,
+    TIES,
+    always,
+)
 from rlgrade.authoring.drafting.recognition.catalogue.prediction import EPISODE, bootstrapped
 from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
 from rlgrade.authoring.drafting.recognition.roles import (
@@ -29,6 +34,11 @@ _KINDS = Convention(
     "features",
     ("features",),
     [Option("'real'", "Features may be any real numbers."), Option("'binary'")],
+)
+_SHIFTS = Convention(
+    "shifts",
+    ("offsets",),
+    [Option("'every axis'", "The tilings are shifted along every axis."), Option("'any'")],
 )
 
 
@@ -103,6 +113,7 @@ ENTRIES = [
         [Role("values", _indices)],
         "return {values}",
         variants=_axes,
+        conventions=always(_SHIFTS),
         says="Any distinct offsets are right, and so is any numbering of the tiles.",
     ),
 ]
