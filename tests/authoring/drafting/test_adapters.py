@@ -63,6 +63,5 @@ def test_an_allowed_mistake_is_taken_out_of_several():
 
             return {"all": Criterion("All.", 1, check)}
 
-    with pytest.raises(ExceptionGroup) as raised:
+    with pytest.raises(Mismatch, match="Not so"):
         Twice().allowing("Allowed").criteria()["all"].check(None)
-    assert [each.finding.message for each in raised.value.exceptions] == ["Not so."]

@@ -174,7 +174,9 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
     [
         ("f", "0 if d else g", "0 if False else g", "missing-terminal-mask"),
         ("pick", "random.randrange(Q.shape[1])", "env.action_space.sample()", "passed"),
-        ("pick", "Q[state].argmax()", "3 - Q[state][::-1].argmax()", "passed"),
+        ("pick", "Q[state].argmax()", "Q[state].argsort()[-1]", "passed"),
+        ("pick", "random.randrange(Q.shape[1])", "random.randrange(4)", "hard-coded"),
+        ("pick", "random.random() > eps", "random.random() > 0.2", "wrong-exploration-rate"),
         ("pick", "random.randrange(Q", "random.randrange(1, Q", "uneven-exploration"),
         ("pick", "    return int(Q[", "    Q += 1\n    return int(Q[", "mutates-argument"),
         ("nudge", "def nudge(V, s, r, t):", "def nudge(V, s, r, t, RATE=RATE):", "passed"),

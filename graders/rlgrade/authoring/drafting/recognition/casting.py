@@ -62,9 +62,10 @@ def _castings(
     roles: Sequence[Role], slots: list[Slot], scene: Scene, methods: dict[str, str]
 ) -> list[Scored]:
     beam: list[Scored] = [(0, {})]
+    rivals = {slot: [role for role in roles if _forms(role, slot, scene)] for slot in slots}
     for role in roles:
         options = [
-            (_promise(role, roles, slot) - order / 10, Cast(slot, form))
+            (_promise(role, rivals[slot], slot) - order / 10, Cast(slot, form))
             for slot in slots
             if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
             if role.suits(slot.name) or not any(_is_spelt_out(other, slot) for other in roles)
@@ -101,12 +102,14 @@ def _is_within(role: Role, slot: Slot, methods: dict[str, str]) -> bool:
     return slot.path[0] not in methods.values() or list(methods) == ["train"]
 
 
-def _promise(role: Role, roles: Sequence[Role], slot: Slot) -> float:
+def _promise(role: Role, rivals: Sequence[Role], slot: Slot) -> float:
     nearness = {RESULT: 0.5, CALL: 0.3, GLOBALS: 0.1}.get(slot.path[0], 0) - len(slot.path) / 50
+    if role.name in SPELT_OUT and is_number(slot.value):  # only a discount tends to be near 1
+        nearness += 0.4 * ((slot.value >= 0.8) == (role.name == "gamma"))
     is_qualified = re.search(QUALIFIED, slot.name, re.I)
     if role.suits(slot.name) and not (role.name in SPELT_OUT and is_qualified):
         return 3 + nearness
-    is_other = is_qualified or any(other.suits(slot.name) for other in roles)
+    is_other = is_qualified or any(other.suits(slot.name) for other in rivals)
     return (-1 if is_other else 1) + nearness
 
 

@@ -87,6 +87,7 @@ class Entry:
     opening: str = ""
     call: str = "result = {}"
     each: str = ""  # a loop, if the adapter makes many calls and lists their results
+    varying: tuple[str, ...] = ()  # roles whose values differ from one of those calls to the next
     methods: dict[str, str] = field(default_factory=dict)  # of an object, with their arguments
     # Further outputs that a criterion of the same name can judge.
     extras: Sequence[Role] = ()

@@ -59,15 +59,22 @@ def scheduled(fits: list[Fit], student: Student) -> Iterator[Fit]:
         brisk = fit.adding(cast=_brisk(fit))
         if (series := _traced(brisk, student)) is None:
             continue
-        # A policy that is always random needs no variable.
-        for formula in _formulas(brisk, series)[:2] or ["1"]:
+        for formula in _formulas(brisk, series)[:2]:
             yield _following(brisk, formula, series)
+        has_policy = any(is_function(slot.value) for slot in fit.free)
+        if has_policy and not any(_is_falling(values) for _, values in series):
+            yield fit.having(epsilon=1).adding(says=("It acts uniformly at random.",))
         if "exploration" not in fit.entry.spare:
             continue
         unknown = "Its choice of actions is not judged: no known schedule of epsilon explains it."
         yield fit.having(epsilon=0.1).adding(
             weights={"exploration": 0, "ties": 0}, unjudged=(unknown,)
         )
+
+
+def _is_falling(values: Floats) -> bool:
+    steps = np.diff(values[: RUNS[0]])
+    return bool(steps.any() and (steps <= 0).all())
 
 
 def _brisk(fit: Fit) -> dict[str, Cast]:
@@ -163,7 +170,7 @@ def _following(fit: Fit, formula: str, series: list[tuple[str, Floats]]) -> Fit:
     if "i" not in formula:
         return fit.having(epsilon=formula).adding(says=(f"Epsilon is `{told}`.",))
     says = f"Epsilon is `{told}` in episode `i` of `n`, counted from 0."
-    for function, _, variable in (name.partition(" ") for name, values in series if np.ptp(values)):
+    for function, variable in (name.split() for name, values in series if _is_falling(values)):
         if variable == "result" and function.isidentifier():
             says = f"In each episode, epsilon is what `{function}` gives."
     return fit.having(epsilon=f"lambda i, n: {formula}").adding(says=(says,))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from rlgrade.authoring.drafting.proposal import Proposal, other_values
 from rlgrade.authoring.drafting.recognition import textbook, writing
@@ -21,6 +22,7 @@ from rlgrade.runtime.recipes.cases import RESULT
 # The search is bounded by counts, not by time, so that every machine drafts the same checks.
 GLANCES = 4, 12, 60  # at each entry: first a few at all of them, and then more
 FURTHER_GLANCES = (6,)  # for a second rule
+MOST_GLANCES = 160  # at all of them, for one rule
 HOPELESS = 12  # glances at one entry that all fail without giving a result
 SETTLINGS = 3  # for each entry
 TIMEOUTS = 3
@@ -51,17 +53,20 @@ class _Search:
     bench: Bench
     scene: Scene
     timeouts: int = 0
+    api: str = ""  # how its world answers, once a call has worked
 
     def find(self, wanted: list[Slot], found: list[Fit]) -> Fit | None:
         steps = any(outcome.env_steps for outcome in self.scene.seen.outcomes)
         entries = [e for e in ENTRIES if e.steps == (steps and not e.methods)]
         if not any(each.drew for o in self.scene.seen.outcomes for each in [o, *o.then]):
             entries = [entry for entry in entries if not entry.draws]
-        entries.sort(key=lambda entry: not re.search(entry.hint, self.scene.seen.name, re.I))
         if any(fit.entry.steps for fit in found):
             return None  # a loop is one algorithm
         near: list[Fit] = []
-        queues = [self._glances(entry, wanted, near) for entry in entries]
+        castings = [(entry, fits(entry, self.scene, wanted)) for entry in entries]
+        castings.sort(key=lambda pair: self._doubt(*pair))
+        queues = [self._glances(casts, near) for _, casts in castings]
+        budget = iter(range(MOST_GLANCES))
         # A fit that had to drop a criterion stands only if no other meets them all.
         lesser: list[Fit] = []
         settlings = dict.fromkeys(queues, SETTLINGS)
@@ -69,7 +74,7 @@ class _Search:
             if lesser and count == GLANCES[-1]:
                 break
             for queue in queues:
-                for _, promising in zip(range(count), queue, strict=False):
+                for promising, _ in zip(islice(queue, count), budget, strict=False):
                     if promising and settlings[queue]:
                         settlings[queue] -= 1
                         if (fit := settled(self.bench, promising)) and _is_flawless(fit, promising):
@@ -83,6 +88,12 @@ class _Search:
             return None
         slipping = (fit for fit in near[:NEAR_MISSES] if only_slips(self.bench, fit))
         return next(filter(None, (settled(self.bench, fit) for fit in slipping)), None)
+
+    def _doubt(self, entry: Entry, casts: list[Fit]) -> tuple[bool, int]:
+        """An entry comes early if the question's name suits it. Among loops, the slots' do too."""
+        cast = casts[0].cast if casts and entry.steps else {}
+        unnamed = (r for r in entry.roles if r.name in cast and not r.suits(cast[r.name].slot.name))
+        return not re.search(entry.hint, self.scene.seen.name, re.I), len(list(unnamed))
 
     def _with_schedule(self, fit: Fit, unsettled: Fit) -> Fit | None:
         """What was taken for epsilon may be one of the settings of its schedule."""
@@ -101,20 +112,24 @@ class _Search:
                         return found
         return None
 
-    def _glances(self, entry: Entry, wanted: list[Slot], near: list[Fit]) -> Iterator[Fit | None]:
+    def _glances(self, casts: list[Fit], near: list[Fit]) -> Iterator[Fit | None]:
         """Yield each fit that looks right, and None for each other. Keep the first near miss."""
         has_missed, broken = False, 0
-        for cast in fits(entry, self.scene, wanted):
+        for cast in casts:
             with self.bench.student() as student:
-                variants = list(entry.variants(cast, student))
+                variants = list(cast.entry.variants(cast, student))
             for fit in map(started, variants):
                 if self.timeouts >= TIMEOUTS or (broken >= HOPELESS and not has_missed):
                     return
+                api = fit.settings.get("api", "") + fit.blanks.get("answers", "").split("reset")[0]
+                if api and self.api not in ("", api):
+                    continue
                 try:
                     failure = self.bench.glance(fit)
                 except Unsuitable:
                     continue
                 code = failure and failure.finding.code
+                self.api = self.api or api * (code in (None, "wrong-value"))
                 self.timeouts += code == "timeout"
                 broken += code in ("exception", "wrong-shape", "mutates-argument")
                 if code == "wrong-value" and not has_missed:
@@ -149,7 +164,7 @@ def _is_handed_over(fit: Fit, slot: Slot) -> bool:
 
 
 def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
-    """Return settings that the rule keeps as they are, though the solution's result follows them."""
+    """Return settings that the rule holds still, though the solution's result follows them."""
     rates = [slot for slot in fit.free if type(slot.value) is float and slot.path[0] == CALL]
     rates = [slot for slot in rates if slot.name in fit.scene.words]
     moved = {str(s.path): Cast(s, repr(round(0.37 + s.value / 2, 3))) for s in rates}

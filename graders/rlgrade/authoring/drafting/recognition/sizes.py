@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sized
 from contextlib import suppress
 from dataclasses import replace
 
-import numpy as np
-
 from rlgrade.authoring.drafting.recognition import writing
 from rlgrade.authoring.drafting.recognition.entries import Cast, Fit
 from rlgrade.authoring.drafting.recognition.literals import sized
@@ -101,4 +99,4 @@ def _still_holds(slot: Slot, axis: str, sizes: Sizes) -> bool:
     if is_count(value):
         return value in (size, size - 1) or (axis == "states" and value > 1 and size % value == 0)
     array = numeric(held := plain(value))
-    return size in np.shape(array) or (isinstance(held, Sized) and len(held) == size)
+    return size in getattr(array, "shape", ()) or (isinstance(held, Sized) and len(held) == size)

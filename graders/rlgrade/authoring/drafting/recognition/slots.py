@@ -116,7 +116,8 @@ def inputs(seen: Witnessed, model: int) -> list[Slot]:
         for path, value in [*_taken(seen, case).items(), *later]:
             if slot := slots.get(path):
                 slot.values.append(value)
-                if path in after and not slot.is_changed and not parts(value):
+                is_whole = isinstance(value, dict) or not parts(value)  # states may have names
+                if path in after and not slot.is_changed and is_whole:
                     slot.is_changed = _differs(after[path], value)
     return list(slots.values())
 

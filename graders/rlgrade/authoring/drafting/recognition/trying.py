@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from itertools import count
 from typing import Any
@@ -21,7 +22,8 @@ from rlgrade.checks.criteria import mismatches
 
 PACKAGES = "", ".tabular", ".chance", ".bandits", ".linear", ".deep"
 SPACES = "Discrete", "MultiDiscrete", "Tuple"
-FOREIGN = dict.fromkeys(SPACES, "gymnasium.spaces") | {"Random": "random"}
+FOREIGN = dict.fromkeys(SPACES, "gymnasium.spaces")
+FOREIGN |= {"Random": "random", "defaultdict": "collections"}
 FOREIGN |= dict.fromkeys(
     ["argmax_random", "epsilon_greedy", "greedy_policy"], "rlreference.policies"
 )
@@ -35,12 +37,18 @@ class Unsuitable(Exception):
     """The rule refuses these settings, or no adapter can be written."""
 
 
-def imports(source: str) -> list[str]:
-    """Return the lines that import what the source calls."""
+@cache
+def _homes() -> dict[str, str]:
     homes = dict(FOREIGN)
     for package in reversed(PACKAGES):
         module = import_module(f"rlgrade.checks{package}")
         homes |= dict.fromkeys(module.__all__, module.__name__)
+    return homes
+
+
+def imports(source: str) -> list[str]:
+    """Return the lines that import what the source calls."""
+    homes = _homes()
     used = sorted(homes.keys() & re.findall(r"(?<![\w.])(\w+)\(", source))
     return ["import numpy as np"] * ("np." in source) + [
         f"from {homes[name]} import {name}" for name in used

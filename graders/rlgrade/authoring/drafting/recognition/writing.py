@@ -112,6 +112,7 @@ class _Adapter:
         self.slots = {slot.path: slot for slot in fit.scene.inputs}
         edited = {(GLOBALS, name) for name in _given(fit).values()}
         self.cast = {s.path: form for s, form in fit.cast.values() if s.path not in edited}
+        self.inline = {fit.cast[role].slot.path for role in self.entry.varying if role in fit.cast}
         self.guarded = [] if self.entry.steps else list(filter(self._is_only_read, self.cast))
         self.variables: dict[Path, str] = {}
 
@@ -133,6 +134,8 @@ class _Adapter:
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
         needed += [path for path, form in self.cast.items() if len(path) > 2 or len(form) > LONG]
         needed += [self.fit.cast[role].slot.path for role in self._quoted()]
+        needed += [path for path in self.cast if self.inline and self.slots[path].is_changed]
+        needed = [path for path in needed if path not in self.inline]
         roots = [(CALL, "self")] * (self.seen.kind == "method")
         for root in dict.fromkeys(roots + [path[:2] for path in needed if path[0] == CALL]):
             lines += self._variable(root)
@@ -149,8 +152,8 @@ class _Adapter:
         is_short = len(body) == 2 and len(self.fit.read) == 1 and not entry.each
         if is_short and body[0].startswith("result = ") and body[1].count("result") == 1:
             body = [body[1].replace("result", body[0].removeprefix("result = "))]
-        elif not any("result" in line for line in body[1:]):
-            body[0] = body[0].removeprefix("result = ")
+        elif "".join(body).count("result") == 1:
+            body = [line.replace("result = ", "", 1) for line in body]
         return lines + ([f"with {', '.join(contexts)}:", *_indented(body)] if contexts else body)
 
     def _lookalikes(self, roots: list[Path]) -> list[Path]:
@@ -176,6 +179,7 @@ class _Adapter:
         slot = self.slots[path]
         is_data = isinstance(slot.value, np.ndarray | list) or as_table(slot.value) is not None
         is_plain = self.entry.guards and not self.entry.call.startswith("def")
+        is_plain = is_plain and path not in self.inline
         is_read = any(cast.slot.path == path for cast in self.fit.read.values())
         return (
             is_data and is_plain and not is_read and not slot.is_changed and not self.entry.methods

@@ -16,6 +16,7 @@ from rlgrade.runtime.probes.world import World
 LONG_EPISODE = 200  # the longest limit among Gymnasium's own tabular worlds
 LATE_STEPS = 1100  # that show a schedule's last value to be twice or a fifth of what it should
 FEW_STATES = 6
+SPANS = 160, 600, 2000, 6000  # episodes, in which a schedule may come to act greedily
 
 Rows = tuple[tuple[float, ...], ...]
 
@@ -30,6 +31,13 @@ def filled(trial: Trial, fit: Callable[[int], int]) -> Trial:
         used = min(world.used or world.states, max(world.states - 1, 2))
         world = replace(world, among=range(0, total, total // own)[:own], used=used)
     return replace(trial, world=world, episodes=total)
+
+
+def span(epsilon: object) -> int:
+    """Return the episodes after which half of the choices are greedy, or 0 if that is too many."""
+    if callable(epsilon):
+        return next((count for count in SPANS if epsilon(count - 1, count) <= 0.5), 0)
+    return SPANS[0] * (epsilon != 1)
 
 
 def _in(trial: Trial, **changes: Any) -> Trial:
@@ -51,6 +59,7 @@ class Planner:
     ) -> None:
         self.task, self.rng, self.fit, self.myopic = task, rng, fit, myopic
         self.course, self.varies = task.course, task.varies
+        self.span = span(task.epsilon) or SPANS[0]
         self.size = _, actions = self.course.states, self.course.actions
         self.untied = _paying(actions, {1}), _paying(actions, {actions // 2})
         self.negative = (_paying(actions, {actions // 2}, -1.0),)
@@ -116,7 +125,7 @@ class Planner:
         trials = [self._steady(tied, 3, limit=150), self._resumed(self._steady(tied, 3, limit=150))]
         if callable(self.task.epsilon) or "schedule" in self.varies:  # it starts by exploring
             trials = [self._lasting(trial, range(1, 3)) for trial in trials]
-        return [*trials, self._steady(tied, 160, limit=1), self._level()]
+        return [*trials, self._steady(tied, self.span, limit=1), self._level()]
 
     def first_ties(self) -> list[Trial]:
         """A fixed rule shows at once; but the learner must still explore under it."""
@@ -139,7 +148,7 @@ class Planner:
                 *self._learning(),
             ]
         # Few, long episodes magnify an error in the schedule; many short ones test first steps.
-        shapes = [(3, 200), (3, 200), (3, 200), (5, 130), (9, 70), (160, 1)]
+        shapes = [(3, 200), (3, 200), (3, 200), (5, 130), (9, 70), (self.span, 1)]
         steady = [self._steady(untied, episodes, limit=limit) for episodes, limit in shapes]
         steady[:3] = (self._lasting(trial, range(1)) for trial in steady[:3])
         steady[::2] = map(self._resumed, steady[::2])

@@ -28,7 +28,9 @@ from rlgrade.authoring.drafting.recognition.roles import (
 from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number, space_size
 from rlgrade.authoring.drafting.recognition.schedules import scheduled
 from rlgrade.authoring.drafting.recognition.slots import Slot, is_made, is_name, parts
+from rlgrade.authoring.drafting.recognition.trying import defined
 from rlgrade.checks import Student
+from rlgrade.checks.tabular.learners.plans import span
 from rlgrade.runtime.recipes.model import Recipe, attribute
 
 TAKES = (
@@ -156,9 +158,13 @@ def conventions(fit: Fit) -> Sequence[Convention]:
     if "initial" in fit.cast:  # then an ending's state has a value
         found = [TERMINAL._replace(options=TERMINAL.options[:1])]
     found.append(Convention("time_limit", ("episodes", "updates", "endings"), limits))
-    return found + [EXPLORES, TIES] * (fit.weights.get("exploration") != 0)
+    # Where hardly any choice is greedy, a solution passes for random ties that it does not have.
+    is_greedy = span(defined(f"epsilon = {fit.settings.get('epsilon')}")["epsilon"])
+    ties = TIES if is_greedy else TIES._replace(options=[Option("'any'")])
+    return found + [EXPLORES, ties] * (fit.weights.get("exploration") != 0)
 
 
+_INITIAL = r"^q_?(0|init|start)|init\w*_?(q|val)|^init(ial)?$|optim"
 _CAP = r"max_?(step|len|t$|iter)|t_?max|horizon|steps_per|^t$"
 _LIMIT = when(is_count, "limit", _CAP, "limit + 1").if_named
 _ALPHA = ALPHA._replace(
@@ -172,7 +178,7 @@ SETTINGS = [
     _LIMIT,
     GAMMA.optional,
     EPSILON.optional,
-    when(is_function, "schedule", "sched|decay|anneal|rate|eps(?!.*(greedy|pol))").if_named,
+    when(is_function, "schedule", "sched|decay|anneal|eps(?!.*(greedy|pol))").if_named,
     when(is_count, "seed", "seed").if_named,
     LEGAL,
 ]
@@ -207,9 +213,7 @@ _LEARNER = Entry(
         _ALPHA.optional,
         roles.whole_table("Q").optional,
         roles.whole_table("visits", "visit|count|^n").optional,
-        when(
-            is_number, "initial", r"^q_?(0|init|start)|init\w*_?(q|val)|^init(ial)?$|optim"
-        ).if_named,
+        when(is_number, "initial", _INITIAL).if_named,
     ],
     [TABLE],
     "return {{'table': {table}{extras}}}",

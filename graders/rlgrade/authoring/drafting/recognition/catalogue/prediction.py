@@ -1,7 +1,9 @@
 """Returns, and estimates of a policy's values from episodes."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +26,6 @@ from rlgrade.authoring.drafting.recognition.scene import Scene, as_table, is_cou
 from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made
 from rlgrade.checks import Student
 from rlgrade.checks.numbers import numeric
-from rlgrade.checks.source import literal
 from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Recipe, plain
 
@@ -38,17 +39,76 @@ _STEPS = {
 FIRST_ONLY = "It counts only the first visit."
 
 
+def _named(state: Recipe, number: str) -> str:
+    """Return source for a state of this kind."""
+    if isinstance(state, tuple):
+        rest = ("True" if isinstance(part, bool) else "1" for part in state[1:])
+        return f"({number}, {', '.join(rest)})"
+    return f"str({number})" if isinstance(state, str) else number
+
+
 def _steps(value: Recipe, name: str) -> list[str]:
-    if not (isinstance(value, list) and value and isinstance(step := value[0], tuple)):
+    if not (isinstance(value, list) and value and isinstance(step := value[0], tuple | list)):
         return []
-    forms = _STEPS.get(len(step), []) if all(np.isscalar(part) for part in step) else []
-    whole = _STEPS[5][0]
-    return [name if form == whole else f"[({form}) for {whole} in {name}]" for form in forms]
+    if not all(np.isscalar(part) or isinstance(part, tuple) for part in step):
+        return []
+    whole, (left, right) = _STEPS[5][0], ("(", ")") if isinstance(step, tuple) else ("[", "]")
+    forms = (
+        re.sub(r"\bs(_next)?\b", lambda number: _named(step[0], number[0]), form)
+        for form in _STEPS.get(len(step), [])
+    )
+    return [
+        name if left + form == f"({whole}" else f"[{left}{form}{right} for {whole} in {name}]"
+        for form in forms
+    ]
 
 
 def _episodes(slot: Slot, _: Scene) -> list[str]:
     forms = _steps(slot.value[0], "steps") if isinstance(slot.value, list) and slot.value else []
     return ["episodes" if form == "steps" else f"[{form} for steps in episodes]" for form in forms]
+
+
+def _column(name: str, hint: str, at: int, test: Callable[[Recipe], Any]) -> Role:
+    """Return the role of a list that holds one part of each step."""
+
+    def forms(slot: Slot, _: Scene) -> list[str]:
+        is_listed = isinstance(slot.value, list | tuple | np.ndarray) and len(slot.path) == 2
+        if not (is_listed and len(slot.value) and all(map(test, slot.value))):
+            return []
+        form = f"[{_named(slot.value[0], f'step[{at}]')} for step in episode]"
+        return [f"np.array({form})" if isinstance(slot.value, np.ndarray) else form]
+
+    return Role(name, forms, hint)
+
+
+def _empty(slot: Slot, _: Scene) -> list[str]:
+    """Return a table of the slot's kind, as it is before any episode."""
+    value = plain(slot.value)
+    if not slot.is_changed:
+        return []
+    if isinstance(value, np.ndarray):
+        return [f"np.zeros(shape, {'float' if value.dtype.kind == 'f' else 'int'})"]
+    if not isinstance(value, dict):
+        return []
+    is_default = is_made(slot.value, "defaultdict")
+    entry = plain(slot.value.parts["default"]) if is_default else next(iter(value.values()), None)
+    makers = {np.ndarray: "lambda: np.zeros(shape[1])", dict: "lambda: defaultdict(float)"}
+    return [f"defaultdict({(makers | {list: 'list', int: 'int'}).get(type(entry), 'float')})"]
+
+
+def _state_values(slot: Slot, _: Scene) -> list[str]:
+    value = plain(slot.value)
+    if isinstance(value, dict) and value and all(map(is_number, value.values())):
+        entries = f"{{{_named(next(iter(value)), 's')}: v for s, v in enumerate(V.tolist())}}"
+        return [entries if isinstance(slot.value, dict) else f"defaultdict(float, {entries})"]
+    return ["V.tolist()" if isinstance(slot.value, list) else "V"] * is_vector(slot.value)
+
+
+def _state_values_left(slot: Slot, scene: Scene) -> list[str]:
+    forms, value = _state_values(slot, scene), plain(slot.value)
+    if forms and isinstance(value, dict):
+        return [f"[{{}}[{_named(next(iter(value)), 's')}] for s in range(len(V))]"]
+    return ["{}"] * len(forms)
 
 
 def _is_values(value: Recipe) -> bool:
@@ -67,10 +127,11 @@ def _kinds(fit: Fit) -> list[Fit]:
 def _label(fit: Fit) -> str:
     """Return the argument that gives `Playback` states of the course's kind."""
     values = plain(fit.read["values"].slot.value)
-    state = next(iter(values)) if isinstance(values, dict) else 0
-    if not (isinstance(state, tuple) and all(isinstance(part, int | float) for part in state)):
-        return ""
-    return f", label=lambda s: (s, {', '.join(map(literal, state[1:]))})"
+    state: Recipe = next(iter(values), 0) if isinstance(values, dict) else 0
+    is_pair = isinstance(state, tuple) and len(state) == 2 and fit.settings.get("values") == "'Q'"
+    table = as_table(fit.read["values"].slot.value)
+    named = _named(state[0] if is_pair and table and table.form == "pairs" else state, "s")
+    return "" if named == "s" else f", label=lambda s: {named}"
 
 
 def _played(fit: Fit) -> list[Fit]:
@@ -81,7 +142,8 @@ def _played(fit: Fit) -> list[Fit]:
 
 def _averages(fit: Fit, _: Student) -> Iterator[Fit]:
     for kind in _kinds(fit):
-        for each in _played(kind) if fit.entry.steps else [kind]:
+        named = kind.adding(blanks={"label": _label(kind)})
+        for each in _played(kind) if fit.entry.steps else [named]:
             yield from visits(each.having(time_limit="'none'"), "visits", FIRST_ONLY)
 
 
@@ -131,18 +193,40 @@ _PLAYING = [
     when(is_function, "policy", "pol|^pi|gener", "env.policy", "lambda _: env.episode()").optional,
     GAMMA,
 ]
+_LEARNT = _VALUES._replace(forms=lambda s, _: ["{}"] * (s.is_changed and _is_values(s.value)))
+_V = Role("V", _state_values, r"^v|val")
+_COLUMNS = [
+    _column("visited", "^s|obs", 0, lambda s: is_count(s) or isinstance(s, tuple | str)),
+    _column("taken", "^a", 1, is_count).optional,
+    _column("rewards", "^r", 2, is_number),
+]
+_SUMS = [
+    Role("table", _empty, r"^[vq]|val"),
+    Role("counts", _empty, r"^n|count|visit").optional,
+    Role("sums", _empty, r"sum|total|ret").optional,
+]
+_MONTE_CARLO = Entry(
+    "MonteCarlo",
+    "Monte Carlo prediction",
+    "mc|monte",
+    "episodes, shape, gamma",
+    [_EPISODES, *_SIZES, GAMMA],
+    [_VALUES],
+    "return Playback(episodes, shape$label).table({values})",
+    variants=_averages,
+)
 _TD0 = Entry(
     "TD0",
     "TD(0)",
     "td_?(0|zero)|td$",
     "V, episode, alpha, gamma",
     [
-        when(is_vector, "V", r"^v|val"),
+        _V,
         EPISODE,
         ALPHA,
         GAMMA,
     ],
-    [VECTOR],
+    [_V._replace(name="values", forms=_state_values_left)],
     "V[:] = {values}",
     conventions=bootstrapped,
 )
@@ -175,15 +259,18 @@ ENTRIES = [
         "return {values}",
         variants=_ratios,
     ),
-    Entry(
-        "MonteCarlo",
-        "Monte Carlo prediction",
-        "mc|monte",
-        "episodes, shape, gamma",
-        [_EPISODES, *_SIZES, GAMMA],
-        [_VALUES],
-        "return Playback(episodes, shape).table({values})",
-        variants=_averages,
+    _MONTE_CARLO,
+    # A function that adds one episode to tables which it is given.
+    *(
+        replace(
+            _MONTE_CARLO,
+            roles=[*_SUMS, *episode, GAMMA],
+            gives=[_LEARNT],
+            call="for episode in episodes:\n    result = {}",
+            varying=tuple(role.name for role in episode),
+            watches=("counts", "sums"),
+        )
+        for episode in ([EPISODE], _COLUMNS)
     ),
     Entry(
         "MonteCarlo",

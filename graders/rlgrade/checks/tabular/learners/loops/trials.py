@@ -43,13 +43,15 @@ class LoopPlanner(Planner):
                 self._steady(untied, *rate)
                 for rate in [(15, 0.0), (50, 1.0), (70, 0.5), (70, 0.15)]
             ),
-            self._steady(untied, 400, 0.98, ending=1.0),  # a decay shows here
+            self._steady(untied, max(400, self.span), 0.98, ending=1.0),  # a decay shows here
             self._steady(self._hopeful(), 20),
             self._steady(self._below_zero(), 50, ending=1.0),
         ]
 
     def ties(self) -> list[Trial]:
-        return [self._steady(self.tied, 70), self._steady(self.tied[1:] + self.tied[:1], 40)]
+        late = [self._steady(self.tied, self.span, limit=1)] * callable(self.task.epsilon)
+        turned = self.tied[1:] + self.tied[:1]
+        return [self._steady(self.tied, 70), self._steady(turned, 40), *late]
 
     def greedy(self) -> list[Trial]:
         """Long enough for a learner that never explores to settle, however late its updates."""
