@@ -1,7 +1,7 @@
 """The course's own values as short source, for the slots that have no role."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -44,7 +44,7 @@ def constant(value: Recipe) -> str:
     return text
 
 
-def sized(name: str, value: Recipe, sizes: dict[str, int]) -> str:
+def sized(name: str, value: Recipe, sizes: Mapping[str, int]) -> str:
     """Return source with a blank for `$states` or `$actions`, if the value just says how many."""
     for axis, size in sizes.items():
         if not re.fullmatch(rf"_?({SIZE_NAMES[axis]}|(\w+_)?{axis})", name, re.I):
@@ -80,7 +80,12 @@ def _made(value: Made) -> str:
     raise Unwritable
 
 
-def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any] = ()) -> str:
+def container(
+    value: Recipe,
+    write: Callable[[Any], str],
+    needed: Collection[Any] = (),
+    sizes: Mapping[str, int] = {},
+) -> str:
     """Return source that makes an object, a dictionary or a tuple, given that of each part."""
     if isinstance(value, tuple):
         return f"({', '.join(map(write, parts(value)))},)".replace(",)", ")" if value[1:] else ",)")
@@ -100,23 +105,23 @@ def container(value: Recipe, write: Callable[[Any], str], needed: Collection[Any
             except Unwritable:  # if the solution needs it, that shows when it is tried
                 attributes += [f"{key}={blank}" for blank in _blank(part)]
     if not is_own and outcomes_shape(parts(value).get("P")):
-        sizes = {"nS": "$states", "nA": "$actions"}  # the old `gym` had them
-        attributes += [f"{key}={size}" for key, size in sizes.items() if key not in parts(value)]
+        old = {"nS": "$states", "nA": "$actions"}  # the old `gym` had them
+        attributes += [f"{key}={size}" for key, size in old.items() if key not in parts(value)]
     if not is_own:
         return f"Sketch({', '.join(attributes)})"
-    if others := _other_arguments(value):
+    if others := _other_arguments(value, sizes):
         attributes.insert(0, f"dict({', '.join(others)})")
     maker = f"nb.{value.name}(" if value.kind == "namedtuple" else f"made(nb.{value.name}, "
     return f"{maker}{', '.join(attributes)}".rstrip(", ") + ")"
 
 
-def _other_arguments(value: Made) -> list[str]:
+def _other_arguments(value: Made, sizes: Mapping[str, int]) -> list[str]:
     """Return those of the constructor that are not kept as attributes, for `made`."""
     found = []
     for key, argument in getattr(value.facts.get("call"), "arguments", {}).items():
         if is_name(key) and key not in value.parts:
             with suppress(Unwritable):
-                found.append(f"{key}={constant(argument)}")
+                found.append(f"{key}={sized(key, argument, sizes) or constant(argument)}")
     return found
 
 

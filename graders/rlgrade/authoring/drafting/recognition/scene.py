@@ -44,10 +44,6 @@ class Table(NamedTuple):
         return states, actions
 
     @property
-    def sizes(self) -> dict[str, int]:
-        return dict(zip(("states", "actions"), self.shape, strict=True))
-
-    @property
     def is_numbered(self) -> bool:
         return isinstance(self.states, int) and isinstance(self.actions, int) and not self.grid
 
@@ -184,6 +180,10 @@ class Scene:
         if self.is_toy:
             return table._replace(states=NAMED_STATES, actions=4)
         return table if table.shape[1] > 1 else None
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(("states", "actions"), self.table.shape, strict=True)) if self.table else {}
 
     @cached_property
     def _goal(self) -> Any:

@@ -61,11 +61,11 @@ def scheduled(fits: list[Fit], student: Student) -> Iterator[Fit]:
             continue
         for formula in _formulas(brisk, series)[:2]:
             yield _following(brisk, formula, series)
+        if "exploration" not in fit.entry.spare:
+            continue
         has_policy = any(is_function(slot.value) for slot in fit.free)
         if has_policy and not any(_is_falling(values) for _, values in series):
             yield fit.having(epsilon=1).adding(says=("It acts uniformly at random.",))
-        if "exploration" not in fit.entry.spare:
-            continue
         unknown = "Its choice of actions is not judged: no known schedule of epsilon explains it."
         yield fit.having(epsilon=0.1).adding(
             weights={"exploration": 0, "ties": 0}, unjudged=(unknown,)

@@ -37,7 +37,10 @@ def resized(bench: Bench, fit: Fit) -> Fit:
     for chosen in dict.fromkeys([(*axes,), *((axis,) for axis in axes)] * bool(axes)):
         with suppress(Unsuitable):
             varied = _varied(fit, setting, sizes, chosen)
-            if not bench.glance(varied.adding(settings=varied.other_sizes)):
+            # A student's constructor may keep what the solution's does not.
+            made_with = " ".join(re.findall(r"\bdict\([^)]*", writing.adapter(varied, "adapter")))
+            is_kept = {*map(int, re.findall(r"\b\d+", made_with))} & {sizes[a] for a in chosen}
+            if not is_kept and not bench.glance(varied.adding(settings=varied.other_sizes)):
                 return varied
     return fit
 

@@ -31,8 +31,7 @@ def adapter(fit: Fit, name: str) -> str:
     body = "\n".join(_Adapter(fit).lines())
     if re.search(r"(?<![\w.])layout\.", body):
         body = f"layout = {_layout(fit)}\n{body}"
-    sizes = fit.scene.table.sizes if fit.scene.table else {}
-    names = _names(body := Template(body).safe_substitute(sizes | fit.blanks))
+    names = _names(body := Template(body).safe_substitute(fit.scene.sizes | fit.blanks))
     body = "\n".join([*(line for name, line in LATE_IMPORTS.items() if name in names), body])
     takes = fit.entry.takes.split(", ")
     if fit.entry.picks_arguments:
@@ -87,7 +86,7 @@ def _layout(fit: Fit) -> str:
         raise Unwritable
     states, actions = (
         f"${axis}" if isinstance(each, int) else constant(each)
-        for axis, each in zip(table.sizes, table[:2], strict=True)
+        for axis, each in zip(fit.scene.sizes, table[:2], strict=True)
     )
     if table.grid:
         return f"Layout(actions={actions}, form={table.form!r}, grid={table.grid})"
@@ -253,7 +252,8 @@ class _Adapter:
         if not is_object and not any(other[: len(path)] == path for other in self.cast):
             return constant(_fresh(slot))
         cast = [other[len(path)] for other in self.cast if other[:-1][: len(path)] == path]
-        return container(slot.value, lambda key: self._value((*path, key)), cast)
+        sizes = self.fit.scene.sizes
+        return container(slot.value, lambda key: self._value((*path, key)), cast, sizes)
 
     def _place(self, path: Path) -> str:
         """Return the expression that reads a slot after the call."""

@@ -50,7 +50,7 @@ def _world(slot: Slot, scene: Scene) -> list[str]:
     is_usual = space_size(world, "observation_space") and space_size(world, "action_space")
     if scene.is_toy or (is_usual and scene.table.is_numbered and not is_name(world.name)):
         return ["env"]
-    found, sizes = parts(world), scene.table.sizes
+    found, sizes = parts(world), scene.sizes
 
     def write(key: str) -> str:
         if key == "action_space":
@@ -60,7 +60,7 @@ def _world(slot: Slot, scene: Scene) -> list[str]:
         return sized(key, found[key], sizes) or constant(found[key])
 
     with suppress(Unwritable):
-        return [f"layout.world(env, {container(world, write)}$answers)"]
+        return [f"layout.world(env, {container(world, write, (), sizes)}$answers)"]
     return []
 
 
