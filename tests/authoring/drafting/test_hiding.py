@@ -82,6 +82,35 @@ def test_students_get_one_blank_and_no_answer(read, cells):
     assert "4711" in code_of(master.solved)
 
 
+STEP = "Q[s, a] += alpha * (r + gamma * zebra.max(Q[s2]) - Q[s, a])"
+UPDATE = f"def update(Q, s, a, r, s2):\n    {STEP}"
+OTHER_NAMES = STEP.replace("Q", "table").replace("alpha", "self.rate")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [UPDATE, f"def train(Q):\n    for s, a, r, s2 in steps:\n        {STEP}", "train(Q)"],
+        [f"Q = make()\nfor s, a, r, s2 in steps:\n    {STEP}\nprint(Q)", UPDATE],
+        [UPDATE, f"class A:\n    def learn(self, table):\n        log()\n        {OTHER_NAMES}"],
+        [f'def update(Q, s, a, r, s2):\n    """Do this:\n\n    {STEP}\n    """\n    {STEP}'],
+        [f'def update(Q, s, a, r, s2):\n    """Add {STEP[11:]}."""\n    {STEP}'],
+        [UPDATE, f"update(Q, 0, 0, 0, 0)  # as {STEP}"],
+    ],
+)
+def test_copies_and_quotations_are_left_out(read, cells):
+    homework = read(cells, "update")
+    master = master_of(homework)
+    assert "zebra" not in code_of(master.blank) and homework.notes
+    assert not Notebook(master.blank).script.unparsed
+    assert code_of(master.solved).count("zebra") >= sum(":\n" in cell for cell in cells)
+
+
+def test_a_worked_example_of_another_rule_stays(read):
+    sarsa = UPDATE.replace("update", "sarsa").replace("zebra.max(Q[s2])", "Q[s2, a2]")
+    assert sarsa in handout_of(read([sarsa, UPDATE], "update"))
+
+
 def test_an_earlier_version_is_blank_too_and_says_which_counts(read):
     homework = read([F.replace("4711", "4711.5"), F], "f")
     handout = handout_of(homework)
@@ -183,7 +212,8 @@ def test_what_cannot_be_imported_is_explained(read, cells, listed, message):
 def test_only_what_it_imports_or_reads_is_given(read, tmp_path):
     files = {
         "lib/__init__.py": "",
-        "lib/worlds.py": "from .maps import SMALL\nimport psutil\nopen('unknown.txt')",
+        "lib/worlds.py": "from .maps import SMALL\nimport psutil, jinja2\nopen('unknown.txt')\n"
+        "def make(): psutil.boot_time()\ndef plot(): jinja2.Template('')",
         "lib/maps.py": f"SMALL = 1\n{F}",
         "lib/unused.py": "",
         "week/solutions.py": F,

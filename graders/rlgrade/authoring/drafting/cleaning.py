@@ -6,9 +6,9 @@ from collections.abc import Collection
 from rlgrade.authoring.drafting.homework import Homework
 from rlgrade.authoring.drafting.kin import margin
 from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet
-from rlgrade.authoring.drafting.traces import SECRET, Secrets, quotations
+from rlgrade.authoring.drafting.traces import SECRET, Secrets, hide_quotations
 from rlgrade.grading.assignment.versions import has_markers
-from rlgrade.notebook.folder.layout import text_of
+from rlgrade.notebook.folder.layout import TESTS, text_of
 from rlgrade.notebook.members import FUNCTIONS, called, root
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.reading import read_cells
@@ -61,16 +61,25 @@ def _cleaned(homework: Homework, sheet: Sheet, secrets: Secrets, others: str) ->
     """A module may be an earlier homework, with markers. Of its answers, those in use stay."""
     functions = [d for d in sheet.definitions if isinstance(d.node, FUNCTIONS)]
     marked = [d for d in functions if any(line.is_hidden for line in d.lines)]
-    statements = Notebook([Cell("code", sheet.code())]).statements if marked else []
-    used = called(statements, set(re.findall(r"\w+", others))) if marked else set()
-    unused = [d for d in marked if d.name.rpartition(".")[2] not in used]
-    secret = [d for d in functions if d in unused or secrets.is_answer(d)]
-    quoting = list(quotations(sheet, secrets))
+    statements = Notebook([Cell("code", sheet.code())]).statements
+    reached = called(statements, set(re.findall(r"\w+", others)))
+    used = [d for d in functions if d.name.rpartition(".")[2] in reached]
+    unused = [d for d in marked if d not in used]
+    is_test = bool(TESTS.search(sheet.place))
+    answers = (d for d in functions if secrets.is_answer(d, is_needed=d in used and not is_test))
+    secret = [*unused, *(d for d in answers if d not in unused)]
+    given = [line for line in sheet.lines if line.role == "given"]
+    quoting = hide_quotations(sheet, secrets)
     for function in secret:
         _empty(function)
-    sheet.drop(quoting)
+    sheet.drop([line for line in given if line.is_hidden])
+    for copy in (d for d in used if d not in secret and secrets.copied_by(d)):
+        homework.notes.append(
+            f"The given {sheet.place} keeps `{copy.name}`, which is in use but gives away "
+            f"`{secrets.copied_by(copy)}`."
+        )
     if secret or quoting:
-        what = dict.fromkeys([f"`{d.top.name}`" for d in secret] + ["comments"] * bool(quoting))
+        what = dict.fromkeys([f"`{d.top.name}`" for d in secret] + ["comments"] * quoting)
         homework.notes.append(f"The given {sheet.place} is without its solved {', '.join(what)}.")
     if kept := dict.fromkeys(f"`{d.top.name}`" for d in marked if d not in secret):
         homework.notes.append(

@@ -7,14 +7,17 @@ import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
 
 from rlgrade.authoring.drafting.homework import Homework
 from rlgrade.authoring.drafting.sheet import parse
 from rlgrade.grading.assignment.settings import files_in
 from rlgrade.notebook.limits import MB
+from rlgrade.notebook.members import called
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.libraries import INSTALLED
+from rlgrade.notebook.statements import IMPORTS
 from rlgrade.submission import Cell
 
 LARGEST = 20 * MB  # of a data file, since each is laid beside every submission
@@ -128,19 +131,27 @@ def required(solved: Notebook, names: list[str]) -> list[str]:
     """Return the installed packages that the names need. Any use of torch may reach them."""
     needed = [solved.statements[index].node for index in solved.needs(names).statements]
     modules = {m for node in needed for part in ast.walk(node) for _, m in _modules(part)}
-    files = {
-        p: parse(d.decode(errors="replace"))[0]
-        for p, d in solved.files.items()
-        if p.endswith(".py")
-    }
+    texts = {p: d.decode(errors="replace") for p, d in solved.files.items() if p.endswith(".py")}
+    files = {path: Notebook([Cell("code", text)]).statements for path, text in texts.items()}
     own = {part.removesuffix(".py") for path in files for part in path.split("/")}
+    # A file's import matters only if code that may run uses it, which its unused plots do not.
+    used = called([*solved.statements, *chain(*files.values())], set())
     while reached := [path for path in files if _is_among(path, modules)]:
-        nodes = (part for path in reached for node in files.pop(path) for part in ast.walk(node))
-        modules |= {module for node in nodes for _, module in _modules(node)}
+        nodes = (part for path in reached for s in files.pop(path) for part in ast.walk(s.node))
+        modules |= {
+            module for node in nodes if _is_used(node, used) for _, module in _modules(node)
+        }
     packages = {module.partition(".")[0] for module in modules} - NEVER_REQUIRED - own
     packages |= {"torch"} & {module.partition(".")[0] for module in solved.imports.values()}
     known = packages_distributions() if packages else {}
     return sorted({known[package][0] for package in packages & known.keys()})
+
+
+def _is_used(node: ast.AST, words: set[str]) -> bool:
+    if not isinstance(node, IMPORTS):
+        return True
+    bound = {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+    return not bound.isdisjoint({*words, "*"})
 
 
 def _is_among(path: str, modules: set[str]) -> bool:

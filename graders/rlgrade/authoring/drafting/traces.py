@@ -3,11 +3,13 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator
-from copy import deepcopy
 
+from rlgrade.authoring.drafting.hiding import blank
 from rlgrade.authoring.drafting.homework import Homework
+from rlgrade.authoring.drafting.likeness import Expressions
 from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet, is_private
 from rlgrade.notebook.members import FUNCTIONS
+from rlgrade.notebook.notebook import DEFINITIONS
 from rlgrade.notebook.selection.scopes import locals_of
 
 TELLING = 16  # characters of code, from which a line is no coincidence
@@ -21,6 +23,7 @@ class Secrets:
     def __init__(self, homework: Homework) -> None:
         code = [sheet for sheet in homework.sheets if sheet.cell.kind == "code"]
         quoted = {line for sheet in code for string in _strings(sheet) for line in string}
+        quoted.update(*map(_docstrings, code))
         lines = [line for sheet in code for line in sheet.lines if line not in quoted]
         self.answers = [
             function
@@ -29,20 +32,22 @@ class Secrets:
             for function in [version, *version.members]
             if isinstance(function.node, FUNCTIONS) and _telling(function.body, hidden=True)
         ]
-        self._shapes = {_shape(answer.node): answer.name for answer in self.answers}
+        self.worked = [(answer.name, Expressions.hidden_in(answer)) for answer in self.answers]
         self.hidden = _telling(lines, hidden=True)
         self.lines = self.hidden - _telling(lines, hidden=False)
 
     def copied_by(self, function: Definition) -> str:
-        """Return the answer that it repeats, or that it solves under a name such as `f_solved`."""
+        """Return the answer that it holds, or that it solves under a name such as `f_solved`."""
         if not isinstance(function.node, FUNCTIONS):
             return ""
         own = function.node.name
         alike = (a.name for a in self.answers if a.name.rpartition(".")[2] in own)
         named = next(alike, "") if SECRET.search(own) else ""
-        return self._shapes.get(_shape(function.node), named)
+        held = Expressions.within([function])
+        copied = (name for name, e in self.worked if e.is_all_of(function) or e.is_within(held))
+        return next(copied, named) if own != "__init__" else ""
 
-    def is_answer(self, function: Definition) -> bool:
+    def is_answer(self, function: Definition, *, is_needed: bool) -> bool:
         """Whether a function in a given file is one of the answers, or much like its namesake."""
         namesakes = [answer for answer in self.answers if answer.name == function.name]
         is_namesake = bool(namesakes)
@@ -53,7 +58,17 @@ class Secrets:
         marked = (_telling(answer.body, hidden=True) for answer in namesakes)
         if any(2 * len(own & lines) > len(lines) for lines in marked):
             return True
-        return bool((is_namesake or SECRET.search(function.name)) and self.copied_by(function))
+        is_suspect = is_namesake or not is_needed or SECRET.search(function.name)
+        return bool(is_suspect and self.copied_by(function))
+
+    def cut_from(self, text: str) -> str:
+        """Return a line of prose without the code that it quotes, or that code's formula."""
+        values = (re.sub(r"^(return|[\w.,]+(\[[^=]*\])?[-+*/]?=(?!=))", "", s) for s in self.lines)
+        quotable = self.lines | {value for value in values if len(value) >= TELLING * 3 // 2}
+        for code in sorted(quotable, key=lambda code: (-len(code), code)):
+            if code in "".join(text.split()):
+                text = re.sub(r"\s*".join(map(re.escape, code)), "...", text)
+        return text
 
     def quoted_in(self, text: str) -> bool:
         squeezed = "".join(text.split())
@@ -112,29 +127,57 @@ def name_hidden_variables(homework: Homework) -> None:
 
 
 def hide_copies(homework: Homework) -> None:
-    """Given code that needs a copy keeps it, and the teacher is told."""
+    _hide_code(homework, Secrets(homework))
     secrets, notes = Secrets(homework), homework.notes
-    for function in homework.definitions:
-        is_given = function.body and all(line.role == "given" for line in function.lines)
-        if is_given and not function.owner and (answer := secrets.copied_by(function)):
-            is_idle = not _is_used(homework, function, hidden_too=True)
-            if is_idle or SECRET.search(function.name):
-                function.conceal()
-                notes.append(f"Students do not get `{function.name}`, which solves `{answer}`.")
-    secrets = Secrets(homework)
     for sheet in homework.sheets:
-        if quoting := list(quotations(sheet, secrets)):
+        if hide_quotations(sheet, secrets):
             notes.append(f"Students do not get the part of {sheet.place} that quotes a solution.")
-        for line in quoting:
-            line.role = "solution"
-    for own in secrets.answers:
-        if secrets.quoted_in("\n".join(line.text for line in own.heading)):
-            notes.append(f"Students get the docstring of `{own.name}`, which quotes a solution.")
-    if alike := list(_alike(homework, secrets)):
+    if alike := dict.fromkeys(_alike(homework, secrets)):
         notes.append(
-            f"Code that students get has most of the lines of {', '.join(alike)}. "
+            f"Code that students get has many, but not all, of the lines of {', '.join(alike)}. "
             "To hide it, name it in --questions or mark it in the master."
         )
+
+
+def _hide_code(homework: Homework, secrets: Secrets) -> None:
+    """A copy that other code needs is left blank, for students to fill in from their answer."""
+    left = "is blank in the handout and ungraded, since it would give away"
+    for function in filter(_is_given, homework.definitions):
+        if answer := secrets.copied_by(function):
+            is_idle = not function.owner and not _is_used(homework, function, hidden_too=True)
+            if is_idle or SECRET.search(function.name):
+                function.conceal()
+                note = f"Students do not get `{function.name}`, which solves `{answer}`."
+            else:
+                blank(function)
+                homework.helpers.append(function.name)
+                note = f"`{function.name}` {left} `{answer}`."
+            homework.notes.append(note)
+    for sheet in homework.sheets:
+        loose = [s for s in sheet.statements if not s.heading and _is_given(s)]
+        held = Expressions.within(loose)
+        for answer, worked in (pair for pair in secrets.worked if pair[1].is_within(held)):
+            given = filter(_is_given, loose)
+            if telling := [s for s in given if worked.shares_a_formula(Expressions.within([s]))]:
+                for statement in telling:
+                    statement.conceal()
+                sheet.ask_for(telling[0].lines[0], telling[0].lines[0])
+                homework.notes.append(f"Some of {sheet.place} {left} `{answer}`.")
+
+
+def _is_given(code: Definition) -> bool:
+    return all(line.role == "given" for line in code.lines)
+
+
+def hide_quotations(sheet: Sheet, secrets: Secrets) -> bool:
+    """Return whether it had any."""
+    for line in (quoting := list(_quotations(sheet, secrets))):
+        line.role = "solution"
+    before, prose = sheet.code(solved=False), _docstrings(sheet)
+    for line in (line for line in sheet.lines if line.role == "given" and line.is_code):
+        code, mark, comment = ("", "", line.text) if line in prose else line.text.partition(" #")
+        line.text = code + mark + secrets.cut_from(comment)
+    return bool(quoting) or before != sheet.code(solved=False)
 
 
 def _alike(homework: Homework, secrets: Secrets) -> Iterator[str]:
@@ -165,7 +208,7 @@ def _is_part_of(helper: Definition, user: Definition) -> bool:
     return isinstance(helper.node, FUNCTIONS) and bool(is_beside or is_all)
 
 
-def quotations(sheet: Sheet, secrets: Secrets) -> Iterator[Line]:
+def _quotations(sheet: Sheet, secrets: Secrets) -> Iterator[Line]:
     """Yield text, comments and bare strings. Of a block, one telling line takes all."""
     names = "|".join(re.escape(answer.name.rpartition(".")[2]) for answer in secrets.answers)
     for block in _blocks(sheet):
@@ -196,6 +239,14 @@ def _strings(sheet: Sheet) -> list[list[Line]]:
     return [[line for line in statement.lines if line.role == "given"] for statement in bare]
 
 
+def _docstrings(sheet: Sheet) -> set[Line]:
+    found = set[Line]()
+    for definition in sheet.definitions:
+        if isinstance(node := definition.node, DEFINITIONS) and ast.get_docstring(node):
+            found.update(definition.between(node.body[0].lineno, node.body[0].end_lineno))
+    return found
+
+
 def _telling(lines: Iterable[Line], *, hidden: bool) -> set[str]:
     code = (line.text for line in lines if line.is_code and line.is_hidden == hidden)
     bare = ("".join(text.partition(" #")[0].split()) for text in code)
@@ -205,14 +256,3 @@ def _telling(lines: Iterable[Line], *, hidden: bool) -> set[str]:
 
 def _words(lines: Iterable[Line]) -> set[str]:
     return set(re.findall(r"\w+", "\n".join(line.text for line in lines)))
-
-
-def _shape(function: ast.stmt) -> str:
-    """Return its code, whatever its own names and its docstring."""
-    assert isinstance(function, FUNCTIONS)
-    own, numbers = locals_of(function).own, dict[str, str]()
-    body = deepcopy(function.body[ast.get_docstring(function) is not None :])
-    for node in (node for part in body for node in ast.walk(part)):
-        if isinstance(node, ast.Name) and node.id in own:
-            node.id = numbers.setdefault(node.id, str(len(numbers)))
-    return "".join(map(ast.dump, body))
