@@ -1,6 +1,6 @@
 """Exact answers about a known MDP. A policy is a (states, actions) array of probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,19 @@ def action_values(mdp: MDP, V: ArrayLike, gamma: float) -> Floats:
     """Return Q(s, a) = r(s, a) + gamma E[V(s')]: one Bellman backup of every pair."""
     future: Floats = mdp.transitions @ np.asarray(V, dtype=float)
     return mdp.rewards + gamma * future
+
+
+def lookahead(
+    outcomes: Iterable[tuple[float, int, float, bool]], V: Floats, gamma: float, *, masked: bool
+) -> float:
+    """Return one pair's backup from its `(probability, s_next, reward, terminated)` outcomes.
+
+    Unless `masked`, an ending counts the value of the state that it leads to, as if that were 0.
+    """
+    return sum(
+        probability * (reward + (0.0 if masked and terminated else gamma * V[s_next]))
+        for probability, s_next, reward, terminated in outcomes
+    )
 
 
 def value_iteration(mdp: MDP, gamma: float, tol: float = 1e-12) -> Floats:

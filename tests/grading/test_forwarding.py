@@ -15,6 +15,7 @@ from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.grader import Grader
 from rlgrade.grading.job import Job
 from rlgrade.runtime.inside.forwarding.crossing import Guarded
+from rlgrade.runtime.kernel.session import Session
 from rlgrade.runtime.recipes.model import Made
 from rlgrade.submission import Cell, Submission, code_of
 
@@ -253,6 +254,23 @@ def test_a_busy_caller_is_judged_on_the_cases_that_time_allows(
     lab = lab_of(tmp_path, SWEEPS, SWEEP_CHECKS, ["ahead", "sweep"])
     code = answer(lab, ("+ model.rate", "- model.rate"), ("range(10)", f"range({sweeps})"))
     assert verdicts(grade(lab, [code])) == {"ahead": "wrong-value", "sweep": verdict}
+
+
+def test_a_caller_that_a_wrong_helper_makes_endless_is_not_waited_for(tmp_path, monkeypatch):
+    master = SWEEPS.replace("for _ in range(10):", "while abs(value - 2) > 1e-6:")
+    checks = SWEEP_CHECKS[: SWEEP_CHECKS.index("    cases =")] + (
+        '    assert round(student.sweep(Code("nb.Model()"), 0), 3) == 2'
+    )
+    settings = 'stand_ins = "remote"\n[limits]\ncall_seconds = 2'
+    lab, spent, close = (
+        lab_of(tmp_path, master, checks, ["ahead", "sweep"], settings),
+        [],
+        Session.close,
+    )
+    monkeypatch.setattr(Session, "close", lambda it: spent.append(it.seconds_used) or close(it))
+    result = grade(lab, [answer(lab, ("+ model.rate", "- model.rate"))])
+    assert verdicts(result) == {"ahead": "wrong-value", "sweep": "passed"}
+    assert max(spent) < 2
 
 
 @pytest.mark.parametrize(("setting", "found"), [('"remote"', False), ("true", True)])

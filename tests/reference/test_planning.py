@@ -11,6 +11,7 @@ from rlreference.planning import (
     evaluate_policy,
     evaluate_within,
     improve_policy,
+    lookahead,
     occupancy,
     policy_iteration,
     sweeps,
@@ -54,6 +55,12 @@ def test_outcomes_are_sampled_at_their_chances():
     draws = [sample_outcome(rng, TABLE[0][1]) for _ in range(4000)]
     for chance, *outcome in TABLE[0][1]:
         assert draws.count(tuple(outcome)) / 4000 == pytest.approx(chance, abs=0.03)
+
+
+@pytest.mark.parametrize(("masked", "value"), [(True, 2.25), (False, 3.25)])
+def test_lookahead(masked, value):
+    outcomes = [(0.75, 0, 1.0, False), (0.25, 1, 0.0, True)]
+    assert lookahead(outcomes, np.array([4.0, 8.0]), 0.5, masked=masked) == value
 
 
 def test_value_iteration():

@@ -5,6 +5,7 @@ with stand-ins. Each change of stand-ins takes a new kernel, so questions go in 
 """
 
 import re
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
 
@@ -69,20 +70,30 @@ class Marking:
         return {id: self._verdict(id) for id in ids}
 
     def _as_written(self, ids: list[str], *, run_all: bool = False) -> None:
-        """Put off what would wait for a helper that hangs, or train with one that is wrong."""
+        """Put off what would hang or train for the sake of a helper that has failed."""
         variables = [id for id in ids if self.passes.is_variable(id)]
-        hanging: set[str] = set()
+        hanging, failed = set[str](), set[str]()
         done: dict[str, Pass] = {}
         for id in ids:
-            if id not in variables and hanging.isdisjoint(self._uses(id)):
-                done |= self.passes.lean([id], [])
-                if done[id].codes & STOPPED:
-                    hanging.update(self.assignment.names(id))
+            used = self._uses(id) if failed else set()
+            if id in variables or used & hanging:
+                continue
+            is_hurried = bool(used & failed) and self._can_hurry
+            with self.passes.session.hurried() if is_hurried else nullcontext():
+                tried = self.passes.lean([id], [])[id]
+            if not (is_hurried and (tried.attempt.timeouts or tried.codes & STOPPED)):
+                done[id] = tried
+                failed.update(() if tried.clean else self.assignment.names(id))
+                hanging.update(self.assignment.names(id) if tried.codes & STOPPED else ())
         self.own |= done
         ready = [id for id in variables if not self._broken(id)]
         if run_all:
             self.passes.run_everything(ready)
         self.own |= self.passes.confirmed(done | self.passes.lean(ready, []), [])
+
+    @property
+    def _can_hurry(self) -> bool:
+        return self.stand_ins.are_remote and not self.stand_ins.withheld
 
     def _with_stand_ins(self, ids: list[str]) -> None:
         broken = {id: names for id in ids if not self._is_right(id) and (names := self._broken(id))}

@@ -9,7 +9,7 @@ from math import inf
 from time import monotonic
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from rlgrade.errors import GraderError
 from rlgrade.notebook.notebook import Notebook
@@ -31,6 +31,7 @@ from rlgrade.runtime.kernel.scopes import Scope, to_take
 
 MAX_LEFT_OUT = 20  # statements that may hang or end the kernel, before a scope is given up
 RERUN_DISCOUNT = 5  # reruns with edits are the grader's choice, so they are charged a fifth
+HURRIED = 0.1
 ROOM_FOR_TORCH_MB = 1024
 OUT_OF_TIME = Fault("timeout", "", "the notebook as a whole had used up its time")
 
@@ -338,6 +339,16 @@ class Session:
         except Lost as loss:
             self.close()
             return [], loss.fault
+
+    @contextmanager
+    def hurried(self) -> Iterator[None]:
+        """Give calls a small share of their time. One that runs out of it shows nothing."""
+        usual = self.budget
+        self.budget = structs.replace(usual, call_seconds=usual.call_seconds * HURRIED)
+        try:
+            yield
+        finally:
+            self.budget = usual
 
     def lose_patience(self) -> None:
         self._deadline = min(self._deadline, monotonic() + self.budget.patience)

@@ -69,6 +69,8 @@ def _body(fit: Fit) -> list[str]:
         rates = roles["alpha"], roles.get("gamma", "1")
         value = f"updated_value({', '.join([entry, roles['reward'], ahead, ended, *rates])})"
         return [f"return {value}" if is_returned else f"{entry} = {value}"]
+    if rule == "ActionValues":
+        return [f"return {_lookahead(fit, roles)}"]
     row = _row(roles, "q", "s") if "s" in roles else roles["q"]
     if rule == "EpsilonGreedyChances":
         return [f"return greedy_policy({row}, {roles.get('epsilon', 0)})"]
@@ -76,6 +78,13 @@ def _body(fit: Fit) -> list[str]:
     if "legal" in roles:
         choice = f"list({roles['legal']}({roles['s']}))[{choice}]"
     return [f"return {choice}"]
+
+
+def _lookahead(fit: Fit, roles: dict[str, str]) -> str:
+    actions, masked = "{P}[{s}]".format_map(roles), fit.settings.get("terminal") != "'zero'"
+    call = f"lookahead({actions}[{roles.get('a', 'each')}], {roles['V']}, {roles['gamma']}"
+    call += f", masked={masked})"
+    return call if "a" in roles else f"np.array([{call} for each in {actions}])"
 
 
 def _row(roles: dict[str, str], table: str, state: str) -> str:

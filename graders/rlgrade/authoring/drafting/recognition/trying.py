@@ -27,7 +27,7 @@ FOREIGN |= {"Random": "random", "defaultdict": "collections"}
 FOREIGN |= dict.fromkeys(
     ["argmax_random", "epsilon_greedy", "greedy_policy"], "rlreference.policies"
 )
-FOREIGN |= {"updated_value": "rlreference.td"}
+FOREIGN |= {"updated_value": "rlreference.td", "lookahead": "rlreference.planning"}
 GLANCE_SECONDS, TRIAL_SECONDS = 0.7, 4.0  # a miscast solution may never stop
 
 _numbers = count()
