@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
 from itertools import takewhile
+from operator import itemgetter
 
 from rlgrade.notebook.selection.calls import Arguments
 from rlgrade.notebook.selection.flow import TOP, Flow
@@ -61,6 +62,7 @@ class Graph:
         self.flow = Flow(self.heap, replaced, stateful)
         self.effects: list[Effects] = []
         self.experiments: set[int] = set()  # they act in a loop, or need the result of one
+        self.slow: set[int] = set()  # they are busy, or need the result of one that is
         self._unread = 0  # the last statement that could not be followed
         self._uses: dict[str, tuple[Effects, Effects]] = {}
         for index, node in enumerate(nodes):
@@ -70,6 +72,8 @@ class Graph:
             sources = {edge.statement for edge in effects.edges if edge.link is Link.SETS}
             if (effects.acts and effects.loops) or sources & self.experiments:
                 self.experiments.add(index)
+            if effects.busy or sources & self.slow:
+                self.slow.add(index)
 
     def _read(self, index: int, read: Task) -> Effects:
         try:
@@ -170,15 +174,19 @@ class Selection:
                 todo += self._edges(self.graph.effects[index])
 
     def _edges(self, effects: Effects) -> list[Edge]:
-        edges = list(effects.edges)
+        edges = [edge for edge in effects.edges if edge.statement not in self.needs.statements]
         if ANY in effects.names:  # it may read any name
             earlier = enumerate(takewhile(lambda other: other is not effects, self.graph.effects))
             edges += [Edge(i, Link.MAY_CHANGE, "") for i, e in earlier if e.bound or e.changed]
-        return sorted(edges, key=_named_last)
+        # They are taken from the end, so a statement's reason is a name where it has one.
+        named = sorted(edge for edge in edges if type(edge.subject) is str)
+        return sorted((e for e in edges if type(e.subject) is not str), key=itemgetter(0)) + named
 
     def _is_needed(self, edge: Edge, is_data: bool) -> bool:
         (index, link, subject), (depth, edited) = edge, (self.request.depth, self.request.edited)
         effects = self.graph.effects[index]
+        if link is Link.MAY_CHANGE and not (depth or is_data) and index in self.graph.slow:
+            return False
         if not effects.busy and index not in self.graph.experiments:
             return True  # it is quick
         if isinstance(subject, str) and subject:
@@ -193,13 +201,8 @@ class Selection:
             return depth > 0 or link is not Link.MAY_CHANGE or index not in self.demonstrations
         tries_the_code = not self.code.isdisjoint(effects.names)
         if index not in self.graph.experiments and not tries_the_code:
-            return depth > 0 or link is not Link.MAY_CHANGE
+            return True
         # After an edit, an experiment is not repeated just for its changes to what it ran on.
         was_there = isinstance(subject, Thing) or len(self.graph.heap.setters(subject)) > 1
         is_trace = subject in self.edited or (tries_the_code and was_there)
         return depth > 0 and not (edited and is_trace)
-
-
-def _named_last(edge: Edge) -> tuple[int, str]:
-    """Edges are taken from the end, so a statement's reason is a name where it has one."""
-    return edge.statement, edge.subject if isinstance(edge.subject, str) else ""
