@@ -79,9 +79,22 @@ class Causes:
         cause = next((slip for find in ordered for slip in find()), fault)
         if not cause or cause.code == "wrong-value":
             cause = Slip(self._topic(), cause.message if cause else "")
-        if cause.code == "wrong-value" and not self.departed and not self.record.lens.steps_worlds:
-            cause = Slip("biased-sample", cause.message)
+        if cause.code == "wrong-value" and not self.departed:
+            cause = self._law() or cause
         return cause, self.departed or self.wrong
+
+    def _law(self) -> Slip | None:
+        """Each run could be right, but they do not come as often as they should."""
+        if not self.record.lens.steps_worlds:
+            return Slip("biased-sample", "")
+        columns = ((v.sides, v.evidence.column) for v in self.wrong if v.evidence)
+        paths = [
+            sides.paths[c]
+            for sides, c in columns
+            if sides and c is not None and c < len(sides.paths)
+        ]
+        is_acting = all(path[1] == ACTS and len(path) > 2 for path in paths)
+        return choices.WRONG_RATE if is_acting and self.record.topics.get("") else None
 
     def _paths(self, verdict: Verdict) -> list[Path]:
         assert verdict.sides
@@ -150,7 +163,7 @@ class Causes:
             for slip in first + choices.PRIORITY:
                 if shown := [verdict for name, verdict in names if name is slip]:
                     yield slip, shown
-            if chose and not self._planted and not any(self._dials()):
+            if chose and self.departed and not self._planted and not any(self._dials()):
                 yield choices.NOT_GREEDY, [verdict for verdict, _ in chose]
         elif topic == "wrong-posterior" and chose and all(s.theirs.max() == 1 for _, s in chose):
             yield Slip("posterior-not-sampled", "Its choice is not drawn at random."), self.wrong
@@ -188,7 +201,8 @@ class Causes:
             if moved and not theirs[moved].any():
                 is_copy = "wrong-sync" in (self._topic_of(paths[c]) for c in moved)
                 is_copy = is_copy and self._topic() == "wrong-sync"
-                if not is_copy and any(theirs[c] for c, p in enumerate(paths) if WEIGHTS in p):
+                weights = (c for c, p in enumerate(paths) if WEIGHTS in p and p[1] == CHANGED)
+                if not is_copy and any(theirs[c] for c in weights):
                     yield Slip("wrong-network", "Some weights move, but not all that should.")
                 code = "wrong-sync" if is_copy else "no-gradient"
                 yield Slip(code, "Weights that should learn or move are left as they were.")

@@ -40,8 +40,9 @@ def planted(record: Record, departed: list[Verdict], right: list[Verdict]) -> Sl
     means = {n: m for n, m in means.items() if all(each.get(n, 1) for each in spared)}
     is_vague = [slip.code in ("wrong-value", "wrong-sign") for slip in record.slips]
     best = max(means, key=lambda n: (round(means[n], 1), not is_vague[n], -n), default=None)
-    is_close = best is not None and means[best] >= (0.4 if is_random else 0.85)
-    return record.slips[best] if best is not None and is_close else None
+    # A fault's few runs hold only some of its views, and amounts are never equal by chance.
+    least = 0.85 if not is_random else 0.15 if has_amounts else 0.4
+    return record.slips[best] if best is not None and means[best] >= least else None
 
 
 def _likeness(verdict: Verdict, rows: list[int]) -> dict[int, float]:

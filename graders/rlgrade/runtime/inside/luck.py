@@ -11,6 +11,8 @@ from gymnasium.utils import seeding
 
 from rlgrade.runtime.inside.experience import subclass
 
+BIT_GENERATORS = ("PCG64", "PCG64DXSM", "Philox", "SFC64", "MT19937")
+
 
 @contextmanager
 def other_luck(shift: int) -> Iterator[Callable[[int], None]]:
@@ -30,6 +32,7 @@ def other_luck(shift: int) -> Iterator[Callable[[int], None]]:
         (owner, "seed") for owner in (np.random, random, random.Random)
     ]
     places += [(np.random, "default_rng"), (legacy, "__init__"), (seeding, "np_random")]
+    places += [(np.random, name) for name in BIT_GENERATORS]
     if torch := sys.modules.get("torch"):
         for source in [torch.default_generator, *vars(notebook).values()]:
             if isinstance(source, torch.Generator):
@@ -57,4 +60,6 @@ def _moving(seeder: Callable[..., Any], shifts: list[int]) -> Callable[..., Any]
 def _moved(seed: Any, shift: int) -> Any:
     if isinstance(seed, list | tuple):
         return [_moved(part, shift) for part in seed]
+    if isinstance(seed, np.random.SeedSequence):
+        return np.random.SeedSequence(_moved(seed.entropy, shift), spawn_key=seed.spawn_key)
     return (int(seed) + shift) % 2**32 if isinstance(seed, int | np.integer) else seed

@@ -148,17 +148,17 @@ class Trial:
             {k: fingerprint(v) for k, v in group.items()} for group in (watched, watched_globals)
         ]
         stale, luck = observing.stored_gradients(leaves), observing.luck(self.builder.rngs)
-        observer, started = Observer(case, drains=True), time.process_time()
+        observer, started = Observer(case, drains=True), time.thread_time()
         with (
             observing.counting_steps(self.builder.worlds, outcome),
             observing.noting_updates(leaves, outcome),
         ):
             result = invoke(function, arguments, call.positional)
-            outcome.seconds = time.process_time() - started
+            outcome.seconds = time.thread_time() - started
             self._keep_result(result)
             outcome.result = observer(result)
         if getattr(outcome.result, "kind", "") == "generator":
-            outcome.seconds = time.process_time() - started
+            outcome.seconds = time.thread_time() - started
         outcome.drew = observing.luck(self.builder.rngs) != luck
         left = Observer(case)
         outcome.changed = {k: left(v) for k, v in watched.items() if fingerprint(v) != before[0][k]}

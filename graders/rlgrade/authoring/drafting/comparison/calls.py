@@ -46,6 +46,7 @@ def pasteable(trial: Trial, found: list[Place], read: set[str]) -> str:
     lines += [f"{'nb.' * (name in own)}{name} = {text}" for name, text in whole.items()]
     for place in found:
         top, *keys = place.path[1 if place.path[0] == "globals" else 2 :]
+        keys = [key for key in keys if key not in ("call", "arguments")]  # of a closure
         is_hidden = arguments.get(top, top) == names.get(top, top) and top not in whole
         if place.path[0] != "then" and is_hidden and (place.name in read or place.role == "values"):
             way = (f".{k}" if place.is_held and type(k) is str else f"[{k!r}]" for k in keys)

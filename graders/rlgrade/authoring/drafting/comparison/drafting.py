@@ -26,6 +26,7 @@ MOST_RANDOM = 24
 FEWEST = 4
 BATCH = 8
 WILD = 12
+LISTENING = 8  # runs, in which a world shows several of its states
 SCREENING_SECONDS = 1.0
 SAMPLING_SECONDS = 0.7
 GRADING_SECONDS = 0.15  # that the trials may take the solution, beyond the fewest
@@ -120,7 +121,8 @@ class Comparison:
             return None
         trials = [Trial(Plan(case)) for case in self.seen.cases[:6]]
         tapes: dict[object, list[tuple[str, object]]] = {}
-        for reply in self.screen.run(trials, lambda _: 1, taping=True):
+        runs = LISTENING if self.screen.seconds < 0.3 else 1
+        for reply in self.screen.run(trials, lambda _: runs, taping=True):
             for where, answers in (reply.tape or {}).items():
                 tapes.setdefault(where, []).extend(answers)
         tapes.pop(("call", "arguments", "self"), None)

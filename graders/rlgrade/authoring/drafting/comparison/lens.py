@@ -25,7 +25,6 @@ from rlgrade.runtime.recipes.packing import pack
 
 TARGETS = r"\b(targets?|advantages?|returns?|gae|bootstrap)\b"
 QUANTITIES = r"\b(entropy|kl|probs?|values?|likelihood|log|forward|act|action|mean|norm)\b"
-UPDATES = r"(?i)in.?place|updat|modif|mutat"
 UNORDERED = r"\b(neighbou?rs|successors|moves|(legal|valid|available|possible|best) actions)\b"
 
 
@@ -45,8 +44,15 @@ def lens_for(study: Study, seen: Witnessed) -> Lens:
         unordered=bool(re.search(UNORDERED, name)),
         loss=has_scalar and is_loss and any(outcome.gradients for outcome in outcomes),
         steps_worlds=any(outcome.env_steps for outcome in outcomes),
-        reseeds=study.says("seed|default_rng|RandomState|^Random$"),
+        reseeds=study.says("seed") or study.makes_generator or not _is_one_draw(seen),
     )
+
+
+def _is_one_draw(seen: Witnessed) -> bool:
+    """Code that fixes a seed may start an experiment so, but would always make the same choice."""
+    has_object = any(case.then or case.public for case in seen.cases)
+    is_single = all(numbers_in(o.result).size == 1 and not o.env_steps for o in seen.outcomes)
+    return not any(o.drew for o in all_outcomes(seen)) or (is_single and not has_object)
 
 
 def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
@@ -61,7 +67,8 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     is_single = not any(case.then for case in seen.cases) and seen.kind != "class"
     if is_single and (is_silent or only_reports or (has_effects and is_unread)):
         found.append(RESULT)
-    elif uses == {True}:  # the caller takes the new table, so the old one may be left as it was
+    elif False not in uses and not study.tells("in.?place"):
+        # The caller takes the new table, so the old one may be left as it was.
         found += [name for name in lens.echoes.values() if name != "self"] or _scratch(
             study, seen, lens
         )
@@ -75,9 +82,8 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
 
 def _scratch(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     """Return the arguments that it only writes over on its way to a result, as `x -= x.mean()`."""
-    said = [seen.name, *(code.source for code in study.own.values())]
     has_table = any(numbers_in(outcome.result).size > 1 for outcome in seen.outcomes)
-    if re.search(UPDATES, " ".join(said)) or not (has_table or lens.loss):
+    if study.tells("updat|modif|mutat") or not (has_table or lens.loss):
         return []
     found = set()
     for case, outcome in zip(seen.cases, seen.outcomes, strict=True):

@@ -27,6 +27,7 @@ from rlgrade.runtime.recipes.model import Recipe
 WEAK = {
     "planning": ("size", "counts", "steps"),
     "capacity": ("size", "counts"),
+    "batch size": ("size", "counts"),
     "horizon": ("counts",),
     "size": ("counts",),
     "clip": ("bonus",),
@@ -39,7 +40,8 @@ def find_meanings(study: Study, seen: Witnessed) -> None:
     values: dict[str, list[Recipe]] = defaultdict(list)
     attributes = set()
     for case in seen.cases:
-        explicit = Case(case.name, with_defaults(case.call, seen.parameters), case.globals)
+        call = with_defaults(case.call, seen.parameters)
+        explicit = Case(case.name, call, case.globals, [*{c.method: c for c in case.then}.values()])
         for place in places(explicit, study.columns):
             values[place.name].append(place.value)
             attributes |= {place.name} if place.is_held else set()
@@ -62,7 +64,7 @@ def _fits(role: str, value: Recipe) -> bool:
     numbers = numbers_in(value)
     if role in ("terminal", "truncated"):
         return bool(numbers.size and np.isin(numbers, (0, 1)).all())
-    if role in ("size", "planning", "capacity", "horizon"):
+    if role in ("size", "planning", "capacity", "batch size", "horizon"):
         return bool(
             numbers.size and (numbers >= (role != "planning")).all() and not (numbers % 1).any()
         )

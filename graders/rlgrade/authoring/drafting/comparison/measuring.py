@@ -21,6 +21,8 @@ FIRST_RUNS = 8  # of an answer
 DEEP_TRIALS = 4  # on which chances are told apart more finely
 DEEP_RUNS = 4000
 DEEP_SECONDS = 0.8
+SCRIPTS, SCRIPT_RUNS = 6, 320
+MAX_NUMBERS = 20_000  # on record for one trial
 TELLING_STEPS = 4  # enough for one update to read another, and few enough for runs to recur
 GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
 SECONDS = 1.5  # for all the faults on those, and again on the others
@@ -38,17 +40,27 @@ def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -
     _draw(screen, [c.trial for c in random if c.seconds < SLOW], RUNS, FIRST_RUNS)
     _draw(screen, [c.trial for c in random if c.seconds >= SLOW], RUNS // 2, FIRST_RUNS // 2)
     varying = [c.trial for c in random if c.trial.rights and len(c.trial.rights[0].rows) > 1]
-    deepest = _deepest(varying) if deep else []
-    for trial in deepest:
-        budget = DEEP_SECONDS * (2 if trial.plan.script else 1)
-        seconds = trial.rights[0].seconds * len(trial.rights) * len(deepest)
-        runs = min(int(budget / max(seconds, 1e-6)), DEEP_RUNS)
-        is_broad = (
-            len(trial.rights[0].paths) * runs > 40_000 and len(trial.rights[0].rows) > RUNS / 2
-        )
-        if runs > 1.5 * RUNS and not is_broad:
-            _draw(screen, [trial], runs, runs // 5)
+    if deep:
+        scripted = [trial for trial in varying if trial.plan.script]
+        deepest = _deepest(varying)
+        _deepen(screen, deepest, DEEP_RUNS, 5, DEEP_SECONDS * (2 if scripted else 1))
+        # Once most of a script's outcomes are known, a wrong update shows as a new number.
+        others = [
+            trial for trial in scripted if trial not in deepest and len(trial.rights[0].rows) < RUNS
+        ]
+        _deepen(screen, others[:SCRIPTS], SCRIPT_RUNS, 20, DEEP_SECONDS)
     return [candidate for candidate in candidates if candidate.trial.rights]
+
+
+def _deepen(screen: Screen, trials: list[Trial], most: int, share: int, seconds: float) -> None:
+    """An answer begins with one run to each `share` of the solution's."""
+    for trial in trials:
+        own = trial.rights[0]
+        runs = min(int(seconds / max(own.seconds * len(trial.rights) * len(trials), 1e-6)), most)
+        if len(own.rows) > RUNS / 2:
+            runs = min(runs, MAX_NUMBERS // len(own.paths))
+        if runs > 1.5 * RUNS:
+            _draw(screen, [trial], runs, max(runs // share, FIRST_RUNS))
 
 
 def _deepest(trials: list[Trial]) -> list[Trial]:
@@ -58,7 +70,7 @@ def _deepest(trials: list[Trial]) -> list[Trial]:
         assert trial.plan.script
         steps = sum(map(len, trial.plan.script.steps))
         rates = [dial.value for dial in trial.dials.values() if dial.role == "exploration"]
-        return rates == [0], not trial.is_short, abs(steps - TELLING_STEPS)
+        return rates == [0], len(trial.rights[0].rows) == RUNS, abs(steps - TELLING_STEPS)
 
     if trials and all(trial.plan.script for trial in trials):
         return sorted(trials, key=vagueness)[:2]

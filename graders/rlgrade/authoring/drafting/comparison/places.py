@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.checks.numbers import Floats
 from rlgrade.runtime.recipes.cases import Case
-from rlgrade.runtime.recipes.model import Made, Path, Recipe, children, replaced
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, at, children, replaced, walk
 
 NUMBER = int | float | np.integer | np.floating | np.bool_
 WRAPPERS = {"tensor": "data", "defaultdict": "items", "deque": "items"}
@@ -126,6 +126,7 @@ def places(
         is_apart = has_names or has_records or (has_fields and role_of(name) != "values")
         if not below or is_closed or is_whole or (is_table(node) and not is_apart):
             found.append(Place(path, name, node, is_held, role(name)))
+            found.extend(_discounts(node, path) if kind == "world" else ())
             return
         for key, child in below.items():
             is_name = type(key) is str and kind not in WRAPPERS and key != "arguments"
@@ -141,8 +142,19 @@ def places(
     return found
 
 
+def _discounts(world: Recipe, path: Path) -> Iterator[Place]:
+    """Nothing else in a world follows from its discount, so that alone may be varied."""
+    for way, value in walk(world, lambda node: kind_of(node) in ("world", "object")):
+        if way and role_of(str(way[-1])) == "discount" and isinstance(value, NUMBER):
+            yield Place((*path, *way), way[-1].lstrip("_"), value, True, "discount")
+
+
 def changed(case: Case, found: list[Place], changes: Mapping[Path, Recipe]) -> Case:
     """Return a copy that shares with the case each table and world that stays as it is."""
+    inner = {p: v for p, v in changes.items() if any(p[:end] in changes for end in range(len(p)))}
+    if inner:
+        case = changed(case, found, {p: v for p, v in changes.items() if p not in inner})
+        found, changes = [place._replace(value=at(case, place.path)) for place in found], inner
     touched = {path[:end] for path in changes for end in range(len(path) + 1)}
     kept = {
         place.path: place.value

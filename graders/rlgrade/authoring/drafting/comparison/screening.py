@@ -130,12 +130,17 @@ class Screen:
     def _made(self, candidates: list[Candidate]) -> list[Candidate]:
         trials = [candidate.trial for candidate in candidates]
         is_slow = self.seconds > 0.33
+        # Draws from a generator that the code has made for itself leave no trace.
+        has_own_chance = self.study.makes_generator
         for candidate, reply in zip(
             candidates, self.run(trials, lambda _: 1 if is_slow else 2), strict=True
         ):
             if not reply.failure:
                 trial, candidate.seconds = candidate.trial, reply.seconds
-                trial.rights, trial.runs = [reply], int(reply.drew or len(reply.rows) > 1)
+                trial.rights, trial.runs = (
+                    [reply],
+                    int(has_own_chance or reply.drew or len(reply.rows) > 1),
+                )
                 trial.accuracy = LEARNING * bool(reply.stepped)
         made = [candidate for candidate in candidates if candidate.trial.rights]
         random = [candidate for candidate in made if candidate.trial.runs]

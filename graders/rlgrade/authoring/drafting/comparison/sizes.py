@@ -1,5 +1,7 @@
 """Make a case smaller, or give it another number of actions."""
 
+import re
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from rlgrade.runtime.recipes.plan import Parameter
 
 LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
 LIVES = (14, 5, 9)  # calls of an object
+RUNS = r"(episode|traj|trajector(y|ie)|rollout|transition|session)s?|batch"
 STEPWISE = ("reward", "terminal", "state", "next state", "action", "log chances", "time")
 
 
@@ -40,6 +43,15 @@ def with_defaults(call: Call, parameters: list[Parameter]) -> Call:
     named = {parameter.name for parameter in parameters if parameter.keyword_only}
     gaps = (i for i, name in enumerate(order) if name not in arguments or name in named)
     return replace(call, arguments=arguments, positional=next(gaps, len(order)))
+
+
+def unaliased(case: Case) -> Case:
+    """One object in two roles would hide which is which."""
+    arguments: dict[str, Recipe] = {}
+    for name, value in case.call.arguments.items():
+        is_again = any(value is other for other in arguments.values())
+        arguments[name] = deepcopy(value) if is_again else value
+    return replace(case, call=replace(case.call, arguments=arguments))
 
 
 def short_life(case: Case, turn: int) -> Case:
@@ -85,7 +97,7 @@ def shorter(case: Case, columns: dict[str, list[str]], turn: int) -> dict[Path, 
 
 def _is_stepwise(name: str, value: Recipe) -> bool:
     is_several = words(name).endswith(("s", "batch", "list")) or kind_of(value) == "tensor"
-    is_run = words(name) in ("episode", "trajectory", "rollout", "transitions", "batch")
+    is_run = re.fullmatch(RUNS, words(name)) is not None
     return is_run or (role_of(name) in STEPWISE and is_several)
 
 
@@ -127,6 +139,8 @@ def one_more_action(found: list[Place]) -> dict[Path, Recipe]:
     if is_fixed or len({p.value for p in counts}) != 1 or any(p.is_global for p in counts):
         return {}
     old = int(counts[0].value)
+    if sum(p.role == "size" and p.is_number and p.value == old for p in found) > len(counts):
+        return {}
     changes: dict[Path, Recipe] = {place.path: old + 1 for place in counts}
     for place in found:
         if type(place.value) is list and is_table(place.value) and place.value == [*range(old)]:

@@ -91,6 +91,8 @@ def _mistaken(function: ast.stmt, nodes: list[ast.AST], study: Study) -> Iterato
     for node in nodes:
         is_read = is_named(node) and isinstance(getattr(node, "ctx", None), ast.Load)
         role, form, code = KIN.get(study.role(last_name(node)) * is_read, ("", "", ""))
+        is_copying = study.says("^(parameters|state_dict)$") and not study.bootstraps
+        code = "wrong-sync" if role == "network" and is_copying else code
         for text, other in known.items() if role else ():
             if study.role(last_name(other)) == role and text != ast.unparse(node):
                 yield node, expression(form, x=node, other=other), slip_of(code)

@@ -58,6 +58,10 @@ class Study:
         return self.says("^(randint|randrange|integers|choices?|sample)$")
 
     @property
+    def makes_generator(self) -> bool:
+        return bool(self.words & {"default_rng", "RandomState", "Generator", "Random"})
+
+    @property
     def replays(self) -> bool:
         """Whether it draws from a model or a memory."""
         return self.draws and "memory" in map(self.role, self.own_words)
@@ -126,6 +130,12 @@ class Study:
     def says(self, pattern: str) -> bool:
         return any(re.search(pattern, word, re.IGNORECASE) for word in self.words)
 
+    def tells(self, pattern: str) -> bool:
+        """Whether its name or a docstring says so."""
+        functions = (code.node for code in self.own.values())
+        texts = (ast.get_docstring(node) for node in functions if isinstance(node, FUNCTIONS))
+        return any(re.search(pattern, text or "", re.IGNORECASE) for text in (self.name, *texts))
+
     def solution_lines(self, code: Statement) -> set[int]:
         cell = self.notebook.cell_of(code)
         return self.lines[cell - 1] if cell else set()
@@ -163,14 +173,22 @@ class Study:
 
     @cached_property
     def changes_arguments(self) -> bool:
-        """Whether a function calls it once, before a loop that writes to what it was given."""
-        for function in (node for node in self.nodes if isinstance(node, ast.FunctionDef)):
-            calls = (getattr(statement, "value", None) for statement in function.body)
-            own = [c for c in calls if isinstance(c, ast.Call) and last_name(c.func) == self.name]
-            parts = (node for node in ast.walk(function) if isinstance(node, ast.Subscript))
-            written = {last_name(part) for part in parts if isinstance(part.ctx, ast.Store)}
-            if any(last_name(arg) in written for call in own for arg in call.args):
-                return True
+        """Whether it is called once, before a loop that goes on with its result and its table."""
+        bodies = [node.body for node in self.nodes if isinstance(node, ast.FunctionDef)]
+        for body in [self.trees, *bodies]:
+            for index, statement in enumerate(body):
+                match statement:
+                    case ast.Assign([made], ast.Call(args=args) as call) if (
+                        last_name(call) == self.name
+                    ):
+                        loops = (s for s in body[index:] if isinstance(s, ast.For | ast.While))
+                        for names in map(mentioned, loops):
+                            if (
+                                last_name(made) in names
+                                and self.name not in names
+                                and names & {*map(last_name, args)}
+                            ):
+                                return True
         return False
 
     def only_reads(self, method: str) -> bool:
@@ -180,6 +198,12 @@ class Study:
         held = (part for part in parts if isinstance(part, ast.Attribute | ast.Subscript))
         is_written = any(not isinstance(part.ctx, ast.Load) for part in held)
         return bool(code) and not is_written and not set(map(last_name, parts)) & CHANGING
+
+    def returns(self, method: str) -> bool:
+        """Whether a method of its class gives something back, and does not merely show it."""
+        parts = ast.walk(self.functions[f"{self.name}.{method}"].node)
+        values = [part.value for part in parts if isinstance(part, ast.Return) and part.value]
+        return bool(values) and not any(isinstance(value, ast.JoinedStr) for value in values)
 
     @property
     def is_shown(self) -> bool:
@@ -212,6 +236,13 @@ class Study:
         """The smallest typed number against which a loop tests a change, or 0."""
         numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
         return min((n for n in numbers if isinstance(n, float)), default=0.0)
+
+    @cached_property
+    def iterates(self) -> bool:
+        """Whether it sweeps until a change is small."""
+        nodes = (node for code in self.own.values() for node in ast.walk(code.node))
+        tests = (mentioned(node) for node in nodes if isinstance(node, ast.Compare))
+        return bool(self.tolerance) or any("tolerance" in map(self.role, names) for names in tests)
 
     @cached_property
     def thresholds(self) -> list[tuple[ast.expr, int]]:

@@ -131,6 +131,9 @@ def _in_call(call: ast.AST, _: Study) -> Uses:
         return
     if (name := last_name(call.func)) in SHAPED:
         yield from _named(call.args[-1:] if name.endswith("index") else call.args[:1], "size")
+    if name in ("sample", "choice", "choices") and "self" in mentioned(call):
+        sizes = (passed.value for passed in call.keywords if passed.arg in ("k", "size"))
+        yield from _named([*call.args[1:2], *sizes], "batch size")
     if name == "linspace":
         yield from ((word, "size") for count in call.args[2:3] for word in mentioned(count))
     match call.args[-2:] if name in ("clip", "clamp") else None:

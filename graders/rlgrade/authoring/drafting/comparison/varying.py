@@ -28,7 +28,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 from rlgrade.authoring.drafting.comparison.roles import words
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
-from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.model import Path, Recipe, walk
 
 LARGE = 1500  # numbers, of which the cases share a few versions
@@ -95,16 +95,30 @@ class Varier:
         return Turn(number, rng, Dials(rng, number, has_edges=not self.learns), is_wild)
 
     def smaller(self, case: Case, turn: Turn) -> Case:
-        case = self.explicit(sizes.short_life(case, turn.number))
+        case = sizes.short_life(case, turn.number)
+        case = self.explicit(replace(case, then=case.then + self._readers(case)))
+        case = sizes.unaliased(case) if turn.is_wild else case
         if cuts := sizes.shorter(case, self.study.columns, turn.number):
             case = changed(case, [p for p in self.places(case) if p.is_held], cuts)
-        if turn.is_wild and not self._is_bernoulli:
-            others = other_episodes(case, turn.rng, revisit=turn.number % 2 == 1)
-            turn.revisits = bool(others) and turn.number % 2 == 1
+        if (turn.is_wild or (self.study.bootstraps and turn.number % 2)) and not self._is_bernoulli:
+            revisit = turn.is_wild and turn.number % 2 == 1
+            others = other_episodes(case, turn.rng, self.study.role, revisit=revisit)
+            turn.revisits = bool(others) and revisit
             case = changed(case, [p for p in self.places(case) if p.is_held], others)
         if turn.number % 3 == 2 and (wider := sizes.one_more_action(found := self.places(case))):
             case = changed(case, found, wider)
         return case
+
+    def _readers(self, case: Case) -> list[Call]:
+        """Return a call of each method that takes nothing, only reads, and was never called."""
+        called = {call.method for other in self.seen.cases for call in other.then}
+        return [
+            Call(method=name)
+            for name, parameters in self.seen.methods.items()
+            if case.then and name not in called and (name == "__len__" or name[0] != "_")
+            if not any(p.required and p.name != "self" for p in parameters)
+            if self.study.only_reads(name) and self.study.returns(name)
+        ]
 
     def varied(self, case: Case, turn: Turn, fixed: dict[Path, Recipe]) -> Case:
         """`fixed` holds the changes that are already decided."""
@@ -212,6 +226,8 @@ class Varier:
             return min(value, 1e-6) if turn.number % 2 else value
         if role in ("steps", "episodes") and not is_real and value > 0:
             return (2, value, 3, 1 + (role == "episodes"))[turn.number % 4]
+        if not is_real and role in ("", "size", "counts") and _is_unmatched(place, found):
+            return value + (turn.number + found.index(place)) % 3
         if role in ("seed", "exploration", "counts", *INDICES[2:]) or not np.isfinite(value):
             return value
         if not is_real:
@@ -285,6 +301,8 @@ class Varier:
         return with_rows(table, lambda rows: _nudged(rows, role, turn).round(3))
 
     def _values(self, place: Place, others: list[Recipe], turn: Turn) -> Recipe:
+        if self.study.iterates and not any(numbers_in(other).any() for other in others):
+            return place.value  # a first guess, which an answer that solves outright never reads
         table = tables.pruned(place.value, turn.states)
         if kind_of(table) == "defaultdict" and turn.number % 4:
             rows, default = unwrapped(table), table.parts.get("default")
@@ -346,6 +364,23 @@ def _nudged(numbers: Any, role: str, turn: Turn) -> Any:
         np.minimum(numbers * factor, 0.95),
         numbers * factor,
     )
+
+
+def _is_unmatched(place: Place, found: list[Place]) -> bool:
+    """Whether it is a count that stands beside tables, and is no factor of any of their sizes."""
+    others = [other.value for other in found if not other.is_number and other.value is not None]
+    counts = sum(other.is_number and other.role == "counts" for other in found)
+    if (
+        place.is_held
+        or place.value < 3
+        or counts > 1
+        or not others
+        or not all(map(is_table, others))
+    ):
+        return False
+    blocks = [list(rows_of(table)) for table in others]
+    lengths = {*map(len, blocks), *(size for own in blocks for rows in own for size in rows.shape)}
+    return all(size % (place.value + extra) for size in lengths - {1, 2} for extra in (-1, 0, 1))
 
 
 def _form(key: Any) -> object:

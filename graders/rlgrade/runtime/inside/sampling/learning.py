@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.random import PCG64
 
 from rlgrade.runtime.inside.observing import stored_gradients
 from rlgrade.runtime.inside.sampling.plans import LAYERS, WEIGHTS, View
@@ -23,7 +24,7 @@ UNBOUNDED = 1000.0
 
 @lru_cache(maxsize=256)
 def _noise(*shape: int) -> Any:
-    return np.random.Generator(np.random.PCG64(shape)).standard_normal(shape)
+    return np.random.Generator(PCG64(shape)).standard_normal(shape)
 
 
 def projected(arrays: Iterable[Any]) -> list[float]:

@@ -82,7 +82,7 @@ class _Job:
         self.lens, plans = _bundles[request.bundle]
         self.plan, self.reply = plans[number], Reply()
         self.chooser = Chooser(request.ties, request.slack)
-        self.was = View()
+        self.was, self.tape = View(), Tape()
         self.kept: dict[int, Any] = {}  # by recipe: what need not be built again
         self.made: dict[str, Any] = {}  # the worlds that the code has made
         self.first: dict[str, Any] | None = None  # the arguments, as every run finds them
@@ -91,7 +91,8 @@ class _Job:
         """It makes fewer runs if they take too long."""
         reply, names = self.reply, vars(self.nb)
         numbers: dict[tuple[Any, ...], int] = {}
-        before, started = names.copy(), time.process_time()
+        # The process's clock moves only in ticks while a limit is set on it.
+        before, started = names.copy(), time.thread_time()
         ends, shifts = list[float](), random.Random(seed)
         seeding.reseed(seed)
         self.chooser.rng.seed(seed)
@@ -109,7 +110,7 @@ class _Job:
                         shift_seeds(shifts.getrandbits(30))
                     view = self._viewed()
                     reply.draws.append(numbers.setdefault(tuple(view.items()), len(numbers)))
-                    ends.append(time.process_time())
+                    ends.append(time.thread_time())
                     if len(ends) >= FEWEST_RUNS and ends[-1] - started > self.request.seconds:
                         break
             # The first run also builds what the others share.
@@ -187,7 +188,7 @@ class _Run(Trial):
     def _prepare_worlds(self, stack: ExitStack) -> Playing | None:
         job, built = self.job, self.builder.built
         if job.request.taping:
-            job.reply.tape = (tape := Tape()).answers
+            job.reply.tape = (tape := job.tape).answers
             stack.enter_context(making(tape.listen, {}))
             for path, node in walk(self.case, lambda node: getattr(node, "kind", "") != "world"):
                 if getattr(node, "kind", "") == "world" and id(node) in built:
