@@ -174,21 +174,16 @@ class Study:
     @cached_property
     def changes_arguments(self) -> bool:
         """Whether it is called once, before a loop that goes on with its result and its table."""
-        bodies = [node.body for node in self.nodes if isinstance(node, ast.FunctionDef)]
-        for body in [self.trees, *bodies]:
-            for index, statement in enumerate(body):
+        functions = (node for node in self.nodes if isinstance(node, ast.FunctionDef))
+        for body in [self.trees, *(list[ast.AST](function.body) for function in functions)]:
+            loops = [mentioned(node) for node in body if isinstance(node, ast.For | ast.While)]
+            for statement in body:
                 match statement:
-                    case ast.Assign([made], ast.Call(args=args) as call) if (
-                        last_name(call) == self.name
-                    ):
-                        loops = (s for s in body[index:] if isinstance(s, ast.For | ast.While))
-                        for names in map(mentioned, loops):
-                            if (
-                                last_name(made) in names
-                                and self.name not in names
-                                and names & {*map(last_name, args)}
-                            ):
-                                return True
+                    case ast.Assign([made], ast.Call(args=[table, *_]) as call):
+                        pair = {last_name(made), last_name(table)}
+                        goes_on = any(pair <= names and self.name not in names for names in loops)
+                        if last_name(call) == self.name and goes_on:
+                            return True
         return False
 
     def only_reads(self, method: str) -> bool:
