@@ -27,7 +27,7 @@ from collections import Counter, defaultdict, deque, namedtuple
 from dataclasses import dataclass
 from functools import partial
 import gym, gymnasium, imageio, numpy as np
-import tools
+import tools, gym.utils.seeding
 GAMMA = 0.5
 Step = namedtuple("Step", "s r")
 class Move(enum.IntEnum): LEFT = 0; RIGHT = 1
@@ -121,7 +121,7 @@ NAMES += ["train", "mean", "lonely", "hopeless", "lengths", "Heir.learn"]
 def solution_of(folder, master, names, launcher):
     questions = "".join(f"{json.dumps(name)} = {{ points = 1 }}\n" for name in names)
     write(folder, assignment_toml=f'title = "Lab"\n[questions]\n{questions}', master_py=master)
-    write(folder / "files", tools_py=TOOLS)
+    write(folder / "files", tools_py=TOOLS, utils_py="")
     return Solution(load(folder), launcher)
 
 

@@ -48,6 +48,9 @@ x = len(env.reset()) == len(env.step(0)[0]) == 4 and env.render('rgb_array').ndi
     "vector": "envs = gym.vector.make('CartPole-v1', 3, max_episode_steps=1); envs.seed(1)\n"
     "start = envs.reset()\ns, r, done, infos = envs.step([0, 0, 0])\n"
     "x = start.shape == (3, 4) and done.all() and 'terminal_observation' in infos[2]",
+    "own viewer": "from gym.envs.classic_control import rendering\n"
+    "viewer = rendering.Viewer(9, 9); viewer.add_geom(rendering.make_circle(1))\n"
+    "x = viewer.render(return_rgb_array=True).ndim == 3",
     "NumPy 1": "x = np.zeros(1, np.int).astype(np.float) < np.Inf; x = np.bool8(np.alltrue(x))",
 }
 LATER = {

@@ -19,6 +19,7 @@ from rlgrade.notebook.magics import (
     to_python,
 )
 from rlgrade.notebook.reading import Unreadable, read_cells
+from rlgrade.notebook.written_modules import as_joined, bound_by, can_join
 from rlgrade.submission import Cell
 
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -68,6 +69,8 @@ class Script:
     classes: set[str] = field(default_factory=set)
     by_method: bool = False  # a method that is not Python does not take its class with it
     numbers: dict[str, int] = field(default_factory=dict)  # of the notebook's own cells, by place
+    # Each `%%writefile` of a module: its place and line, and how many statements come before it.
+    written: dict[str, tuple[str, int, int]] = field(default_factory=dict)
 
     def add_cells(self, cells: list[Cell], prefix: str = "") -> None:
         for number, cell in enumerate(cells, start=1):
@@ -82,6 +85,28 @@ class Script:
                 self.sources[place] = re.sub(r"\r\n?", "\n", cell.source)
                 with warnings.catch_warnings(action="ignore"):
                     self._add(place, self.sources[place], offset=0)
+        for module in sorted(self.written, key=lambda m: -self.written[m][2]) if not prefix else ():
+            self._join(module, *self.written[module])
+
+    def _join(self, module: str, place: str, line: int, index: int) -> None:
+        path, own = f"{module}.py", Script({}, by_method=self.by_method)
+        mention = re.compile(rf"(import|from) +{module}\b".encode())
+        aliased = f"import {module} as "
+        if any(map(mention.search, self.files.values())) or aliased in "".join(
+            self.python.values()
+        ):
+            return
+        with warnings.catch_warnings(action="ignore"):
+            own._add(place, "\n" + self.files[path].decode(), offset=line - 1)
+        nodes = [statement.node for statement in own.statements]
+        if not can_join(module, nodes, [statement.node for statement in self.statements]):
+            return
+        self.statements[index:index] = own.statements
+        joined = ((s, as_joined(s.node, module, bound_by(nodes))) for s in self.statements)
+        self.statements[:] = [statement._replace(node=node) for statement, node in joined if node]
+        self.unparsed += own.unparsed
+        self.classes |= own.classes
+        self.files[path] = FORWARDING.format(suffix(path)).encode()
 
     def _add(self, place: str, source: str, offset: int) -> None:
         read = _shared_split if len(source) < SHARED_CELL else split
@@ -103,6 +128,9 @@ class Script:
         elif magic.name in ("writefile", "file") and _stays_inside(target):
             earlier = self.files.get(target, b"") if "-a" in magic.line.split() else b""
             self.files[target] = earlier + (magic.body or "").encode(errors="replace")
+            self.written.pop(module := target.removesuffix(".py"), None)
+            if re.fullmatch(r"\w+\.py", target) and not earlier:
+                self.written[module] = place, line, len(self.statements)
         elif magic.name == "run":
             name = next((name for name in (target, f"{target}.py") if name in self.files), None)
             if name:

@@ -414,6 +414,16 @@ def test_magics_leave_the_python_that_they_wrap_on_its_own_line():
     assert sources("if a:\n    !ls\n    e = %time f()") == [(1, "if a:\n    []\n    e = f()")]
 
 
+@pytest.mark.parametrize("use", ["import h\nx = h.f(1)", "from h import f as g\nx = g(1)"])
+def test_a_written_module_shares_the_namespace_unless_names_clash(use):
+    module = "%%writefile h.py\nRATE = 2\ndef f(x):\n    return RATE * x"
+    notebook = Notebook([Cell("code", module), Cell("code", use)])
+    assert notebook.code("f")[:2] == ("cell 1", 3)
+    assert {"f", "RATE"} <= notebook.needs(["x"]).names
+    clashing = Notebook([Cell("code", module), Cell("code", f"RATE = 3\n{use}")])
+    assert not clashing.code("f") and b"RATE = 2" in clashing.files["h.py"]
+
+
 def test_run_and_writefile_reach_files():
     assert sources("%%writefile h.py\na = 1", "%run h.py") == [(1, "a = 1")]
 

@@ -44,7 +44,7 @@ class Inert(ModuleType):
     __exit__ = __setitem__ = _nothing
 
 
-INERT = Inert("inert")  # for a recorded call, in place of a plot, a progress bar or an open file
+INERT = Inert("pyglet")  # in place of a drawing or a progress bar. It is found again by its name
 
 
 class InertFinder:

@@ -177,7 +177,8 @@ class Agent:
 
     def fault(self, error: BaseException) -> Fault:
         frames = [
-            (name.removeprefix(self.folder)[:200], line)
+            # A time limit may strike at a jump, which has no line.
+            (name.removeprefix(self.folder)[:200], line or frame.f_code.co_firstlineno)
             for frame, line in traceback.walk_tb(error.__traceback__)
             if (name := frame.f_code.co_filename) in self.places or self._is_own(name)
         ]

@@ -105,7 +105,7 @@ class HelperFinder:
         self.is_own, self.run = is_own, run
 
     def find_spec(self, name: str, path: Any = None, target: object = None) -> Any:
-        spec = PathFinder.find_spec(name, path or ["", *sys.path])
+        spec = PathFinder.find_spec(name, ["", *sys.path] if path is None else path)
         loader = spec and spec.loader
         if not (isinstance(loader, SourceFileLoader) and self.is_own(os.path.abspath(loader.path))):
             return None

@@ -11,7 +11,7 @@ QUICK = 0.04  # estimated seconds that a call should take
 # The rounds that fit in a quick call, and the count to use. Few steps keep a draft repeatable.
 LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
 BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
-SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|^n_?[sa]$")
+SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|seed|^n_?[sa]$")
 DISCOUNT = re.compile(r"(?i)gamma|discount")
 CAPACITY = re.compile(r"(?i)capacity|max_?(len|size)|(buf|mem|replay)\w*(size|len|length)")
 HUGE, AMPLE = 50_000, 12_000  # of a replay memory, which may have to fill up for a while first
@@ -19,14 +19,17 @@ UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
 
 
 def budgets_in(recipe: Recipe, loops: Loops) -> list[Path]:
-    """Whole numbers that a long loop counted to, the outermost first, or that are named so."""
+    """Whole numbers that a long loop counted to, the outermost first, or that are named so.
+
+    A `while` loop does not say what it counts to, so any large number may be its end.
+    """
     lengths = [length for length, _ in reversed(loops)]
     ranks = {}
     for path, value in _settings(recipe).items():
-        if type(value) is int and value > 3:
+        if value > 3 and value % 1 == 0:
             counted = [rank for rank, length in enumerate(lengths) if abs(length - value) <= 1]
-            is_named = bool(BUDGET.search(path[-1]))
-            if is_named or (counted and not SIZE.search(path[-1])):
+            is_named, is_end = bool(BUDGET.search(path[-1])), lengths[:1] == [0] and value >= 1000
+            if is_named or ((counted or is_end) and not SIZE.search(path[-1])):
                 ranks[path] = min(counted, default=len(lengths)), not is_named, -value
     return sorted(ranks, key=ranks.__getitem__)
 
@@ -52,7 +55,9 @@ def capped(capacity: Any) -> Any:
 
 
 def rounds_made(planned: int, loops: Loops) -> int:
-    return next((done for length, done in loops if abs(length - planned) <= 1), planned)
+    counted = [done for length, done in loops if abs(length - planned) <= 1]
+    unsized = [done for length, done in loops[-1:] if not length]
+    return next(iter(counted + unsized), planned)
 
 
 def quick_count(seconds_a_round: float) -> int:

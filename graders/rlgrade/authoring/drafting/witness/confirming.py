@@ -119,7 +119,7 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
             (replaced(case, dict.fromkeys(rates, 0.7)) if rates else case, set(), sample.seconds)
         ]
     path = budgets[0]
-    done = rounds_made(planned := at(case, path), sample.loops)
+    done = rounds_made(planned := int(at(case, path)), sample.loops)
     each = QUICK / LAZY_ROUNDS if sample.is_lazy else sample.seconds / done
     first = quick_count(each)
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
@@ -127,7 +127,7 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
     counts = sorted({min(count, planned) for count in (first, *more)})
     versions = [(replaced(case, {path: count}), {path}, count * each) for count in counts]
     if len(budgets) > 1:  # such as the runs of an experiment, and their episodes
-        least = {other: min(at(case, other), 10) for other in budgets} | {path: counts[0]}
+        least = {other: min(int(at(case, other)), 10) for other in budgets} | {path: counts[0]}
         place = 0 if counts[0] * each > SLOWEST / 4 else len(versions)
         versions.insert(place, (replaced(case, least), set(budgets), QUICK))
     return versions

@@ -10,8 +10,10 @@ from typing import Any
 
 import gymnasium
 
+from rlgrade.runtime.inside.absent import INERT
 from rlgrade.runtime.inside.old_gym import core, registration
 from rlgrade.runtime.inside.old_gym.ported import SyncVectorEnv, ported
+from rlgrade.runtime.inside.unattended import blank_frame
 
 
 def _named(module: ModuleType, names: str) -> dict[str, Any]:
@@ -22,6 +24,20 @@ def _ignore(*args: object, **kwargs: object) -> None:
     pass
 
 
+class Viewer:
+    """A course's own world may draw itself in one, and nobody is watching."""
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        pass
+
+    def render(self, *args: object, **kwargs: object) -> Any:
+        return blank_frame()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(INERT, name)
+
+
+SHAPES = "Transform FilledPolygon PolyLine Line make_circle make_polygon make_polyline make_capsule"
 BASES = _named(core, "Env Wrapper ObservationWrapper RewardWrapper ActionWrapper")
 MAKING = _named(registration, "make register spec registry")
 LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DISABLED": 50}
@@ -31,6 +47,7 @@ CHANGED: dict[str, dict[str, Any]] = {
     "gym": BASES | MAKING | {"undo_logger_setup": _ignore},
     "gym.core": BASES,
     "gym.envs": MAKING,
+    "gym.envs.classic_control.rendering": dict.fromkeys(SHAPES.split(), INERT) | {"Viewer": Viewer},
     "gym.envs.registration": MAKING,
     "gym.envs.toy_text.discrete": _named(core, "DiscreteEnv categorical_sample"),
     "gym.logger": LEVELS | dict.fromkeys(("set_level", "setLevel", "debug", "info"), _ignore),

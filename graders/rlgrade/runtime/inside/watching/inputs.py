@@ -7,6 +7,7 @@ import linecache
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from itertools import islice
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
@@ -26,6 +27,7 @@ from rlgrade.runtime.recipes.describing import (
 from rlgrade.runtime.recipes.model import Made, Recipe
 
 LONGEST_QUEUE = 300  # of a replay memory, only the newest entries are kept
+LONGEST_ITERATOR = 1000
 SMALL = 100_000  # a value that the solution does not read is kept only up to this size
 MAX_GRAPH = 200  # operations between a tensor and a weight
 UNSPOKEN = {"forward", "step", "reset"}  # methods that a library calls
@@ -167,6 +169,13 @@ class Inputs(Describer):
         elif inspect.ismethod(value):
             self._follow(value)
         return super().code(value)
+
+    def iterator(self, value: Iterator[Any]) -> Recipe:
+        """One such as `zip` or `count` can be copied, whereas a generator cannot."""
+        with suppress(TypeError):
+            items = self.items(list(islice(deepcopy(value), LONGEST_ITERATOR)))
+            return Made("generator", "", {"items": items})
+        return super().iterator(value)
 
     def tensor(self, value: Any) -> Made:
         made = super().tensor(value)
