@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 
 from rlgrade.notebook.members import root
@@ -24,12 +24,15 @@ TOO_SLOW = "it is called too often to be forwarded in time"
 class Stubs:
     """What a student's kernel gets in place of the solution: only names that the handout shows."""
 
-    def __init__(self, solved: Notebook, handout: Notebook, files: dict[str, bytes]) -> None:
+    def __init__(
+        self, solved: Notebook, handout: Notebook, files: dict[str, bytes], asked: Iterable[str]
+    ) -> None:
         self.solved, self.handout, self.files = solved, handout, files
+        self.asked = set(map(root, asked))  # students write these, even if it has no stub for them
 
     @cached_property
     def classes(self) -> list[str]:
-        found = set(self.handout.script.classes)
+        found = self.handout.script.classes | (self.asked & self.solved.script.classes)
         for path, data in self.files.items():
             module = path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
             if path.endswith(".py"):

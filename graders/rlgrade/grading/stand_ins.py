@@ -29,11 +29,12 @@ class StandIns:
         self.master = Master(suite.assignment) if suite.assignment.master_file else None
         self.withheld = read_manifest(suite.assignment.folder).stand_ins  # a kit has only the names
         self.are_remote = suite.assignment.settings.stand_ins == "remote"
+        self._helpers = suite.assignment.settings.helpers
         self._files = suite.assignment.given_files
 
     @cached_property
     def stubs(self) -> Stubs:
-        return Stubs(self.solved, self.handout, self._files())
+        return Stubs(self.solved, self.handout, self._files(), [*self.graded, *self._helpers])
 
     @cached_property
     def solved(self) -> Notebook:

@@ -130,7 +130,9 @@ class Session:
         found = select(request, replaced)
         if depth and self.doubts is not None and notebook in (None, self.notebook):
             lean = select(replace(request, depth=Depth.LEAN), replaced).statements
-            return replace(found, statements=lean | (found.statements & self.doubts))
+            kept = lean | (found.statements & self.doubts)
+            reasons = {index: why for index, why in found.reasons.items() if index in kept}
+            return replace(found, statements=kept, reasons=reasons)
         return found
 
     def scope(
