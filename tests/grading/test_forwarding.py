@@ -214,6 +214,24 @@ def test_an_ungraded_helper_holds_a_mark_only_if_it_is_blank(tmp_path, body, ver
     assert verdicts(grade(lab, [answer(lab, *edits)])) == {"measure": verdict}
 
 
+@pytest.mark.parametrize(("asked", "slip"), [("backup", "backup"), ("Memory.add", "Memory")])
+def test_a_class_with_attributes_of_its_own_is_kept_or_replaced_whole(tmp_path, asked, slip):
+    """Neither the solution's constructor nor its `add` fits the student's other methods."""
+    checks = (
+        "from rlgrade.checks import question\n"
+        f'@question("{asked}")\ndef test_helper(student): assert student.value("IS_RIGHT")\n'
+        + CHECKS[CHECKS.index('@question("train")') : CHECKS.index('@question("measure")')]
+    )
+    helpers = ["Memory.__init__"] + ["Memory.sample"] * (slip == "Memory")
+    settings = f'stand_ins = "remote"\nhelpers = {helpers}'
+    lab = lab_of(tmp_path, MASTER, checks, [asked, "train"], settings)
+    code = answer(lab, SLIPS[slip], ("self.kept", "self.items"))
+    assert verdicts(grade(lab, [code, "IS_RIGHT = False"])) == {
+        asked: "wrong-value",
+        "train": "passed",
+    }
+
+
 SWEEPS = """
 # %%
 import random

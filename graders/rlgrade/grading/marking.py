@@ -4,7 +4,6 @@ The notebook is first judged as it was written. Whatever uses a helper that fail
 with stand-ins. Each change of stand-ins takes a new kernel, so questions go in groups.
 """
 
-import re
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import chain, product
@@ -15,8 +14,8 @@ from rlgrade.grading.outcomes import Outcome, Pass
 from rlgrade.grading.passes import Passes
 from rlgrade.grading.staleness import digests
 from rlgrade.grading.stand_ins import PROVISIONAL, StandIns
-from rlgrade.notebook.members import called, root
-from rlgrade.notebook.selection.needs import Depth, Needs, Request
+from rlgrade.grading.uses import as_run, with_methods
+from rlgrade.notebook.members import root
 
 STOPPED = {"timeout", "crash"}
 UNGRADED = ""  # in the place of an id, for the helpers that are no question
@@ -36,6 +35,7 @@ class Marking:
     def __init__(self, passes: Passes, stand_ins: StandIns) -> None:
         self.passes, self.stand_ins = passes, stand_ins
         self.assignment, self.notebook = passes.suite.assignment, passes.session.notebook
+        self._forwards = stand_ins.are_remote and not stand_ins.withheld
         self.own: dict[str, Pass] = {}
         self.aided: dict[str, Pass] = {}
         self.replaced: dict[str, list[str]] = {}
@@ -56,15 +56,16 @@ class Marking:
             self._as_written(more)
             tried += more
         variables = [id for id in ids if self.passes.is_variable(id)]
-        functions = [id for id in tried if id not in variables]
-        functions = [id for id in functions if not self._is_right(id)]
+        functions = [id for id in tried if id not in variables and not self._is_right(id)]
+        blamed = {}
         for id in sorted(functions, key=lambda id: len(self._uses(id))):  # helpers first
-            self._with_stand_ins([id])
+            blamed[id] = self._broken(id)
+            self._aid(id, blamed[id])
         for id in functions:  # two may use each other, and the other has since been cleared
-            if self._is_hindered(id) and self._broken(id) != self.replaced[id]:
+            if self._is_hindered(id) and self._broken(id) != blamed[id]:
                 del self.aided[id]
-                self._with_stand_ins([id])
-        self._with_stand_ins(variables)
+                self._aid(id, self._broken(id))
+        self._with_stand_ins({id: self._broken(id) for id in variables})
         late = [id for id in ids if id not in self.own and not self._is_right(id)]
         self.own |= self.passes.judged(late, [], again=any(id in self.aided for id in late))
         return {id: self._verdict(id) for id in ids}
@@ -78,7 +79,7 @@ class Marking:
             used = self._uses(id) if failed else set()
             if id in variables or used & hanging:
                 continue
-            is_hurried = bool(used & failed) and self._can_hurry
+            is_hurried = bool(used & failed) and self._forwards
             with self.passes.session.hurried() if is_hurried else nullcontext():
                 tried = self.passes.lean([id], [])[id]
             if not (is_hurried and (tried.attempt.timeouts or tried.codes & STOPPED)):
@@ -91,20 +92,44 @@ class Marking:
             self.passes.run_everything(ready)
         self.own |= self.passes.confirmed(done | self.passes.lean(ready, []), [])
 
-    @property
-    def _can_hurry(self) -> bool:
-        return self.stand_ins.are_remote and not self.stand_ins.withheld
+    def _aid(self, id: str, broken: list[str]) -> None:
+        """Replace first what is known to be wrong, and then also what only may be.
 
-    def _with_stand_ins(self, ids: list[str]) -> None:
-        broken = {id: names for id in ids if not self._is_right(id) and (names := self._broken(id))}
+        A student's methods may share attributes of their own, so a class is then replaced whole.
+        """
+        if not self._forwards:
+            self._with_stand_ins({id: broken})
+            return
+        if own := self.own.get(id):
+            self.passes.met[id] = [outcome for outcome in own.outcomes if outcome.credit == 1]
+        failed = [name for name in broken if not self._is_unjudged(name)]
+        self._with_stand_ins({id: failed})
+        doubted = [n for n in broken if n not in failed and not self._is_vouched_for(n, id)]
+        is_misfit = id in self.aided and (self._is_hindered(id) or not _ran(self.aided[id]))
+        if is_misfit or (doubted and not self._is_right(id)):
+            classes = {root(name) for name in broken if "." in name}
+            classes -= set(map(root, self.names[id]))
+            whole = (n for n in chain(*self.names.values()) if "." in n and root(n) in classes)
+            if (wider := sorted({*broken, *filter(self.stand_ins.__contains__, whole)})) != failed:
+                self._with_stand_ins({id: wider})
+
+    def _is_vouched_for(self, name: str, id: str) -> bool:
+        """Whether this question's code runs with the helper, and another's passes with it."""
+        passed = (other for other, done in self.own.items() if done.clean)
+        done = self.aided.get(id) or self.own.get(id)
+        return _ran(done) and any(name in self._uses(other) for other in passed)
+
+    def _with_stand_ins(self, wanted: dict[str, list[str]]) -> None:
+        broken = {id: names for id, names in wanted.items() if names and not self._is_right(id)}
         replaced = sorted({name for names in broken.values() for name in names})
         again = any(id in self.own for id in broken)
-        self.replaced |= broken
         if self.stand_ins.withheld:
             return
-        for id in broken.keys() & self.own.keys() if self.stand_ins.are_remote else ():
-            self.passes.met[id] = [each for each in self.own[id].outcomes if each.credit == 1]
-        self._provisionally([id for id in broken if not self.passes.is_variable(id)], replaced)
+        quick = self._provisionally(
+            [id for id in broken if not self.passes.is_variable(id)], replaced
+        )
+        for id, done in quick.items():
+            self.aided[id], self.replaced[id] = done, broken[id]
         seen = {
             name: done.attempt.form for done in self.own.values() for name in done.attempt.names
         }
@@ -112,49 +137,28 @@ class Marking:
             self.passes.forms = dict(zip(replaced, forms, strict=True))
             failing = [id for id in broken if not self._is_right(id)]
             for id, done in self.passes.judged(failing, replaced, again=again).items():
-                self.aided[id] = max(self.aided.get(id, done), done, key=_earned)
+                if max(self.aided.get(id, done), done, key=_worth) is done:
+                    self.aided[id], self.replaced[id] = done, broken[id]
 
-    def _provisionally(self, ids: list[str], replaced: list[str]) -> None:
+    def _provisionally(self, ids: list[str], replaced: list[str]) -> dict[str, Pass]:
         """Only a clean pass counts."""
         quick = self.stand_ins.provisional.keys() & filter(self.notebook.may_define, replaced)
-        if quick and not any(self.stand_ins.forms(name, "")[0] for name in replaced):
-            self.passes.forms = dict.fromkeys(quick, PROVISIONAL)
-            tried = self.passes.lean(ids, replaced)
-            self.aided |= {id: done for id, done in tried.items() if done.clean}
+        if not quick or any(self.stand_ins.forms(name, "")[0] for name in replaced):
+            return {}
+        self.passes.forms = dict.fromkeys(quick, PROVISIONAL)
+        return {id: done for id, done in self.passes.lean(ids, replaced).items() if done.clean}
 
     def _is_right(self, id: str) -> bool:
         return any(passes[id].clean for passes in (self.own, self.aided) if id in passes)
 
     def _uses(self, id: str) -> set[str]:
-        names = set(self.assignment.names(id))
-        names |= self.own[id].attempt.consulted if id in self.own else set()
-        needs = self._needs(id, names)
-        methods = [n for n in chain(*self.names.values()) if "." in n and root(n) in needs.names]
-        if not methods:
-            return needs.names
-        code = [*(self.own[id].attempt.sent if id in self.own else ()), *self.assignment.names(id)]
-        words = set(re.findall(r"[^\W\d]\w*", "\n".join(code)))
-        is_method = "." in "".join(self.assignment.names(id))
-        if not is_method:
-            words |= self.notebook.words([])  # a given module may drive the object
-        reached = called(map(self.notebook.statements.__getitem__, needs.statements), words)
-        # Of all that its class needs, a method uses only the functions that it may call.
-        used = (
-            needs.names & {*reached, *names, *self.notebook.script.classes}
-            if is_method
-            else needs.names
-        )
-        return used | {name for name in methods if name.partition(".")[2] in reached}
-
-    def _needs(self, id: str, names: set[str]) -> Needs:
-        """A drafted function's check brings its own inputs, so it rests only on what was run."""
-        if not self.stand_ins.are_remote or self.passes.is_variable(id):
-            return self.notebook.needs(names, self._doubted(id))
-        graph, code = self.notebook.graph(), set(map(root, names))
-        lean = self.notebook.select(Request(frozenset(filter(graph.is_code, code)), Depth.LEAN))
-        ran = {*lean.statements, *(self.own[id].reasons if id in self.own else ())}
-        used = [*(graph.effects[index] for index in ran), *(graph.uses(n)[1] for n in code)]
-        return Needs(names.union(code, *(effects.names for effects in used)), ran)
+        own, done = list(self.assignment.names(id)), self.own.get(id)
+        names = {*own, *(done.attempt.consulted if done else ())}
+        if self.stand_ins.are_remote and not self.passes.is_variable(id):
+            needs = as_run(self.notebook, names, done)
+        else:
+            needs = self.notebook.needs(names, self._doubted(id))
+        return with_methods(self.notebook, needs, own, done, chain(*self.names.values()))
 
     def _doubted(self, id: str) -> list[str]:
         """A variable may need a function that seems not to touch it, such as a blank learner."""
@@ -208,10 +212,9 @@ class Marking:
         own, aided = self.own.get(id), self.aided.get(id)
         if self._is_right(id) or not (aided and aided.hindrance):
             return False
-        is_sound = own and own.outcomes and own.codes.isdisjoint({"exception", *STOPPED})
-        return not is_sound or any(
+        return not _ran(own) or any(
             not self._is_unjudged(name) or is_blank(self.notebook, name, self.stand_ins.given)
-            for name in self.replaced[id]
+            for name in self._broken(id) or self.replaced[id]
         )
 
     def _why_unjudged(self, id: str, aided: Pass) -> str:
@@ -239,6 +242,7 @@ class Marking:
             return Verdict(own, [], helpers)
         if own and own.outcomes:
             is_no_better = all(map(_as_good, own.outcomes, aided.outcomes))
+            is_no_better |= self._forwards and _ran(own) and _earned(aided) <= _earned(own)
             if is_no_better and all(self._is_right(h) for h in helpers - self.by_hand):
                 return Verdict(own, [], helpers)
             aided = replace(aided, outcomes=list(map(_better, own.outcomes, aided.outcomes)))
@@ -247,6 +251,15 @@ class Marking:
 
 def _earned(done: Pass) -> float:
     return sum(outcome.credit * outcome.check.weight for outcome in done.outcomes)
+
+
+def _worth(done: Pass) -> tuple[float, bool]:
+    return _earned(done), not done.hindrance
+
+
+def _ran(done: Pass | None) -> bool:
+    """Whether the code gave results, right or wrong."""
+    return bool(done and done.outcomes and done.codes.isdisjoint({"exception", *STOPPED}))
 
 
 def _as_good(own: Outcome, aided: Outcome) -> bool:
