@@ -42,7 +42,7 @@ def as_joined(node: ast.stmt, module: str, names: set[str]) -> ast.stmt | None:
             return self.generic_visit(part)
 
     is_user = any(isinstance(part, ast.Name) and part.id == module for part in ast.walk(node))
-    return Unqualified().visit(deepcopy(node)) if is_user else node  # type: ignore[no-any-return]
+    return Unqualified().visit(deepcopy(node)) if is_user else node
 
 
 def _is_in(part: ast.Attribute, module: str) -> bool:

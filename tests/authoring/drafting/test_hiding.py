@@ -135,6 +135,12 @@ def test_a_class_keeps_its_interface_and_a_method_its_class(read):
     assert "_best" not in whole + one
 
 
+def test_a_marked_class_that_is_no_question_keeps_its_signatures(read):
+    cells = [f"### BEGIN SOLUTION\n{AGENT}\n### END SOLUTION", F, "f(Agent())"]
+    handout = handout_of(read(cells, "f"))
+    assert "class Agent:" in handout and "def act(" in handout and "4711" not in handout
+
+
 def test_a_stub_class_serves_all_its_methods(read):
     source = "class A:\n    def m(self):\n        {0}\n    def n(self):\n        {0}".format
     assert handout_of(read([source("..."), source(ANSWER)], "A.m,A.n")).strip() == source("...")

@@ -91,6 +91,7 @@ def _note_other_gaps(homework: Homework) -> None:
 def without_answers(homework: Homework) -> Homework:
     hide_answers(homework)
     traces.hide_helpers(homework)
+    traces.outline_helpers(homework)
     traces.hide_copies(homework)
     traces.name_hidden_variables(homework)
     hand_out_broken_code(homework)

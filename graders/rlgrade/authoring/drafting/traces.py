@@ -8,7 +8,7 @@ from rlgrade.authoring.drafting.hiding import blank
 from rlgrade.authoring.drafting.homework import Homework
 from rlgrade.authoring.drafting.likeness import Expressions
 from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet, is_private
-from rlgrade.notebook.members import FUNCTIONS
+from rlgrade.notebook.members import FUNCTIONS, root
 from rlgrade.notebook.notebook import DEFINITIONS
 from rlgrade.notebook.selection.scopes import locals_of
 
@@ -104,6 +104,14 @@ def hide_helpers(homework: Homework) -> None:
             f"Students get {', '.join(shown)}, which only the solution uses. "
             "If they should write any of that, name it in --questions."
         )
+
+
+def outline_helpers(homework: Homework) -> None:
+    """Given code may call what lies wholly between markers. Students then get its signatures."""
+    for name in dict.fromkeys(map(root, homework.helpers)):
+        for helper in [d for d in homework.definitions if d.name == name and d.heading][-1:]:
+            if helper.heading[0].is_hidden and _is_used(homework, helper):
+                blank(helper)
 
 
 def name_hidden_variables(homework: Homework) -> None:

@@ -165,7 +165,7 @@ def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[M
     worlds = [value for value in notebook.values() if "env" in name.lower() and is_world(value)]
     usual = _named(name) or BY_ANNOTATION.get(annotation, [])
     singular = re.sub(r"(?<=s)es$|s$|_(list|batch)$|^batch_", "", name)
-    lists = [partial(_several, make) for make in _named(singular) if singular != name]
+    lists: list[Maker] = [partial(_several, make) for make in _named(singular) if singular != name]
     usual = lists + usual if "list" in f"{annotation} {name}".lower() else usual + lists
     return [*_one_of(worlds[-1]), *usual] if worlds else usual
 
