@@ -95,6 +95,7 @@ OTHER_NAMES = STEP.replace("Q", "table").replace("alpha", "self.rate")
         [UPDATE, f"class A:\n    def learn(self, table):\n        log()\n        {OTHER_NAMES}"],
         [f'def update(Q, s, a, r, s2):\n    """Do this:\n\n    {STEP}\n    """\n    {STEP}'],
         [f'def update(Q, s, a, r, s2):\n    """Add {STEP[11:]}."""\n    {STEP}'],
+        [UPDATE, f"def step(Q, s, a, r, s2): {STEP}\nstep(Q, 0, 0, 0, 0)"],
         [UPDATE, f"update(Q, 0, 0, 0, 0)  # as {STEP}"],
     ],
 )

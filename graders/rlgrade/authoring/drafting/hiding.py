@@ -51,7 +51,7 @@ def _hide(
             solved.remove(version)
             version.top.conceal()
     for version in solved:
-        blank(version.now())
+        _blank(version.now())
     for version in (version for version in solved[:-1] if version.sheet.magic[0] != "writefile"):
         top = version.top.now().lines[0]
         if REDEFINED not in version.sheet.code():
@@ -71,7 +71,19 @@ def _is_another_function(earlier: Definition, final: Definition) -> bool:
     return is_left_unmarked and len(set(arguments)) > 1
 
 
-def blank(definition: Definition) -> None:
+def leave_blank(helper: Definition) -> None:
+    """Blank a function or class that is no question."""
+
+    def namesakes() -> list[Definition]:
+        return [other for other in helper.sheet.definitions if other.name == helper.name]
+
+    place = namesakes().index(helper.now())
+    for function in [helper, *helper.members]:
+        _spread_out(function)
+    _blank(namesakes()[place])
+
+
+def _blank(definition: Definition) -> None:
     """Leave what the teacher's markers leave or, without any, only signatures and docstrings."""
     is_whole = definition.top.heading and definition.top.heading[0].is_hidden
     if is_whole or (definition.heading and definition.heading[0].is_hidden):

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 
-from rlgrade.authoring.drafting.hiding import blank
+from rlgrade.authoring.drafting.hiding import leave_blank
 from rlgrade.authoring.drafting.homework import Homework
 from rlgrade.authoring.drafting.likeness import Expressions
 from rlgrade.authoring.drafting.sheet import Definition, Line, Sheet, is_private
@@ -111,7 +111,7 @@ def outline_helpers(homework: Homework) -> None:
     for name in dict.fromkeys(map(root, homework.helpers)):
         for helper in [d for d in homework.definitions if d.name == name and d.heading][-1:]:
             if helper.heading[0].is_hidden and _is_used(homework, helper):
-                blank(helper)
+                leave_blank(helper)
 
 
 def name_hidden_variables(homework: Homework) -> None:
@@ -157,7 +157,7 @@ def _hide_code(homework: Homework, secrets: Secrets) -> None:
                 function.conceal()
                 note = f"Students do not get `{function.name}`, which solves `{answer}`."
             else:
-                blank(function)
+                leave_blank(function)
                 homework.helpers.append(function.name)
                 note = f"`{function.name}` {left} `{answer}`."
             homework.notes.append(note)

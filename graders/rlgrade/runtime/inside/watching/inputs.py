@@ -210,7 +210,8 @@ class Inputs(Describer):
         if life is None:
             return Made("opaque", f"a `{name}` that was made without its constructor")
         made = self.made(value, "instance")
-        made.parts["weights"] = self(weights_of(value))
+        if weights := weights_of(value):
+            made.parts["weights"] = self(weights)
         made.parts["call"] = self.call(life.born)
         made.parts["then"] = [self.call(later) for later in life.calls if life.instance is value]
         for later in made.parts["then"]:
