@@ -16,6 +16,7 @@ from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import observing
 from rlgrade.runtime.inside.agent import Agent, OutOfTime
 from rlgrade.runtime.inside.observing import Observer, fingerprint
+from rlgrade.runtime.probes.staging import follow, restoring
 from rlgrade.runtime.recipes.building import Builder, invoke, with_parameters
 from rlgrade.runtime.recipes.cases import RESULT, Call, Case, Outcome
 from rlgrade.runtime.recipes.describing import TooLarge, look_up
@@ -56,17 +57,12 @@ class Trials:
         return [self._tried(case, partial(Trial.repeat, times=times))[1]]
 
     def _tried(self, case: Case, act: Callable[["Trial"], None]) -> tuple[Outcome, str]:
-        trial, names = Trial(self.nb, case), vars(self.nb)
-        before = names.copy()
+        trial = Trial(self.nb, case)
         try:
-            with limited(self.seconds):
+            with restoring(self.nb), limited(self.seconds):
                 act(trial)
         except BaseException as error:
             trial.outcome.failure = to_builtins(Agent.running.fault(error))
-        finally:
-            for name in names.keys() - before.keys():
-                del names[name]
-            names.update(before)
         if len(text := as_text(trial.outcome)) <= MAX_TEXT:
             return trial.outcome, text
         outcome = Outcome(failure=to_builtins(Agent.running.fault(TooLarge())))
@@ -107,10 +103,13 @@ class Trial:
         case, builder, names = self.case, self.builder, vars(self.nb)
         if case.seed is not None:
             seeding.reseed(case.seed)
+        # An alias of a number follows it only where the line that sets it is edited.
+        before = {n: names[n] for n in case.globals if not isinstance(names.get(n, 0.0), float)}
         for name, recipe in _building_order(case):
             value = builder(recipe)
             if name:
                 names[name] = value
+        follow(self.nb, before, case.context | case.globals)
         self.roots = builder.arguments(case.call)
         for world in builder.worlds if case.step_limit else ():
             _limit_episodes(world, case.step_limit)

@@ -1,13 +1,18 @@
 """Help for adapters: objects and globals that hold a check's values."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from enum import Enum
 from inspect import signature
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
 from typing import Any
 
 import numpy as np
 
+Defaults = dict[FunctionType, tuple[Any, ...]]
+CODE = (FunctionType, type)
+# Unrelated names may hold the very same one of these.
+SHARED = (int, str, bytes, tuple, NoneType, np.bool_, Enum, ModuleType, BuiltinFunctionType, *CODE)
 UNCONSTRUCTED = "_rlgrade_arguments"
 
 
@@ -59,34 +64,59 @@ def _missed(instance: Any, name: str) -> Any:
 def setting(nb: Any, /, **values: Any) -> Iterator[None]:
     """Give some of the notebook's globals these values for a while.
 
-    Aliases of a constant follow it, and so do defaults that were bound to it.
+    Their aliases follow them, and so do defaults that were bound to them.
     """
     names = vars(nb)
-    # Only a float's identity shows where it came from.
-    moved = {id(names[n]): value for n, value in values.items() if type(names.get(n)) is float}
-    if moved:
-        values = {n: moved[id(old)] for n, old in names.items() if id(old) in moved} | values
     before = {name: names[name] for name in values if name in names}
-    defaults = {each: each.__defaults__ for each in (_functions(nb) if moved else ())}
     names.update(values)
-    for function, bound in defaults.items():
-        function.__defaults__ = tuple(moved.get(id(value), value) for value in bound or ())
+    aliases, defaults = follow(nb, before, values)
     try:
         yield
     finally:
-        for function, bound in defaults.items():
-            function.__defaults__ = bound
-        for name in values:
-            names.pop(name, None)
-        names.update(before)
+        _restore(nb, [*values], before | aliases, defaults)
 
 
-def _functions(nb: Any) -> list[FunctionType]:
-    """Return the notebook's functions and methods that have defaults."""
-    values = list(vars(nb).values())
-    classes = [each for each in values if isinstance(each, type) and each.__module__ == "__main__"]
-    values += [member for kind in classes for member in vars(kind).values()]
-    return [each for each in values if type(each) is FunctionType and each.__defaults__]
+@contextmanager
+def restoring(nb: Any) -> Iterator[None]:
+    """Put all of the notebook's globals and defaults back afterwards."""
+    before, defaults = vars(nb).copy(), _defaults(nb)
+    try:
+        yield
+    finally:
+        _restore(nb, vars(nb).keys() - before.keys(), before, defaults)
+
+
+def follow(
+    nb: Any, before: dict[str, Any], apart: Collection[str]
+) -> tuple[dict[str, Any], Defaults]:
+    """Point whatever held these globals' old values at their new ones. Return what it held.
+
+    The names that are set `apart` stay as they are.
+    """
+    names = vars(nb)
+    moved = {id(old): names[name] for name, old in before.items() if not isinstance(old, SHARED)}
+    if not moved:
+        return {}, {}
+    aliases = {name: old for name, old in names.items() if id(old) in moved and name not in apart}
+    names.update({name: moved[id(old)] for name, old in aliases.items()})
+    for function, bound in (defaults := _defaults(nb)).items():
+        function.__defaults__ = tuple(moved.get(id(value), value) for value in bound)
+    return aliases, defaults
+
+
+def _defaults(nb: Any) -> Defaults:
+    code = [each for each in vars(nb).values() if isinstance(each, CODE)]
+    code = [each for each in code if each.__module__ == "__main__"]
+    code += [member for kind in code if isinstance(kind, type) for member in vars(kind).values()]
+    return {f: f.__defaults__ for f in code if type(f) is FunctionType and f.__defaults__}
+
+
+def _restore(nb: Any, added: Iterable[str], before: dict[str, Any], defaults: Defaults) -> None:
+    for name in added:
+        vars(nb).pop(name, None)
+    vars(nb).update(before)
+    for function, bound in defaults.items():
+        function.__defaults__ = bound
 
 
 @contextmanager

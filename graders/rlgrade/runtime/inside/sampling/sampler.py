@@ -43,6 +43,7 @@ from rlgrade.runtime.inside.sampling.views import (
     in_order,
     one_row,
 )
+from rlgrade.runtime.probes.staging import restoring
 from rlgrade.runtime.recipes.building import invoke
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import TooLarge
@@ -89,15 +90,16 @@ class _Job:
 
     def done(self, runs: int, seed: int) -> Reply:
         """It makes fewer runs if they take too long."""
-        reply, names = self.reply, vars(self.nb)
+        reply = self.reply
         numbers: dict[tuple[Any, ...], int] = {}
         # The process's clock moves only in ticks while a limit is set on it.
-        before, started = names.copy(), time.thread_time()
+        started = time.thread_time()
         ends, shifts = list[float](), random.Random(seed)
         seeding.reseed(seed)
         self.chooser.rng.seed(seed)
         try:
             with (
+                restoring(self.nb),
                 patched(self.nb, self.request.patches, self.chooser),
                 undrawn(),
                 other_luck(seed) if self.lens.reseeds else nullcontext() as shift_seeds,
@@ -118,10 +120,6 @@ class _Job:
             self._tabulate(list(numbers))
         except BaseException as error:
             reply = Reply(failure=msgspec.to_builtins(Agent.running.fault(error)))
-        finally:
-            for name in names.keys() - before.keys():
-                del names[name]
-            names.update(before)
         return reply
 
     def _viewed(self) -> View:
