@@ -274,7 +274,7 @@ def test_one_bad_case_does_not_stop_the_rest(solution):
             ["def f(x): return x", "def main(): print f(1)", "f(main())"],
             "cell 2, line 1, is not Py",
         ),
-        (["import no_such", "def f(x): return x", "f(no_such.x)"], "Install it beside rlgrade"),
+        (["import no_such", "def f(z): return z", "f(no_such.x)"], "Install it beside rlgrade"),
         (["x = 1", "def f(x): return +"], "cell 2, line 1, is not Python"),
         (["def f(x): return x", "import os\nf(os._exit(1))"], "cell 2, line 2, was stopped"),
     ],
@@ -284,6 +284,13 @@ def test_a_notebook_that_does_not_run_is_refused(tmp_path, _template, cells, pro
     solution = solution_of(tmp_path, master, ["f"], _template)
     with solution, pytest.raises(UsageError, match=problem):
         witness(solution, ["f"])
+
+
+def test_calls_are_made_up_where_only_a_package_is_lacking(tmp_path, _template):
+    master = "import no_such\ndef f(reward): return 2 * reward\nf(no_such.step())"
+    with solution_of(tmp_path, master, ["f"], _template) as solution:
+        assert witness(solution, ["f"])["f"].inferred
+        assert "no_such" in solution.failures[0]
 
 
 def test_a_changed_recipe_keeps_its_aliases():

@@ -45,7 +45,9 @@ class Expressions:
         if self.outlines <= other.outlines and len("".join(self.outlines.elements())) >= OUTLINE:
             return True
         has_most = 3 * len(self.texts & other.texts) >= 2 * len(self.texts)
-        return has_most and self.formulas <= other.texts and len("".join(self.texts)) >= TEXT
+        helpers = {text for text in self.texts if re.match(r"\w+\(.*,", text)}
+        has_most &= self.formulas | helpers <= other.texts
+        return has_most and len("".join(self.texts)) >= TEXT
 
     def shares_a_formula(self, other: "Expressions") -> bool:
         return any(_outline(text) in other.outlines for text in self.formulas)

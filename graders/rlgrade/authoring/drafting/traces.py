@@ -14,6 +14,7 @@ from rlgrade.notebook.selection.scopes import locals_of
 
 TELLING = 16  # characters of code, from which a line is no coincidence
 SECRET = re.compile(r"(?i)(?<![a-z])(solutions?|solved|answers?|reference|hidden|secret)(?![a-z])")
+UNDO = "To give it to them, remove its markers in the master."
 FENCE = re.compile(r"\s*(```|~~~|</?pre\b)")
 
 
@@ -94,8 +95,7 @@ def hide_helpers(homework: Homework) -> None:
                 helper.conceal()
                 users.append(helper)
                 homework.notes.append(
-                    f"Students do not get `{helper.name}`, which only the solution uses. "
-                    "To give it to them, remove its markers in the master."
+                    f"Students do not get `{helper.name}`, which only the solution uses. {UNDO}"
                 )
             else:
                 shown.append(f"`{helper.name}`")
@@ -159,7 +159,7 @@ def _hide_code(homework: Homework, secrets: Secrets) -> None:
             else:
                 leave_blank(function)
                 homework.helpers.append(function.name)
-                note = f"`{function.name}` {left} `{answer}`."
+                note = f"`{function.name}` {left} `{answer}`. {UNDO}"
             homework.notes.append(note)
     for sheet in homework.sheets:
         loose = [s for s in sheet.statements if not s.heading and _is_given(s)]
@@ -170,7 +170,7 @@ def _hide_code(homework: Homework, secrets: Secrets) -> None:
                 for statement in telling:
                     statement.conceal()
                 sheet.ask_for(telling[0].lines[0], telling[0].lines[0])
-                homework.notes.append(f"Some of {sheet.place} {left} `{answer}`.")
+                homework.notes.append(f"Some of {sheet.place} {left} `{answer}`. {UNDO}")
 
 
 def _is_given(code: Definition) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 
 from rlgrade.authoring.drafting.witness.solution import Solution
 from rlgrade.errors import GraderError
-from rlgrade.notebook.members import called
+from rlgrade.notebook.members import called, root
 from rlgrade.runtime.inside.messages import Fault
 from rlgrade.runtime.inside.watching.effort import SLOWER
 from rlgrade.runtime.kernel.scopes import Scope
@@ -59,7 +59,14 @@ class Run:
 
     def _is_among(self, name: str, words: set[str]) -> bool:
         is_class = name in self.notebook.script.classes
-        return name.rpartition(".")[2] in words or (is_class and bool(words))
+        is_named = name.rpartition(".")[2] in words or (is_class and bool(words))
+        return is_named and root(name) in self._used
+
+    @cached_property
+    def _used(self) -> set[str]:
+        """No method is worth waiting for, if nothing so much as names its class."""
+        nodes = (node for item in self.notebook.statements for node in ast.walk(item.node))
+        return self.notebook.words([]) | {n.id for n in nodes if isinstance(n, ast.Name)}
 
     def run(self, patient_for: frozenset[str] = frozenset()) -> set[str]:
         """Return the names that were defined and never called."""

@@ -15,6 +15,8 @@ from rlgrade.notebook.statements import Unparsed
 from rlgrade.runtime.kernel.scopes import Scope
 from rlgrade.runtime.recipes.plan import Account, Sample
 
+LACKING = re.compile("ModuleNotFoundError|DependencyNotInstalled")
+INSTALL = "Install it beside rlgrade, or put its file beside the solution"
 WHENCE = {
     "notebook": "",
     "earlier": "Nothing calls its last definition, so the calls of an earlier one were used.",
@@ -32,9 +34,13 @@ def witness(
     if reachable and run.was_cut:
         unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
-    _require_a_run(run, accounts)
+    _require_definitions(run, accounts)
+    is_uncalled = not any(account.times_called for account, _ in accounts.values())
+    blame = next(filter(None, (_blame(run, name) for name in names)), "") if is_uncalled else ""
+    if blame and not LACKING.search(blame):  # without a package, calls may yet be made up
+        raise _does_not_run(blame)
     # After a loop has been cut short, code may fail that would not have.
-    sure = (i for i, f in run.faults.items() if i <= run.last_whole or "NotFound" in f.kind)
+    sure = (i for i, f in run.faults.items() if i <= run.last_whole or LACKING.search(f.kind))
     solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(sure)))
     with suppress(Lost):
         for name in filter(unseen.__contains__, names):
@@ -47,6 +53,8 @@ def witness(
         found[name] = _witnessed(solution, run, name, *accounts[name])
         if not found[name].cases and (index := _own_error(run, name)) is not None:
             raise _does_not_run(_failure(run, index))
+    if blame and not any(each.cases for each in found.values()):
+        raise _does_not_run(blame)
     return found
 
 
@@ -95,7 +103,7 @@ def _witnessed(
     return found
 
 
-def _require_a_run(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) -> None:
+def _require_definitions(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) -> None:
     notebook = run.notebook
     for name, (account, _) in accounts.items():
         for bad in notebook.script.unparsed:
@@ -106,19 +114,10 @@ def _require_a_run(run: Run, accounts: dict[str, tuple[Account, list[Sample]]]) 
             if not failed:
                 raise UsageError(f"The solution does not define `{name}` when it is run.")
             raise _does_not_run(_failure(run, failed[-1]))
-    if not any(account.times_called for account, _ in accounts.values()):
-        for name in accounts:
-            if blame := _blame(run, name):
-                raise _does_not_run(blame)
 
 
 def _does_not_run(reason: str) -> UsageError:
-    is_lacking = "ModuleNotFoundError" in reason or "DependencyNotInstalled" in reason
-    remedy = (
-        "Install it beside rlgrade, or put its file beside the solution"
-        if is_lacking
-        else "Mend that"
-    )
+    remedy = INSTALL if LACKING.search(reason) else "Mend that"
     return UsageError(f"The solution does not run: {reason} {remedy}, and import it again.")
 
 

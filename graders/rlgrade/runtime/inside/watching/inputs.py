@@ -147,7 +147,9 @@ class Inputs(Describer):
         code = inner.__code__
         node = _definition(self.memory, code)
         if node is None or self.memory.holds_solution(code.co_filename, node):
-            return Made("opaque", f"`{inner.__name__}`, a function from the solution's own lines")
+            is_final = self.memory.is_final(name := inner.__name__)
+            what = "from the solution's own lines" if is_final else "that a later cell replaces"
+            return Made("opaque", f"`{name}`, a function {what}")
         self.keep(value, made := Made("function", inner.__name__))
         for name, cell in zip(code.co_freevars, inner.__closure__ or (), strict=True):
             made.parts[name] = None

@@ -9,6 +9,7 @@ from rlgrade.runtime.recipes.budgets import CAPACITY
 
 # Built-in names while the solution is recorded.
 SPEND, LIMITED, WAS_CUT, CAPPED = "__spend__", "__limited__", "__was_cut__", "__capped__"
+BLOCKS = (ast.For, ast.While, ast.If, ast.With, ast.Try, ast.FunctionDef)
 _sites = count()
 
 
@@ -18,16 +19,16 @@ def instrumented(tree: ast.Module) -> ast.Module:
 
 
 class _Charging(ast.NodeTransformer):
-    def visit_For(self, node: ast.For | ast.While | ast.If | ast.With | ast.FunctionDef) -> ast.AST:
-        self.generic_visit(node)
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        if not isinstance(node, BLOCKS):
+            return node
         for block in filter(None, [node.body, getattr(node, "orelse", None)]):
             _start_with(block, f"{SPEND}{cost_of(block)}")
         if isinstance(node, ast.FunctionDef) and node.name == "__init__":
             for name in filter(CAPACITY.fullmatch, (arg.arg for arg in node.args.args)):
                 _start_with(node.body, f"{name} = {CAPPED}({name})")
         return node
-
-    visit_While = visit_If = visit_With = visit_FunctionDef = visit_For
 
 
 def _start_with(block: list[ast.stmt], code: str) -> None:
