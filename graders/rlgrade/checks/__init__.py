@@ -27,6 +27,7 @@ from rlgrade.checks.typed import check_choice, check_number, check_within, typed
 from rlgrade.runtime.inside.tensors import Tensor
 from rlgrade.runtime.probes.adapters import as_arrays, play, play_glued
 from rlgrade.runtime.probes.layout import Layout
+from rlgrade.runtime.probes.model import Model
 from rlgrade.runtime.probes.playback import Playback
 from rlgrade.runtime.probes.staging import (
     Container,
@@ -57,6 +58,7 @@ __all__ = [
     "LikeSolution",
     "Mismatch",
     "Mistake",
+    "Model",
     "Playback",
     "Rule",
     "Sketch",

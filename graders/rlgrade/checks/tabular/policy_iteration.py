@@ -1,7 +1,6 @@
 """An optimal policy and its values, by turns of evaluation and improvement."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -162,14 +161,12 @@ class OptimalPolicy(Planner):
     result, partly = A_POLICY, False
 
     def __init__(self, callee: Callee, *, terminal: str = "masked", shape: Shape = None) -> None:
-        def policy_of(plan: Callable[..., Any], *case: Any) -> Any:
-            return plan(*case)[0]
-
-        known = [replace(m, gives=m.gives and partial(policy_of, m.gives)) for m in _mistakes()]
+        # A policy says too little to tell in which half of the rounds a mistake lies.
+        known = misreadings(lambda *case: _iterated(case, case)[0])
         far = Cases(_ANY.strategy, [*_ANY.examples, (_corridor(12, 1.0, 2.0), 0.95)], _ANY.count)
         super().__init__(
             callee,
-            partial(policy_of, _optimal),
+            _optimal_policy,
             known,
             terminal=terminal,
             shape=shape,
@@ -184,6 +181,10 @@ def _optimal(P: Any, gamma: float) -> Plan:
     mdp = MDP.from_table(P)
     V = policy_iteration(mdp, gamma)[1]
     return improve_policy(mdp, V, gamma, TIED), V
+
+
+def _optimal_policy(P: Any, gamma: float) -> Any:
+    return _optimal(P, gamma)[0]
 
 
 def _is_same(accuracy: float, actual: Any, expected: Plan) -> bool:

@@ -26,11 +26,12 @@ import rlgrade.runtime.inside.performing
 import rlgrade.runtime.inside.sampling.sampler
 import rlgrade.runtime.probes.adapters
 import rlgrade.runtime.probes.features
-import rlgrade.runtime.probes.layout
+import rlgrade.runtime.probes.model
 import rlgrade.runtime.probes.playback
 import rlgrade.runtime.probes.rates
 import rlgrade.runtime.probes.record
 import rlgrade.runtime.probes.staging
+import rlgrade.runtime.probes.survey
 import rlgrade.runtime.probes.tiles
 import rlgrade.runtime.recipes.plan  # noqa: F401
 from rlgrade.runtime import seeding

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import Enum
 from inspect import signature
+from pkgutil import resolve_name
 from types import BuiltinFunctionType, FunctionType, ModuleType, NoneType
 from typing import Any
 
@@ -34,12 +35,17 @@ class Container(Sketch):
         return vars(self)["size"]()
 
 
-def made(kind: type[Any], arguments: dict[str, Any] | None = None, /, **attributes: Any) -> Any:
+def made(kind: Any, arguments: dict[str, Any] | None = None, /, **attributes: Any) -> Any:
     """Return an instance with these attributes, without running its constructor.
+
+    A class from a given file is named as "module:Class".
 
     A student may have added attributes to a given constructor. So it does run if one is missed,
     with the attributes and any further `arguments` that it takes.
     """
+    kind = resolve_name(kind) if isinstance(kind, str) else kind
+    if computed := [name for name in attributes if isinstance(getattr(kind, name, 0), property)]:
+        kind = type(kind.__name__, (kind,), dict.fromkeys(computed))
     instance = object.__new__(kind)
     for name, value in attributes.items():
         object.__setattr__(instance, name, value)

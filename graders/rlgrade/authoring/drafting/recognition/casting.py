@@ -29,7 +29,7 @@ def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
     found: list[tuple[float, Fit]] = []
     for methods in _methods(entry, scene):
         readings = [
-            (score, read)
+            (score - 2.5 * sum(not cast.slot.is_changed for cast in read.values()), read)
             for score, read in _castings(entry.gives, scene.outputs, scene, {})
             if all(_is_wanted([cast], wanted) for cast in read.values())
         ]
@@ -68,7 +68,7 @@ def _castings(
             (_promise(role, rivals[slot], slot) - order / 10, Cast(slot, form))
             for slot in slots
             if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
-            if role.suits(slot.name) or not any(_is_spelt_out(other, slot) for other in roles)
+            if role.suits(slot.name) or not _is_taken(slot, roles)
             for order, form in enumerate(_forms(role, slot, scene))
         ]
         key = f"{role.within} {role.name}".strip()
@@ -82,6 +82,11 @@ def _castings(
         may_lack = role.is_optional and not is_there
         beam = nlargest(BEAM, grown + beam * may_lack, key=lambda pair: pair[0])
     return beam
+
+
+def _is_taken(slot: Slot, roles: Sequence[Role]) -> bool:
+    is_size = re.fullmatch(r"(n|num|nb)_?(states|actions?|arms)", slot.name, re.I)
+    return bool(is_size) or any(_is_spelt_out(role, slot) for role in roles)
 
 
 def _is_spelt_out(role: Role, slot: Slot) -> bool:

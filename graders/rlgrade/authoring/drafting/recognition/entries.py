@@ -125,6 +125,7 @@ class Fit:
     warnings: tuple[str, ...] = ()
     unjudged: tuple[str, ...] = ()  # criteria that were dropped
     remarks: tuple[str, ...] = ()  # what no criterion could judge
+    gaps: tuple[str, ...] = ()  # the same, where a comparison with the solution can
 
     def having(self, **settings: object) -> "Fit":
         """Return a copy with these settings too. Text is source, so a string needs its quotes."""

@@ -98,7 +98,7 @@ def container(
     if not is_made(value, "object", "world", "namedtuple"):
         raise Unwritable
     is_own, attributes = is_name(value.name), []
-    for key, part in parts(value).items():
+    for key, part in (parts(value) | {k: None for k in needed if k not in parts(value)}).items():
         if key in needed or is_own or value.kind != "world" or _is_size(key, part):
             try:
                 attributes.append(f"{key}={write(key)}")
@@ -107,6 +107,9 @@ def container(
     if not is_own and outcomes_shape(parts(value).get("P")):
         old = {"nS": "$states", "nA": "$actions"}  # the old `gym` had them
         attributes += [f"{key}={size}" for key, size in old.items() if key not in parts(value)]
+    is_given = value.kind == "object" and re.fullmatch(r"(?!types|argparse)[\w.]+:\w+", value.name)
+    if is_given and "P" not in parts(value):  # its methods and properties may be needed
+        return f"made({', '.join([repr(value.name), *attributes])})"
     if not is_own:
         return f"Sketch({', '.join(attributes)})"
     if others := _other_arguments(value, sizes):

@@ -1,13 +1,14 @@
 """The roles that several rules share, by the kinds of value that can play them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
 from rlgrade.authoring.drafting.recognition.entries import Role
 from rlgrade.authoring.drafting.recognition.scene import Scene, as_table, is_count, is_number
-from rlgrade.authoring.drafting.recognition.slots import Slot, is_made
+from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made
 from rlgrade.checks.numbers import numeric
 from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Recipe, plain
@@ -138,7 +139,8 @@ def _chosen(slot: Slot, scene: Scene) -> list[str]:
     if slot.path[0] != RESULT:
         return []
     if scene.table and not isinstance(scene.table.actions, int):
-        return ["layout.number({})"] * (plain(slot.value) in scene.table.actions)
+        is_action = isinstance(action := plain(slot.value), Hashable)
+        return ["layout.number({})"] * (is_action and action in scene.table.actions)
     return ["{}"] * is_count(slot.value)
 
 
@@ -148,6 +150,8 @@ def _policy_left(slot: Slot, scene: Scene) -> list[str]:
         return []
     if is_function(slot.value) or (isinstance(value, dict) and value):
         return ["layout.policy({})"]
+    if scene.mdp:
+        return ["layout.policy({})"] * isinstance(value, list | np.ndarray)
     found = numeric(value)
     if found is None or not found.ndim or not found.size or found.min() < 0:
         return []
@@ -155,6 +159,20 @@ def _policy_left(slot: Slot, scene: Scene) -> list[str]:
         return ["{}"] * bool(np.allclose(found.sum(axis=1), 1))
     is_actions = found.size == course.shape[0] and found.max() < course.shape[1]
     return ["layout.policy({})"] * bool(is_actions and not (found % 1).any())
+
+
+def acting(slot: Slot, scene: Scene, policy: str) -> list[str]:
+    """Return an array of chances as the function or the object that the slot holds."""
+    chance = f"lambda s, a=slice(None): {policy}[s, a]"
+    if is_function(slot.value):
+        return [chance]
+    if not is_made(slot.value, "object") or slot.path[:-1] != (CALL,):
+        return []
+    called = re.findall(rf"\b{slot.name}\.(\w+)\(", scene.code)
+    methods = dict.fromkeys([*called, *scene.notebook.methods(slot.value.name)])
+    draw = f"lambda s: np.random.choice(len({policy}[s]), p={policy}[s])"
+    forms = [f"{n}={chance if 'prob' in n else draw}" for n in methods if not n.startswith("_")]
+    return [f"Sketch({', '.join(forms)})"] * any("prob" in name for name in methods)
 
 
 NEXT = r"(next|new|prime|_p$|_$|[12]$|p$)"

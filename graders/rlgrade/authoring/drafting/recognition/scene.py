@@ -22,8 +22,9 @@ from rlgrade.authoring.drafting.recognition.slots import (
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.checks.numbers import numeric
 from rlgrade.notebook.notebook import DEFINITIONS, Notebook
+from rlgrade.runtime.probes.model import Model
 from rlgrade.runtime.recipes.cases import names_in
-from rlgrade.runtime.recipes.model import Recipe, plain
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, plain
 from rlgrade.runtime.recipes.packing import pack
 
 NAMED_STATES = 10  # that an adapter lists, where states are not numbers
@@ -46,6 +47,14 @@ class Table(NamedTuple):
     @property
     def is_numbered(self) -> bool:
         return isinstance(self.states, int) and isinstance(self.actions, int) and not self.grid
+
+
+class Mdp(NamedTuple):
+    """A world that a planner meets through these members, which a `Model` can play."""
+
+    model: Model  # with the course's names, but no outcomes
+    source: str
+    members: dict[Path, str]  # their source. The first gives the outcomes
 
 
 def is_number(value: Recipe) -> bool:
@@ -94,9 +103,8 @@ def outcomes_shape(value: Recipe) -> tuple[int, int] | None:
     try:
         is_table = isinstance(value, dict | list) and len(value[0][0][0]) in (3, 4)
         is_table = is_table and isinstance(value[0][0][0], tuple | list)
-        if is_table and len(value[0][0][0]) == 3:
-            is_table = bool(np.isclose(sum(outcome[0] for outcome in value[0][0]), 1))
-            is_table = is_table and is_count(value[0][0][0][1])
+        is_table = is_table and bool(np.isclose(sum(outcome[0] for outcome in value[0][0]), 1))
+        is_table = is_table and is_count(value[0][0][0][1])
         return (len(value), len(value[0])) if is_table and is_number(value[0][0][0][0]) else None
     except (LookupError, TypeError):
         return None
@@ -128,11 +136,14 @@ class Scene:
     seen: Witnessed
     model: int  # the case that adapters are modelled on
     notebook: Notebook
+    mdp: Mdp | None = None
     forms: dict[object, Sequence[str]] = field(default_factory=dict)  # that roles take in slots
 
     @cached_property
     def inputs(self) -> list[Slot]:
-        return inputs(self.seen, self.model)
+        found = inputs(self.seen, self.model)
+        methods = self.mdp.members.keys() - {slot.path for slot in found} if self.mdp else ()
+        return found + [Slot(path, Made("method")) for path in sorted(methods)]
 
     @cached_property
     def outputs(self) -> list[Slot]:
@@ -158,6 +169,8 @@ class Scene:
     @cached_property
     def table(self) -> Table | None:
         """The course's states and actions, and how it keeps their values."""
+        if self.mdp:
+            return Table(list(self.mdp.model.states), list(self.mdp.model.actions), "dicts")
         slots = [s for s in self.outputs + self.inputs if not any(map(s.overlaps, self.worlds))]
         tables = [table for slot in slots if (table := as_table(slot.value))]
         tables.sort(key=lambda table: bool(table.grid))  # or a stack of tables would pass for one
@@ -224,10 +237,9 @@ class Scene:
         )
 
     @cached_property
-    def words(self) -> set[str]:
-        """Those in the solution's own code."""
-        code = self.notebook.code(self.seen.name)
-        return set(re.findall(r"\w+", code.source if code else ""))
+    def code(self) -> str:
+        found = self.notebook.code(self.seen.name)
+        return found.source if found else ""
 
     @cached_property
     def prose(self) -> str:

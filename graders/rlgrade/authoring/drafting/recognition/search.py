@@ -6,18 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from rlgrade.authoring.drafting.proposal import Proposal, other_values
-from rlgrade.authoring.drafting.recognition import textbook, writing
+from rlgrade.authoring.drafting.proposal import Proposal
+from rlgrade.authoring.drafting.recognition import textbook
 from rlgrade.authoring.drafting.recognition.casting import fits
 from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
-from rlgrade.authoring.drafting.recognition.entries import Cast, Entry, Fit
+from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
+from rlgrade.authoring.drafting.recognition.models import modelled
+from rlgrade.authoring.drafting.recognition.proposing import proposed
 from rlgrade.authoring.drafting.recognition.scene import Scene, scenes
 from rlgrade.authoring.drafting.recognition.settling import only_slips, settled, started
 from rlgrade.authoring.drafting.recognition.sizes import resized
-from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts, same
+from rlgrade.authoring.drafting.recognition.slots import Slot, is_made, parts, same
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
-from rlgrade.runtime.recipes.cases import RESULT
 
 # The search is bounded by counts, not by time, so that every machine drafts the same checks.
 GLANCES = 4, 12, 60  # at each entry: first a few at all of them, and then more
@@ -32,20 +33,26 @@ NEAR_MISSES = 3
 def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -> Proposal | None:
     """Return checks by the library's rules, if the solution follows any."""
     bench = Bench(solution, seen.name)
-    for scene in scenes(seen, solution.notebook):
+    for scene in _scenes(bench, seen):
         search, found = _Search(bench, scene), list[Fit]()
         wanted = scene.outputs
         while (wanted or not found) and (fit := search.find(wanted, found)):
             found.append(fit if found else resized(bench, fit))
             wanted = _unjudged(scene, found)
         if found:
-            proposal = _proposal(found, wanted, _heeded(bench, found[0]))
+            proposal = proposed(bench, found, wanted)
             is_whole = len(found) == 1 and not proposal.partial
             if is_helper and is_whole and (stand_in := textbook.stand_in(bench, found[0])):
                 source = f"{proposal.checks}\n\n{stand_in}"
                 return replace(proposal, checks=source, imports=imports(source))
             return proposal
     return None
+
+
+def _scenes(bench: Bench, seen: Witnessed) -> Iterator[Scene]:
+    plain = list(scenes(seen, bench.solution.notebook))
+    yield from plain
+    yield from filter(None, (modelled(bench, scene) for scene in plain[:1]))
 
 
 @dataclass
@@ -58,6 +65,8 @@ class _Search:
     def find(self, wanted: list[Slot], found: list[Fit]) -> Fit | None:
         steps = any(outcome.env_steps for outcome in self.scene.seen.outcomes)
         entries = [e for e in ENTRIES if e.steps == (steps and not e.methods)]
+        if self.scene.mdp:
+            entries = [entry for entry in entries if entry.takes.startswith("P,")]
         if not any(each.drew for o in self.scene.seen.outcomes for each in [o, *o.then]):
             entries = [entry for entry in entries if not entry.draws]
         if any(fit.entry.steps for fit in found):
@@ -161,70 +170,3 @@ def _is_handed_over(fit: Fit, slot: Slot) -> bool:
     """Whether the rule looks at the slot, or at an alias of it, by itself."""
     watched = [fit.cast[role].slot for role in fit.entry.watches if role in fit.cast]
     return any(each.value is slot.value for each in watched)
-
-
-def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
-    """Return settings that the rule holds still, though the solution's result follows them."""
-    rates = [slot for slot in fit.free if type(slot.value) is float and slot.path[0] == CALL]
-    rates = [slot for slot in rates if slot.name in fit.scene.words]
-    moved = {str(s.path): Cast(s, repr(round(0.37 + s.value / 2, 3))) for s in rates}
-    with suppress(Unsuitable):
-        if moved and not (fit.entry.steps or fit.warnings) and bench.glance(fit.adding(cast=moved)):
-            return rates
-    return []
-
-
-def _proposal(found: list[Fit], left: list[Slot], heeded: list[Slot]) -> Proposal:
-    source = "\n\n".join(
-        writing.checks(fit, f"_{number}" if number > 1 else "")
-        for number, fit in enumerate(found, start=1)
-    )
-    first = found[0]
-    unjudged = [text for fit in found for text in fit.unjudged + fit.remarks]
-    unjudged += [f"{_spoken(slot)} is not judged." for slot in left]
-    called = dict.fromkeys(call.method for case in first.scene.seen.cases for call in case.then)
-    others = [
-        name for name in list(called)[1:] if name not in (*first.methods.values(), "__setattr__")
-    ]
-    others *= bool(first.methods)
-    unjudged += [f"The method `{name}` is not judged." for name in others]
-    switches = heeded + [
-        slot
-        for slot in first.free
-        if slot.path[:-1] == (CALL,) and slot.varies and isinstance(slot.value, bool | str)
-    ]
-    unjudged += [f"It is judged only with `{slot.name}={slot.value!r}`." for slot in switches]
-    says = [text for fit in found for text in (fit.entry.says, *fit.says) if text]
-    if names := [
-        c.slot.path[1] for f in found for c in f.cast.values() if c.slot.path[0] == GLOBALS
-    ]:
-        says.append(other_values(set(names)))
-    is_partial, judged = bool(left or switches or others), [*first.entry.judges]
-    if first.entry.steps:
-        # A comparison would not grant what the rule does for a solution's mistakes.
-        is_strict = all("`missing-terminal-mask`" in warning for warning in first.warnings)
-        has_choices = first.weights.get("exploration") != 0
-        is_partial = is_strict and bool(left or switches or not has_choices)
-        judged += [_label(cast.slot) for cast in first.read.values()] * (not switches)
-        judged += ["acts"] * (has_choices and not switches)
-    return Proposal(
-        source,
-        imports(source),
-        " and ".join(dict.fromkeys(fit.entry.title for fit in found)),
-        conventions=list(dict.fromkeys(says)),
-        warnings=list(
-            {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
-        ),
-        unjudged=unjudged,
-        judged=judged,
-        partial=is_partial,
-    )
-
-
-def _label(slot: Slot) -> str:
-    keys = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in slot.path[1:])
-    return f"result{keys}" if slot.path[0] == RESULT else keys[1:]
-
-
-def _spoken(slot: Slot) -> str:
-    return f"`{_label(slot)}`" if slot.path[0] == RESULT else f"Its change to `{_label(slot)}`"

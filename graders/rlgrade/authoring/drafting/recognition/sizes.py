@@ -49,11 +49,17 @@ def _varied(fit: Fit, setting: str, sizes: Sizes, axes: tuple[str, ...]) -> Fit:
     found_as = {"actions": "len(Q[0])"} if fit.entry.takes.startswith("Q") else FOUND_AS[setting]
     others = iter([_other(axis, size) if axis in axes else size for axis, size in sizes.items()])
     other = re.sub(r"\d+", lambda _: str(next(others)), fit.settings[setting], count=len(sizes))
-    forms = {slot: sized(slot.name, slot.value, {a: sizes[a] for a in axes}) for slot in fit.free}
-    return replace(fit, other_sizes={setting: other}).adding(
+    fit = following(fit, {axis: sizes[axis] for axis in axes}, found_as)
+    says = f"It is also tried with other numbers of {' and '.join(axes)}."
+    return replace(fit, other_sizes={setting: other}).adding(says=(says,))
+
+
+def following(fit: Fit, sizes: Sizes, found_as: dict[str, str]) -> Fit:
+    """Return the fit with the rule's own sizes wherever the course had these."""
+    forms = {slot: sized(slot.name, slot.value, sizes) for slot in fit.free}
+    return fit.adding(
         cast={str(s.path): Cast(s, form) for s, form in forms.items() if form and _is_ours(s, fit)},
-        blanks={axis: found_as[axis] for axis in axes},
-        says=(f"It is also tried with other numbers of {' and '.join(axes)}.",),
+        blanks={axis: found_as[axis] for axis in sizes},
     )
 
 

@@ -29,8 +29,8 @@ RESERVED = {"nb", "np", "layout", "agent", "result", "each", "made", "setting"}
 
 def adapter(fit: Fit, name: str) -> str:
     body = "\n".join(_Adapter(fit).lines())
-    if re.search(r"(?<![\w.])layout\.", body):
-        body = f"layout = {_layout(fit)}\n{body}"
+    layout = [f"layout = {_layout(fit)}"] if re.search(r"(?<![\w.])layout\.", body) else []
+    body = "\n".join([*fit.entry.opening.splitlines(), *fit.opening, *layout, body])
     names = _names(body := Template(body).safe_substitute(fit.scene.sizes | fit.blanks))
     body = "\n".join([*(line for name, line in LATE_IMPORTS.items() if name in names), body])
     takes = fit.entry.takes.split(", ")
@@ -82,6 +82,8 @@ def _given(fit: Fit) -> dict[str, str]:
 
 
 def _layout(fit: Fit) -> str:
+    if fit.scene.mdp:
+        return fit.scene.mdp.source
     if not (table := fit.scene.table):
         raise Unwritable
     states, actions = (
@@ -128,8 +130,7 @@ class _Adapter:
                 self.cast |= dict.fromkeys([path, *aliases], name)
 
     def lines(self) -> list[str]:
-        entry, lines = self.entry, [*self.entry.opening.splitlines(), *self.fit.opening]
-        lines += self._shared()
+        entry, lines = self.entry, list(self._shared())
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
         needed += [path for path, form in self.cast.items() if len(path) > 2 or len(form) > LONG]
         needed += [self.fit.cast[role].slot.path for role in self._quoted()]
@@ -148,7 +149,8 @@ class _Adapter:
             contexts.append(f"only_read({', '.join(map(self._place, self.guarded))})")
         body = [*self._calls(), *entry.ending.format_map(self._readings()).splitlines()]
         body = [line for line in body if not re.fullmatch(r"(\w+)\[:\] = \1", line)]
-        is_short = len(body) == 2 and len(self.fit.read) == 1 and not entry.each
+        is_short = len(body) == 2 and len(self.fit.read) == 1
+        is_short = is_short and (not entry.each or body[1] == "return result")
         if is_short and body[0].startswith("result = ") and body[1].count("result") == 1:
             body = [body[1].replace("result", body[0].removeprefix("result = "))]
         elif "".join(body).count("result") == 1:

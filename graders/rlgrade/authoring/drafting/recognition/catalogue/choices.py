@@ -1,12 +1,13 @@
 """Ways to pick an action or an arm."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import EXPLORES, TIES, always
 from rlgrade.authoring.drafting.recognition.catalogue.deep import outputs_of
-from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option
+from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
 from rlgrade.authoring.drafting.recognition.roles import (
     CHOSEN,
     EPSILON,
@@ -21,8 +22,8 @@ from rlgrade.authoring.drafting.recognition.roles import (
     vector,
     when,
 )
-from rlgrade.authoring.drafting.recognition.scene import is_count, is_number
-from rlgrade.authoring.drafting.recognition.slots import GLOBALS
+from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number
+from rlgrade.authoring.drafting.recognition.slots import GLOBALS, Slot
 from rlgrade.checks import Student
 
 _ROW = [row("q", r"^q|val|row|estim|mean")]
@@ -73,7 +74,8 @@ def _arms(fit: Fit) -> int:
 
 def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
     if "t" in fit.cast:  # it counts from 0 or from 1, as in the notebook
-        ahead = fit.cast["t"].slot.value - vector(fit.value("count")).sum()
+        counted = ["count", *["means"] * ("wins" in fit.cast["count"].expression)]
+        ahead = fit.cast["t"].slot.value - sum(vector(fit.value(role)).sum() for role in counted)
         if ahead in (0, 1) and fit.cast["t"].expression != ("t", "t + 1")[int(ahead)]:
             return
     roots = [c**0.5 for c in fit.scene.constants if 0 < c < 10]
@@ -86,6 +88,14 @@ def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
         yield fit.having(arms=_arms(fit), kappa=kappa, log_of=repr(log_of), untried=repr(untried))
 
 
+def _empirical(fit: Fit, _: Student) -> list[Fit]:
+    untried = {"0.0": "has a mean of 0", "np.inf": "comes first"}
+    return [
+        fit.having(arms=_arms(fit), untried=mean).adding(says=(f"An untried arm {text}.",))
+        for mean, text in untried.items()
+    ]
+
+
 def _untried(fit: Fit) -> list[Convention]:
     options = [
         Option("'first'", "An arm that has never been pulled comes first."),
@@ -96,8 +106,18 @@ def _untried(fit: Fit) -> list[Convention]:
     )
 
 
-_COUNT = row("count", r"^n|count|pull|tri")
-_MEANS = row("means", r"^q|mean|est|val|win|rew|sum", "means", "wins")
+def _counts(slot: Slot, scene: Scene) -> Sequence[str]:
+    is_losses = re.search("fail|loss", slot.name, re.I)
+    return row("count", "", "count - wins" if is_losses else "count").forms(slot, scene)
+
+
+def _means(slot: Slot, scene: Scene) -> Sequence[str]:
+    is_whole = all(is_vector(v) and not (vector(v) % 1).any() for v in slot.values)
+    return row("means", "", *("means", "wins")[:: -1 if is_whole else 1]).forms(slot, scene)
+
+
+_COUNT = Role("count", _counts, r"^n|count|pull|tri|fail|loss")
+_MEANS = Role("means", _means, r"^q|mean|est|val|win|succ|rew|sum")
 _TIME = when(is_count, "t", r"^t$|step|time|total|round", "t", "t + 1")
 _KAPPAS = "kappa", "kappa / 2**0.5", "kappa * 2**0.5", "kappa**2", "kappa**2 / 2"
 _SHARES = when(lambda v: is_vector(v) and abs(vector(v).sum() - 1) < 1e-4, "values", "prob", "{}")
@@ -160,6 +180,19 @@ ENTRIES = [
         [CHOSEN],
         "return {action}",
         variants=lambda fit, _: [fit.having(arms=_arms(fit))],
+        draws=True,
+        picks_arguments=True,
+    ),
+    Entry(
+        "EpsilonGreedyBandit",
+        "an epsilon-greedy choice of arm",
+        "bandit|arm",
+        _BANDIT,
+        [row("wins", r"win|succ|rew|sum"), _COUNT, EPSILON, RNG.optional],
+        [CHOSEN],
+        "return {action}",
+        variants=_empirical,
+        conventions=always(EXPLORES),
         draws=True,
         picks_arguments=True,
     ),

@@ -1,89 +1,43 @@
 """Value iteration, and policy iteration with its parts."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from rlgrade.authoring.drafting.recognition import roles
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL
+from rlgrade.authoring.drafting.recognition.catalogue.planning_roles import (
+    ANY_TABLE,
+    FIRST_POLICY,
+    GIVEN_POLICY,
+    GIVEN_VALUES,
+    ROW,
+    STOPPING,
+    WORLD,
+    shape_of,
+)
 from rlgrade.authoring.drafting.recognition.entries import (
     Cast,
     Convention,
     Entry,
     Fit,
     Option,
-    Role,
 )
-from rlgrade.authoring.drafting.recognition.roles import GAMMA, POLICY, VECTOR, when
-from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number, outcomes_shape
-from rlgrade.authoring.drafting.recognition.slots import Slot
+from rlgrade.authoring.drafting.recognition.roles import (
+    GAMMA,
+    POLICY,
+)
+from rlgrade.authoring.drafting.recognition.scene import (
+    Mdp,
+)
+from rlgrade.authoring.drafting.recognition.sizes import following
 from rlgrade.checks import Student
-from rlgrade.checks.numbers import numeric
 from rlgrade.checks.tabular.policy_iteration import TAKEN_FOR_STABLE
 from rlgrade.checks.tabular.sizes import FEWEST_STATES
 from rlgrade.runtime.recipes.model import plain
 
 LARGEST = 600  # pairs in a table that is still quick to plan on
 TIGHT = r"(1e|10\^[{(]?)-0?([6-9]|1\d)|0\.00000"  # a tolerance that the task itself states
-_WITHOUT_FLAGS = "{s: {a: [each[:3] for each in P[s][a]] for a in P[s]} for s in P}"
-
-
-def _dense(slot: Slot, scene: Scene, part: int) -> list[str]:
-    value = slot.value
-    if not (isinstance(value, np.ndarray) and scene.table and value.ndim in (2, 3)):
-        return []
-    if (value.ndim == 3 and np.allclose(value.sum(axis=2), 1)) == bool(part):
-        return []
-    states, actions = scene.table.shape
-    forms = {
-        (actions, states, states): f"dense(P)[{part}].swapaxes(0, 1)",
-        (states, actions, states): f"dense(P)[{part}]",
-        (states, actions): "np.multiply(*dense(P)).sum(axis=2)" * part,
-    }
-    return list(filter(None, [forms.get(value.shape, "")]))
-
-
-def _world(slot: Slot, scene: Scene) -> list[str]:
-    if not outcomes_shape(slot.value):
-        return _dense(slot, scene, 0)
-    return ["P" if len(slot.value[0][0][0]) == 4 else _WITHOUT_FLAGS]
-
-
-def _policy(slot: Slot, scene: Scene) -> list[str]:
-    found = numeric(slot.value)
-    if found is None or not POLICY.forms(slot, scene):
-        return []
-    form = "policy" if found.ndim == 2 else "policy.argmax(axis=1)"
-    if isinstance(slot.value, dict):
-        return [f"dict(enumerate({form}.tolist()))"]
-    return [form if isinstance(slot.value, np.ndarray) else f"{form}.tolist()"]
-
-
-def _values(name: str, expression: str) -> Role:
-    def forms(slot: Slot, scene: Scene) -> list[str]:
-        found = numeric(slot.value)
-        if found is None or not scene.table or found.shape != scene.table.shape[:1]:
-            return []
-        if any(map(slot.overlaps, scene.worlds)):
-            return []
-        if isinstance(slot.value, dict):
-            return [f"dict(enumerate({expression}))"]
-        return [expression if isinstance(slot.value, np.ndarray) else f"{expression}.tolist()"]
-
-    return Role(name, forms, r"^v|val")
-
-
-def _start(slot: Slot, scene: Scene) -> list[str]:
-    """A method that improves its own policy starts from an even one, or from the first action."""
-    if not slot.is_changed or not (found := _policy(slot, scene)):
-        return []
-    return [found[0].replace("policy", "np.full((len(P), len(P[0])), 1 / len(P[0]))")]
-
-
-def _shape(slot: Slot) -> tuple[int, ...]:
-    return () if (found := numeric(slot.value)) is None else found.shape
 
 
 def _sized(fit: Fit, _: Student) -> list[Fit]:
@@ -93,11 +47,18 @@ def _sized(fit: Fit, _: Student) -> list[Fit]:
     states, actions = shape = fit.scene.table.shape
     if "policy" in fit.cast and "argmax" in fit.cast["policy"].expression:
         fit = fit.having(policies="'deterministic'")
-    if fit.entry.rule == "ValueIteration":
-        is_by_state = _shape(fit.read["values"].slot) == shape[:1]
+    if fit.entry.rule == "ValueIteration" or fit.entry is _LOOKAHEAD:
+        is_by_state = shape_of(fit.read["values"].slot, fit.scene) == shape[:1]
         fit = fit.having(values="'V'" if is_by_state else "'Q'")
-    fit = _without_landmarks(fit)
-    fit = fit.having(shape=shape) if FEWEST_STATES <= states <= LARGEST / actions else fit
+    fit = _in_its_world(fit, fit.scene.mdp) if fit.scene.mdp else _without_landmarks(fit)
+    if fit.scene.mdp and not (states >= FEWEST_STATES and 2 <= actions <= LARGEST / states):
+        return []
+    if "sweeps" in fit.cast and min((sweeps := fit.cast["sweeps"].slot).values) < 100:
+        fit = fit.adding(gaps=(f"It is not judged with a small `{sweeps.name}`.",))
+    if not FEWEST_STATES <= states <= LARGEST / actions:
+        shape = 2 * FEWEST_STATES, actions
+        fit = following(fit, {"states": states}, {"states": "len(P)"})
+    fit = fit.having(shape=shape)
     return [fit] * ("gamma" in fit.cast) + _with_one_discount(fit)
 
 
@@ -124,6 +85,20 @@ def _with_one_discount(fit: Fit) -> list[Fit]:
         )
         for gamma in known
     ]
+
+
+def _in_its_world(fit: Fit, mdp: Mdp) -> Fit:
+    starts = (slot for slot in fit.free if re.search("start|initial_state", slot.name, re.I))
+    forms = {slot.path: "layout.state(0)" for slot in starts if isinstance(slot.value, Hashable)}
+    forms |= mdp.members
+    names = dict.fromkeys(f"`{path[-1]}`" for path in mdp.members if not path[-1].startswith("_"))
+    has_ends = mdp.model.all != mdp.model.states or "layout.is_end" in mdp.members.values()
+    gap = "What it gives where an episode has ended is not judged."
+    return fit.adding(
+        cast={str(s.path): Cast(s, forms[s.path]) for s in fit.free if s.path in forms},
+        says=(f"It is tried in other worlds, which it meets through {', '.join(names)}.",),
+        gaps=(gap,) * (has_ends and fit.entry.each == "for s in P"),
+    )
 
 
 def _without_landmarks(fit: Fit) -> Fit:
@@ -157,28 +132,8 @@ def _converging(fit: Fit) -> Sequence[Convention]:
     return [_terminal(fit)._replace(criteria=shown), accuracy]
 
 
-_WORLD = [
-    Role("P", _world, r"^[pt]$|trans|model", in_world=True),
-    Role("R", lambda slot, scene: _dense(slot, scene, 1), r"^r$|rew", in_world=True).optional,
-]
-_FIRST_POLICY = Role("first policy", _start, POLICY.hint).optional
-_V = _values("V", "V")
-_STOPPING = [
-    when(
-        lambda v: is_number(v) and 0 < v <= 0.01, "tolerance", "thet|tol|eps|thr|delta", "1e-7"
-    ).optional,
-    when(lambda v: is_count(v) and v >= 100, "sweeps", "iter|sweep", "100_000").optional,
-    _values("first values", "np.zeros(len(P))").optional,
-]
-_ANY_TABLE = Role(
-    "values",
-    lambda slot, scene: ["{}"] * (_shape(slot) in _shapes(scene)),
-    r"^[vq]|val",
-)
-
-
-def _shapes(scene: Scene) -> list[tuple[int, ...]]:
-    return [scene.table.shape, scene.table.shape[:1]] if scene.table else []
+def _backups(fit: Fit, student: Student) -> list[Fit]:
+    return _sized(fit.having(values="'V'"), student)
 
 
 _VALUE_ITERATION = Entry(
@@ -186,8 +141,8 @@ _VALUE_ITERATION = Entry(
     "value iteration",
     r"value_?iter|^vi$",
     "P, gamma",
-    [*_WORLD, GAMMA.optional, *_STOPPING],
-    [_ANY_TABLE],
+    [*WORLD, GAMMA.optional, *STOPPING],
+    [ANY_TABLE],
     "return {values}",
     variants=_sized,
     conventions=_converging,
@@ -198,21 +153,22 @@ _LOOKAHEAD = Entry(
     "action values from state values",
     r"look|q_|_q|action_val|backup",
     "P, V, gamma",
-    [*_WORLD, _V, GAMMA.optional],
-    [_ANY_TABLE],
+    [*WORLD, GIVEN_VALUES, GAMMA.optional],
+    [ANY_TABLE],
     "return {values}",
     variants=_sized,
     conventions=lambda fit: [_terminal(fit)],
     quotes=("V",),
 )
+_IN_A_STATE = replace(_LOOKAHEAD, roles=[*_LOOKAHEAD.roles, roles.STATE], each="for s in P")
 ENTRIES = [
     Entry(
         "PolicyEvaluation",
         "policy evaluation",
         "eval",
         "P, policy, gamma",
-        [*_WORLD, Role("policy", _policy, POLICY.hint), GAMMA.optional, *_STOPPING],
-        [_ANY_TABLE],
+        [*WORLD, GIVEN_POLICY, GAMMA.optional, *STOPPING],
+        [ANY_TABLE],
         "return {values}",
         variants=_sized,
         conventions=_converging,
@@ -223,8 +179,8 @@ ENTRIES = [
         "a search for an optimal policy and its values",
         r"policy_?iter|^pi$",
         "P, gamma",
-        [*_WORLD, GAMMA.optional, *_STOPPING, _FIRST_POLICY],
-        [POLICY, _ANY_TABLE],
+        [*WORLD, GAMMA.optional, *STOPPING, FIRST_POLICY],
+        [POLICY, ANY_TABLE],
         "return {policy}, {values}",
         variants=_sized,
         conventions=_converging,
@@ -238,7 +194,7 @@ ENTRIES = [
         "an optimal policy",
         r"_iter",
         "P, gamma",
-        [*_WORLD, GAMMA.optional, *_STOPPING, _FIRST_POLICY],
+        [*WORLD, GAMMA.optional, *STOPPING, FIRST_POLICY],
         [POLICY],
         "return {policy}",
         variants=_sized,
@@ -250,7 +206,7 @@ ENTRIES = [
         "policy improvement",
         "improv|greedy|extract|get_policy",
         "P, V, gamma",
-        [*_WORLD, _V, GAMMA.optional, _FIRST_POLICY],
+        [*WORLD, GIVEN_VALUES, GAMMA.optional, FIRST_POLICY],
         [POLICY],
         "return {policy}",
         variants=_sized,
@@ -260,7 +216,25 @@ ENTRIES = [
         quotes=("V",),
     ),
     _LOOKAHEAD,
-    replace(_LOOKAHEAD, roles=[*_LOOKAHEAD.roles, roles.STATE], gives=[VECTOR], each="for s in P"),
+    replace(_IN_A_STATE, gives=[ROW]),
+    replace(
+        _IN_A_STATE,
+        title="a backup of the best action's value",
+        hint="backup|state_val|bellman",
+        gives=[roles.NUMBER],
+        ending="return {value}",
+        variants=_backups,
+    ),
+    replace(
+        _IN_A_STATE,
+        rule="PolicyImprovement",
+        title="a greedy action for state values",
+        hint="greedy|best|optimal",
+        gives=[roles.CHOSEN],
+        ending="return np.eye(len(P[0]))[{action}]",
+        says="Any choice among equally good actions is right.",
+        spare=("choices",),
+    ),
     replace(
         _LOOKAHEAD,
         roles=[*_LOOKAHEAD.roles, roles.STATE, roles.ACTION],

@@ -18,6 +18,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     STATE,
     TERMINATED,
     VECTOR,
+    acting,
     is_function,
     is_vector,
     when,
@@ -162,7 +163,8 @@ def _ratios(fit: Fit, _: Student) -> Iterator[Fit]:
     for kind in _kinds(fit):
         for average in "weighted", "ordinary":
             says = f"Importance sampling is {average}."
-            each = kind.having(average=repr(average)).adding(says=(says,))
+            blanks = {"label": _label(kind), "axes": "2" if "Q" in kind.settings["values"] else "1"}
+            each = kind.having(average=repr(average)).adding(says=(says,), blanks=blanks)
             yield from reversed(visits(each, "visits", FIRST_ONLY))
 
 
@@ -179,12 +181,23 @@ def _is_policy(value: Recipe) -> bool:
     )
 
 
-EPISODE = Role("episode", lambda slot, _: _steps(slot.value, "episode"), "epis|traj")
+def _policy(name: str, hint: str) -> Role:
+    return Role(name, lambda s, scene: acting(s, scene, name) or [name] * _is_policy(s.value), hint)
+
+
+def _one_episode(slot: Slot, _: Scene) -> list[str]:
+    """A function of many episodes is given a list of one."""
+    is_listed = isinstance(slot.value, list) and slot.value
+    several = [f"[{form}]" for form in _steps(slot.value[0], "episode")] if is_listed else []
+    return _steps(slot.value, "episode") or several
+
+
+EPISODE = Role("episode", _one_episode, "epis|traj")
 _EPISODES = Role("episodes", _episodes, "episodes|data|traj")
 _VALUES = when(_is_values, "values", r"^[vq]|val", "{}")
 _SIZES = [
-    when(is_count, "states", "state|^n_?s", "shape[0]").optional,
-    when(is_count, "actions", "action|^n_?a", "shape[-1]").optional,
+    when(is_count, "states", "state|^_?n_?s", "shape[0]").optional,
+    when(is_count, "actions", "action|^_?n_?a", "shape[-1]").optional,
     when(lambda v: isinstance(v, tuple) and all(map(is_count, v)), "shape", "shape").optional,
 ]
 _PLAYING = [
@@ -225,8 +238,9 @@ _TD0 = Entry(
         EPISODE,
         ALPHA,
         GAMMA,
+        when(is_count, "states", "state|^_?n_?s$", "len(V)").if_named,
     ],
-    [_V._replace(name="values", forms=_state_values_left)],
+    [Role("values", _state_values_left, _V.hint)],
     "V[:] = {values}",
     conventions=bootstrapped,
 )
@@ -251,12 +265,14 @@ ENTRIES = [
         "episodes, target, behaviour, gamma",
         [
             _EPISODES,
-            when(_is_policy, "target", "targ|pi"),
-            when(_is_policy, "behaviour", "^b|mu"),
+            _policy("target", "targ|^pi"),
+            _policy("behaviour", "^b|mu"),
             GAMMA,
+            *(role.if_named for role in [*_SIZES[:2], _SUMS[0]._replace(hint="init|^[vq]$")]),
         ],
         [_VALUES],
-        "return {values}",
+        "return Playback(episodes, shape[:$axes]$label).table({values})",
+        opening="shape = target.shape",
         variants=_ratios,
     ),
     _MONTE_CARLO,
