@@ -1,6 +1,5 @@
 """Action values from state values, by one step of look-ahead in a known world."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -49,7 +48,7 @@ def _values(P: Any, V: Floats, gamma: float) -> Floats:
     return action_values(MDP.from_table(P, checked=False), V, gamma)
 
 
-def _backup(chosen: Callable[..., Any], P: Any, V: Floats, gamma: float) -> Any:
+def _backup(chosen: Any, P: Any, V: Floats, gamma: float) -> Any:
     return chosen(_values(P, V, gamma), axis=1)
 
 

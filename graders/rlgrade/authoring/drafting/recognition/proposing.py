@@ -1,6 +1,7 @@
 """Tell what the fits that were found judge, and what they leave to a comparison."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 
 from rlgrade.authoring.drafting.proposal import Proposal, other_values
@@ -12,8 +13,63 @@ from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imp
 from rlgrade.runtime.recipes.cases import RESULT
 
 
+def proposed(bench: Bench, found: list[Fit], left: list[Slot]) -> Proposal:
+    """`left` holds the outputs that no fit reads."""
+    source = "\n\n".join(
+        writing.checks(fit, f"_{number}" if number > 1 else "")
+        for number, fit in enumerate(found, start=1)
+    )
+    first, gaps = found[0], list(_gaps(bench, found[0]))
+    unjudged = [text for fit in found for text in fit.unjudged + fit.remarks]
+    says = [text for fit in found for text in (fit.entry.says, *fit.says) if text]
+    paths = [cast.slot.path for fit in found for cast in fit.cast.values()]
+    if names := {path[1] for path in paths if path[0] == GLOBALS}:
+        says.append(other_values(names))
+    warnings = {text.split(". ")[0]: text for fit in found for text in fit.warnings}
+    judged = [label for fit in found for label in fit.entry.judges]
+    if not gaps:  # then no other input shows more of what the rules read
+        # A chosen action stays in, since what else changes may depend on it.
+        judged += [_label(c.slot) for f in found for role, c in f.read.items() if role != "action"]
+    is_partial = bool(left or gaps)
+    if first.entry.steps:
+        has_choices = first.weights.get("exploration") != 0
+        judged += ["acts"] * (has_choices and not gaps)
+        # A comparison would not grant what the rule does for a solution's other mistakes.
+        is_strict = all("`missing-terminal-mask`" in warning for warning in first.warnings)
+        is_partial = is_strict and (is_partial or not has_choices)
+    return Proposal(
+        source,
+        imports(source),
+        " and ".join(dict.fromkeys(fit.entry.title for fit in found)),
+        conventions=list(dict.fromkeys(says)),
+        warnings=list(warnings.values()),
+        unjudged=[*unjudged, *(f"{_spoken(slot)} is not judged." for slot in left), *gaps],
+        judged=judged,
+        partial=is_partial,
+    )
+
+
+def _gaps(bench: Bench, fit: Fit) -> Iterator[str]:
+    """Say which calls the notebook makes, or the solution heeds, that the rule never tries."""
+    yield from fit.gaps
+    seen = fit.scene.seen
+    called = dict.fromkeys(call.method for case in seen.cases for call in case.then)
+    for name in list(called)[1:] if fit.methods else ():
+        if name not in (*fit.methods.values(), "__setattr__"):
+            yield f"The method `{name}` is not judged."
+    optional = {(CALL, each.name) for each in seen.parameters if not each.required}
+    for slot, form in fit.cast.values():
+        if slot.path in optional and "None" not in form and any(v is None for v in slot.values):
+            yield f"It is not judged with `{slot.name}=None`."
+    varying = [slot for slot in fit.free if slot.path[:-1] == (CALL,) and slot.varies]
+    switches = [slot for slot in varying if isinstance(slot.value, bool | str | None)]
+    counts = [slot for slot in varying if _is_read_count(slot, fit.scene)]
+    for slot in [*switches, *counts, *_heeded(bench, fit)]:
+        yield f"It is judged only with `{slot.name}={slot.value!r}`."
+
+
 def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
-    """Return settings that the rule holds still, though the solution's result follows them."""
+    """Return rates that the rule holds still, though the solution's result follows them."""
     rates = [slot for slot in fit.free if type(slot.value) is float and slot.path[0] == CALL]
     rates = [slot for slot in rates if re.search(rf"\b{slot.name}\b", fit.scene.code)]
     moved = {str(s.path): Cast(s, repr(round(0.37 + s.value / 2, 3))) for s in rates}
@@ -21,61 +77,6 @@ def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
         if moved and not (fit.entry.steps or fit.warnings) and bench.glance(fit.adding(cast=moved)):
             return rates
     return []
-
-
-def proposed(bench: Bench, found: list[Fit], left: list[Slot]) -> Proposal:
-    source = "\n\n".join(
-        writing.checks(fit, f"_{number}" if number > 1 else "")
-        for number, fit in enumerate(found, start=1)
-    )
-    first = found[0]
-    unjudged = [text for fit in found for text in fit.unjudged + fit.remarks]
-    unjudged += [f"{_spoken(slot)} is not judged." for slot in left]
-    called = dict.fromkeys(call.method for case in first.scene.seen.cases for call in case.then)
-    others = [
-        name for name in list(called)[1:] if name not in (*first.methods.values(), "__setattr__")
-    ]
-    others *= bool(first.methods)
-    unjudged += [f"The method `{name}` is not judged." for name in others]
-    switches = _heeded(bench, first) + [
-        slot
-        for slot in first.free
-        if slot.path[:-1] == (CALL,) and slot.varies
-        if isinstance(slot.value, bool | str | None) or _is_read_count(slot, first.scene)
-    ]
-    optional = {(CALL, p.name) for p in first.scene.seen.parameters if not p.required}
-    gaps = [*first.gaps] + [
-        f"It is not judged with `{slot.name}=None`."
-        for slot, form in first.cast.values()
-        if slot.path in optional and "None" not in form and any(v is None for v in slot.values)
-    ]
-    unjudged += gaps
-    unjudged += [f"It is judged only with `{slot.name}={slot.value!r}`." for slot in switches]
-    says = [text for fit in found for text in (fit.entry.says, *fit.says) if text]
-    if names := [
-        c.slot.path[1] for f in found for c in f.cast.values() if c.slot.path[0] == GLOBALS
-    ]:
-        says.append(other_values(set(names)))
-    is_partial, judged = bool(left or switches or others or gaps), [*first.entry.judges]
-    if first.entry.steps:
-        # A comparison would not grant what the rule does for a solution's mistakes.
-        is_strict = all("`missing-terminal-mask`" in warning for warning in first.warnings)
-        has_choices = first.weights.get("exploration") != 0
-        is_partial = is_strict and bool(left or switches or not has_choices)
-        judged += [_label(cast.slot) for cast in first.read.values()] * (not switches)
-        judged += ["acts"] * (has_choices and not switches)
-    return Proposal(
-        source,
-        imports(source),
-        " and ".join(dict.fromkeys(fit.entry.title for fit in found)),
-        conventions=list(dict.fromkeys(says)),
-        warnings=list(
-            {text.split(". ")[0]: text for fit in found for text in fit.warnings}.values()
-        ),
-        unjudged=unjudged,
-        judged=judged,
-        partial=is_partial,
-    )
 
 
 def _is_read_count(slot: Slot, scene: Scene) -> bool:

@@ -71,9 +71,9 @@ def _policy(slot: Slot, scene: Scene) -> list[str]:
     if not POLICY.forms(slot, scene) or is_function(slot.value):
         return []
     if not scene.mdp:
-        found = numeric(value)
-        form = "policy" if np.ndim(found) == 2 else "policy.argmax(axis=1)"
-        return [] if found is None else [_contained(slot, scene, form)]
+        if (found := numeric(value)) is None:
+            return []
+        return [_contained(slot, scene, "policy" if found.ndim == 2 else "policy.argmax(axis=1)")]
     try:
         choice = value[scene.mdp.model.states[0]]
     except (LookupError, TypeError):
