@@ -92,8 +92,36 @@ def spread(values, width):
     return values * width + 1
 
 spread(np.array([0.5, 2.0]), 0.5)
+
+class Flat:
+    rooms = property(lambda self: ["hall", "den", "attic", "out"])
+    def doors(self, room):
+        return [] if room == "out" else ["on", "back"]
+    def results(self, room, door):
+        reached = self.rooms[self.rooms.index(room) + 1] if door == "on" else "hall"
+        return [(reached, 0.8, -1.0), (room, 0.2, -2.0)]
+
+def sweep(flat, V, g):
+    worth = lambda s, a: sum(p * (r + g * V[t]) for t, p, r in flat.results(s, a))
+    return {s: max((worth(s, a) for a in flat.doors(s)), default=0) for s in flat.rooms}
+
+sweep(Flat(), {"hall": 1.0, "den": 2.0, "attic": 0.5, "out": 0.0}, 0.9)
+
+def absorb(Q, N, cells, moves, pay, gamma):
+    for t, (s, a) in enumerate(zip(cells, moves)):
+        N[s][a] += 1
+        Q[s][a] += (sum(gamma ** k * r for k, r in enumerate(pay[t:])) - Q[s][a]) / N[s][a]
+
+tables = [defaultdict(lambda: np.zeros(2)) for _ in range(2)]
+absorb(*tables, [(3, 4), (5, 4)], [1, 0], [0.5, 1.0], 1.0)
+
+def shaped(Q, s, a, reward, s_next, alpha, gamma, bonus=0.0):
+    Q[s, a] += alpha * (reward + bonus + gamma * Q[s_next].max() - Q[s, a])
+
+shaped(np.ones((5, 3)), 3, 1, -2.0, 4, 0.5, 0.9)
 """
 NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "backup", "spread"
+NAMES += "sweep", "absorb", "shaped"
 
 
 def marked(source):
@@ -144,6 +172,9 @@ def test_rules_are_found_by_behaviour(drafted):
         "nudge": "TD(0)",
         "backup": "action values from state values",
         "spread": None,
+        "sweep": "a backup of the best action's value",
+        "absorb": "Monte Carlo prediction",
+        "shaped": "a Q-learning update",
     }
 
 
@@ -166,6 +197,8 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
     proposal = drafted[1]["sarsa_step"]
     assert proposal.partial
     assert proposal.unjudged == ["Its change to `log` is not judged."]
+    assert proposal.judged == ["Q"]
+    assert drafted[1]["shaped"].unjudged == ["It is judged only with `bonus=0.0`."]
     assert not drafted[1]["f"].partial
 
 
@@ -189,6 +222,10 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("evaluate", "r + V[t]", "r + gamma * V[t]", "passed"),
         ("evaluate", "np.zeros(len(world.P))", "np.zeros(env.observation_space.n)", "passed"),
         ("evaluate", "sum(p * (r", "sum(1 / len(world.P[s][a]) * (r", "wrong-value"),
+        ("evaluate", "range(4)", "range(len(world.P[s]))", "passed"),
+        ("sweep", "p * (r + g * V[t]) for t", "p * g * (r + V[t]) for t", "wrong-discount"),
+        ("sweep", "max((worth", "min((worth", "not-greedy"),
+        ("absorb", "gamma ** k", "gamma ** (t + k)", "wrong-discount"),
         ("sarsa_step", "Q[s_next, a_next]", "Q[s_next].max()", "off-policy-target"),
     ],
 )

@@ -98,8 +98,8 @@ class DQNLoss(Loss):
     `result="update"`, the answer gets an optimiser of `online` too, and steps it itself.
 
     `target` may be "either" another network or `online` itself. If it is always "separate", a
-    gradient that reaches it is harmless. With "online", the course has no target network.
-    `actions` is their number, if the course's code may rely on it.
+    gradient that reaches it is harmless, but not if it is "fixed". With "online", the course has
+    no target network. `actions` is their number, if the course's code may rely on it.
 
     With `double`, `online` picks the next action. `flags` is "bool", "float" or "int". A Huber
     threshold may be as low as 0.00001, and the factor may depend only on the sizes.
@@ -119,13 +119,13 @@ class DQNLoss(Loss):
         require_one_of("shape", shape, "vectors", "columns")
         require_one_of("flags", flags, "bool", "float", "int")
         require_one_of("result", result, "loss", "update")
-        require_one_of("target", target, "either", "separate", "online")
+        require_one_of("target", target, "either", "separate", "fixed", "online")
         require("target", target, not (double and target == "online"), "a second network")
         require("actions", actions, actions is None or is_within(actions, 2, 50, int), "2 to 50")
         self.target = target
 
         def case(draft: Draft) -> Args:
-            role = {"online": "online", "separate": ""}.get(target, draft.target)
+            role = {"online": "online", "separate": "", "fixed": ""}.get(target, draft.target)
             return _case(
                 draft._replace(actions=actions or draft.actions, target=role), shape, flags
             )

@@ -1,7 +1,8 @@
 """Name the simplest mistake that fits what an answer did on the trials."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -54,7 +55,9 @@ class Causes:
         record: Record,
         verdicts: dict[int, Verdict],
         twins: Callable[[list[int]], dict[int, Verdict]],
+        read: Collection[str] = (),
     ) -> None:
+        self.read = read  # the names that the answer's own code uses
         self.record, self.verdicts, self.twins = record, verdicts, twins
         self.wrong = [v for v in verdicts.values() if v.is_wrong and not v.failure]
         self.right = [v for v in verdicts.values() if not v.is_wrong and not v.is_doubtful]
@@ -76,12 +79,17 @@ class Causes:
             self._dials,
             self._proportion,
         ]
-        cause = next((slip for find in ordered for slip in find()), fault)
+        cause = next((slip for find in ordered for slip in find() if self._may_be(slip)), fault)
         if not cause or cause.code == "wrong-value":
             cause = Slip(self._topic(), cause.message if cause else "")
         if cause.code == "wrong-value" and not self.departed:
             cause = self._law() or cause
         return cause, self.departed or self.wrong
+
+    def _may_be(self, slip: Slip) -> bool:
+        """A value is not typed in if its name is used."""
+        names = [re.findall(r"\w+", quoted)[-1] for quoted in slip.message.split("`")[1::2]]
+        return slip.code != "hard-coded" or not names or not set(names) <= set(self.read)
 
     def _law(self) -> Slip | None:
         """Each run could be right, but they do not come as often as they should."""

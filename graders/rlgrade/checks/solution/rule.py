@@ -1,5 +1,6 @@
 """The rule that holds an answer to what the teacher's solution did."""
 
+import ast
 import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -69,8 +70,17 @@ class LikeSolution(Rule):
         if is_endless or 2 * len(failed) >= len(wrong):
             raise _failure(student, failed, len(verdicts) > len(wrong), credit)
         twins = cache(lambda *numbers: judge.verdicts(student, numbers, seconds=1))
-        slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers)).likeliest()
+        read = _names_read(student, record.name)
+        slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers), read).likeliest()
         raise finding(record, slip, shown, credit)
+
+
+def _names_read(student: Student, name: str) -> set[str]:
+    """A class reads its settings in order to keep them, which shows nothing."""
+    code = student.attempt.session.notebook.code(name)
+    nodes = ast.walk(code.node) if code and not isinstance(code.node, ast.ClassDef) else ()
+    loaded = (node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Load))
+    return {getattr(node, "id", None) or getattr(node, "attr", "") for node in loaded}
 
 
 def _without_small_budgets(student: Student, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:

@@ -82,6 +82,7 @@ class Bench:
     solution: Solution
     name: str
     edits: dict[str, Any] = field(default_factory=dict)  # in the place of the solution's own
+    has_glanced: bool = False
 
     @contextmanager
     def student(self, seconds: float = TRIAL_SECONDS, seed: int = 0) -> Iterator[Student]:
@@ -95,8 +96,10 @@ class Bench:
             session.budget, session.seed = before
 
     def glance(self, fit: Fit) -> Mismatch | None:
+        """The likeliest casting comes first, and a slow machine must not cost it its turn."""
         _, rule = loaded(fit)
-        with self.student(GLANCE_SECONDS) as student:
+        seconds, self.has_glanced = GLANCE_SECONDS if self.has_glanced else TRIAL_SECONDS, True
+        with self.student(seconds) as student:
             return next(iter(mismatches(rule.glance, student)), None)
 
     def failures(

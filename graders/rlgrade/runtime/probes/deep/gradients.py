@@ -135,7 +135,8 @@ def _like_an_output(value: Any) -> Any:
 
 
 def _contents(value: Any) -> list[Any]:
-    return [(tensor.tolist(), tensor.requires_grad) for tensor in _tensors(value)]
+    may_freeze = isinstance(value, nn.Module)  # a network that should learn then gets no gradient
+    return [(tensor.tolist(), may_freeze or tensor.requires_grad) for tensor in _tensors(value)]
 
 
 def _tensors(value: Any) -> Iterator[Any]:

@@ -92,7 +92,9 @@ def _dqn(fit: Fit, _: Student) -> Iterator[Fit]:
         fit = fit.adding(also_sets=dict.fromkeys(names, size))
     counters = [s for s in fit.free if is_count(s.value) and s.is_changed]
     fit = fit.adding(cast={str(slot.path): Cast(slot, "1") for slot in counters})
-    fit = fit.having(actions=outputs_of(fit.value("online")))
+    is_shared = "target" not in fit.cast or fit.value("target") is fit.value("online")
+    target = "online" if "target" not in fit.cast else "either" if is_shared else "fixed"
+    fit = fit.having(actions=outputs_of(fit.value("online")), target=repr(target))
     fit = fit.having(result="'update'") if "optimizer" in fit.cast else fit
     yield fit
     yield replace(fit.having(double=True), entry=replace(fit.entry, title="a double DQN loss"))
@@ -112,6 +114,9 @@ def _loops(fit: Fit, _: Student) -> Iterator[Fit]:
 
 
 def _moves(fit: Fit, _: Student) -> list[Fit]:
+    if fit.cast["target"].slot.path[:-1] != (CALL,):
+        ending = "vars(target).update(vars({target}))  # it may have been replaced"
+        fit = replace(fit, entry=replace(fit.entry, ending=ending))
     if "tau" not in fit.cast:
         return [replace(fit.having(tau=None), entry=replace(fit.entry, takes="target, online"))]
     says = f"`{fit.cast['tau'].slot.name}` is the share of the target that stays."
@@ -186,7 +191,7 @@ _DQN = Entry(
     "online, target, batch, gamma",
     [
         _ONLINE,
-        _TARGET,
+        _TARGET.optional,
         batched("obs", OBS, "rows", "batch[0]"),
         batched("actions", "^a$|act", "indices", "batch[1]"),
         batched("rewards", "^r$|rew", "numbers", "batch[2]"),

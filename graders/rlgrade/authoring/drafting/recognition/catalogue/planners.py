@@ -37,6 +37,7 @@ from rlgrade.checks.tabular.sizes import FEWEST_STATES
 from rlgrade.runtime.recipes.model import plain
 
 LARGEST = 600  # pairs in a table that is still quick to plan on
+BACKUP = "a backup of the best action's value"
 TIGHT = r"(1e|10\^[{(]?)-0?([6-9]|1\d)|0\.00000"  # a tolerance that the task itself states
 
 
@@ -50,6 +51,8 @@ def _sized(fit: Fit, _: Student) -> list[Fit]:
     if fit.entry.rule == "ValueIteration" or fit.entry is _LOOKAHEAD:
         is_by_state = shape_of(fit.read["values"].slot, fit.scene) == shape[:1]
         fit = fit.having(values="'V'" if is_by_state else "'Q'")
+        if is_by_state and fit.entry is _LOOKAHEAD:
+            fit = replace(fit, entry=replace(fit.entry, title=BACKUP))
     fit = _in_its_world(fit, fit.scene.mdp) if fit.scene.mdp else _without_landmarks(fit)
     if fit.scene.mdp and not (states >= FEWEST_STATES and 2 <= actions <= LARGEST / states):
         return []
@@ -96,7 +99,7 @@ def _in_its_world(fit: Fit, mdp: Mdp) -> Fit:
     gap = "What it gives where an episode has ended is not judged."
     return fit.adding(
         cast={str(s.path): Cast(s, forms[s.path]) for s in fit.free if s.path in forms},
-        says=(f"It is tried in other worlds, which it meets through {', '.join(names)}.",),
+        says=(f"It is tried in other worlds, which it meets only through {', '.join(names)}.",),
         gaps=(gap,) * (has_ends and fit.entry.each == "for s in P"),
     )
 
@@ -219,7 +222,7 @@ ENTRIES = [
     replace(_IN_A_STATE, gives=[ROW]),
     replace(
         _IN_A_STATE,
-        title="a backup of the best action's value",
+        title=BACKUP,
         hint="backup|state_val|bellman",
         gives=[roles.NUMBER],
         ending="return {value}",
