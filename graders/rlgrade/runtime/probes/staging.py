@@ -139,7 +139,7 @@ def contents(value: Any) -> Any:
     if isinstance(value, dict):  # merely reading a default dictionary adds zeros to it
         return {k: c for k, v in value.items() if (c := v if type(v) is float else contents(v))}
     if isinstance(value, np.ndarray):
-        return bool((data := value.tobytes()).strip(b"\0")) and data
+        return (data := value.tobytes()) != bytes(len(data)) and data
     if isinstance(value, list | tuple):
         return [item if type(item) is float else contents(item) for item in value]
     return value

@@ -192,6 +192,10 @@ class Builder:
     _space = _object
 
     def _world(self, recipe: Made) -> Any:
+        P: Any = recipe.parts.get("P")
+        if recipe.name.startswith(("gym.", "gymnasium.")) and id(P) not in self.built:
+            with suppress(AttributeError):  # a library's table is long and plain, if it has one
+                self.keep(P, {s: {a: o.copy() for a, o in row.items()} for s, row in P.items()})
         self.worlds.append(world := self._object(recipe))
         return world
 

@@ -61,13 +61,15 @@ class Snapshot:
             return np.array(value) if value.ndim else value.item()
         if kind in (list, tuple) and NUMBERS.issuperset(map(type, value)):
             return list(value)
-        if kind is list and NUMPY_NUMBERS.issuperset(map(type, value)):
-            return np.array(value).tolist()
+        if kind in (list, tuple) and NUMPY_NUMBERS.issuperset(map(type, value)):
+            return [item if type(item) in NUMBERS else item.item() for item in value]
         if not depth or id(value) in self._above:
             return NOTHING
         self._above.add(id(value))
         try:
-            return self._other(value, depth - 1)
+            if kind is list or kind is tuple:  # these are common, so they skip the other tests
+                return [self(item, depth - 1) for item in value]
+            return (self._table if kind is dict else self._other)(value, depth - 1)
         finally:
             self._above.remove(id(value))
 
