@@ -179,9 +179,14 @@ def _novelties(sides: Sides) -> list[list[Any]]:
         return (np.abs(numbers[above] - rows) > sides.tolerance).any(axis=1)
 
     def is_among(rows: Floats, columns: list[int]) -> Any:
+        if not columns:
+            return np.ones(len(rows), bool)
         weights = directions([sides.paths[column] for column in columns])
-        gaps = np.abs((rows[:, columns] @ weights)[:, None] - known[:, columns] @ weights)
-        return (gaps <= sides.tolerance[columns] @ np.abs(weights)).all(axis=2).any(axis=1)
+        theirs, ours = rows[:, columns] @ weights, known[:, columns] @ weights
+        slack = sides.tolerance[columns] @ np.abs(weights)
+        row, other = np.nonzero(np.abs(theirs[:, :1] - ours[:, 0]) <= slack[0])  # rules most out
+        is_near = (np.abs(theirs[row] - ours[other]) <= slack).all(axis=1)
+        return np.bincount(row[is_near], minlength=len(rows)) > 0
 
     found = [[has_new_number(rows) for rows in tables]]
     calls: dict[object, list[int]] = {}
