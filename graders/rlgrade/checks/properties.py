@@ -307,7 +307,7 @@ def _search(
     def fails(args: Args) -> bool:
         nonlocal text, simplest, smallest
         if (tried := arguments(args)) not in verdicts:
-            if student.attempt.session.has_forwarded_enough:
+            if student.attempt.session.has_forwarded_enough():
                 return False
             results, fault = student.try_each(callee, [tried])
             verdicts[tried] = fault or _failure(judge, results[0], args)
@@ -340,7 +340,7 @@ def _passes_by_chance(
     """Whether a call that failed can also pass, so that pasting it once may show nothing."""
     notebook = student.attempt.session.notebook
     words = notebook.words(notebook.needs(student.attempt.names).statements) if again else set()
-    if words.isdisjoint(["random", "rng"]) or student.attempt.session.has_forwarded_enough:
+    if words.isdisjoint(["random", "rng"]) or student.attempt.session.has_forwarded_enough():
         return False
     results, _ = student.try_each(callee, list(map(arguments, again)))
     return any(_failure(judge, result, again[0]) is None for result in results)

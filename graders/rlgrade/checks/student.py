@@ -25,7 +25,7 @@ T = TypeVar("T")
 Asked = tuple[frozenset[str], frozenset[str], Notebook]  # names, edited names, and where
 WATCH = "from rlgrade.runtime.inside.calls import watched"
 MAX_TIMEOUTS = 2  # in one question, after which its other checks do not wait again
-FEWEST_CASES = 2
+SECOND_CASE = 3  # times the usual forwarding, up to which a check still gets one
 
 
 class Driven:
@@ -116,7 +116,7 @@ class Student:
         """
         session = self.attempt.session
         for count, batch in enumerate([[c] for c in cases] if session.may_forward else [cases]):
-            if count < FEWEST_CASES or not session.has_forwarded_enough:
+            if not count or not session.has_forwarded_enough(SECOND_CASE if count == 1 else 1):
                 yield batch
 
     def value(self, name: str) -> Any:

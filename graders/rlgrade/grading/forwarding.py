@@ -84,8 +84,8 @@ class Relay:
         self._share = 0.0  # of what the question may forward
 
     @property
-    def has_had_enough(self) -> bool:
-        return self._share > ENOUGH
+    def spent(self) -> float:
+        return self._share / ENOUGH
 
     def start_question(self) -> None:
         self.trouble, self.was_used, self._share = "", False, 0.0

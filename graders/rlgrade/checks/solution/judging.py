@@ -16,6 +16,7 @@ from rlgrade.runtime.inside.sampling.plans import Reply
 
 GROWTH = 3
 GOLDEN_RATIO = 0.618
+QUICK = 0.005  # seconds a run
 # The evidence that calls for another look, after each one. A right answer seldom gives so much.
 SUSPICIOUS = (0.5, 2.5, 6.0, 10.0, 14.0)
 
@@ -61,8 +62,8 @@ class Judge:
         """It stops at a call that does not end and, if `hasty`, after any look that finds fault."""
         trials, found = self.record.trials, dict[int, Verdict]()
         jobs = [Job(number, trials[number].runs or 1, number) for number in numbers]
-        if student.attempt.session.may_forward:  # time may run out, so start with some of each kind
-            jobs.sort(key=lambda job: job.plan * GOLDEN_RATIO % 1)
+        if student.attempt.session.may_forward:
+            jobs.sort(key=self._turn)
         run = partial(self.record.bundle.run, student, **options)
         for look, suspicious in enumerate([*SUSPICIOUS, float("inf")], start=1):
             batches = student.in_batches(jobs) if look == 1 else [jobs]
@@ -72,7 +73,7 @@ class Judge:
                 found[job.plan] = self.verdict(trials[job.plan], reply)
                 if reply.failure and reply.failure.finding.code in ("timeout", "crash"):
                     return found
-            is_enough = hasty or student.attempt.session.has_forwarded_enough
+            is_enough = hasty or student.attempt.session.has_forwarded_enough()
             if is_enough and any(verdict.is_wrong for verdict in found.values()):
                 break
             jobs = [
@@ -91,6 +92,11 @@ class Judge:
             return Verdict(trial, answer, sides, sides.departure())
         evidence = weigh(sides)
         return Verdict(trial, answer, sides, evidence.departure, evidence)
+
+    def _turn(self, job: Job) -> tuple[float, float]:
+        """Where time may run out, start with quick trials of every kind."""
+        seconds = self.record.trials[job.plan].rights[0].seconds
+        return max(seconds, QUICK), job.plan * GOLDEN_RATIO % 1
 
     def _more(self, verdict: Verdict, suspicious: float) -> int:
         """Beyond twice the solution's runs, its own luck is all that is left."""

@@ -64,7 +64,7 @@ class LikeSolution(Rule):
         if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
             return
         failed = [verdict for verdict in wrong if verdict.failure]
-        is_sample = student.attempt.session.has_forwarded_enough and not failed
+        is_sample = student.attempt.session.has_forwarded_enough() and not failed
         credit = self.credit * _share_right(verdicts, len(verdicts if is_sample else judged))
         is_endless = any(v.failure and v.failure.finding.code == "timeout" for v in failed)
         if is_endless or 2 * len(failed) >= len(wrong):

@@ -54,7 +54,8 @@ class Relay(Protocol):
     def __call__(self, message: Relayed) -> Relayed: ...
     def reset(self) -> None: ...
     @property
-    def has_had_enough(self) -> bool: ...
+    def spent(self) -> float:
+        """What this question has forwarded, where 1 is enough."""
 
 
 class Session:
@@ -94,9 +95,8 @@ class Session:
     def has_stand_ins(self) -> bool:
         return bool(self._stand_ins)
 
-    @property
-    def has_forwarded_enough(self) -> bool:
-        return bool(self.relay and self.relay.has_had_enough)
+    def has_forwarded_enough(self, times: float = 1) -> bool:
+        return bool(self.relay and self.relay.spent > times)
 
     @property
     def may_forward(self) -> bool:
