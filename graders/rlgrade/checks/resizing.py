@@ -1,17 +1,21 @@
 """Tell an answer that has typed the course's sizes from one that has looked them up."""
 
 import ast
+import re
 import symtable
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
 
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.source import names_set
 from rlgrade.checks.student import Student
-from rlgrade.notebook.notebook import DEFINITIONS, Notebook
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.recording import is_recording
 
 Glance = Callable[[Student], None]
 TYPED = "It works with the course's numbers of states and actions, but not with others."
+MOVES = {"reset", "step"}  # which a test world plays
 
 
 def check_other_size(student: Student, usual: Glance, other: Glance) -> None:
@@ -22,7 +26,7 @@ def check_other_size(student: Student, usual: Glance, other: Glance) -> None:
         return
     attempt = student.attempt
     staged = {name for source in attempt.sent for name in names_set(source)}
-    if not _may_look_up(attempt.session.notebook, {*attempt.names, *attempt.consulted}, staged):
+    if not _Sources(attempt.session.notebook, staged).mislead(attempt.names, attempt.consulted):
         failure.rename("hard-coded", f"{TYPED} {failure.finding.message}")
         failure.credit = 0.5
         raise failure
@@ -36,28 +40,60 @@ def _failure(glance: Glance, student: Student) -> Mismatch | None:
     return None
 
 
-def _may_look_up(notebook: Notebook, names: set[str], staged: set[str]) -> bool:
-    """Whether code that these names lead to reads a global which still has the course's size."""
-    waiting, met = list(names - staged), names | staged
-    own_modules = {file.split("/")[0].removesuffix(".py") for file in notebook.files}
-    while waiting:
-        name = waiting.pop()
-        for index in {*notebook.binders(name), *notebook.setters(name)}:
-            node = notebook.statements[index].node
-            if index in notebook.imports:
-                if notebook.imports[index].partition(".")[0] in own_modules:
-                    return True
-            elif isinstance(node, DEFINITIONS) or _is_alias(node):
-                read = set(_globals_read(symtable.symtable(ast.unparse(node), "", "exec")))
-                waiting += read - met
-                met |= read
-            elif not _holds_no_size(node):
-                return True
-    return False
+@dataclass
+class _Sources:
+    """The rest of a notebook, from which an answer may rightly have taken the course's size."""
+
+    notebook: Notebook
+    met: set[str]  # the adapter's own globals, and the names and `.members` looked at
+
+    def mislead(self, answers: Collection[str], passed: Collection[str]) -> bool:
+        """`passed` holds the names that the adapter uses."""
+        self.met.update(answers, (f".{name.rpartition('.')[2]}" for name in answers))
+        code = filter(None, map(self.notebook.code, answers))
+        return any(self._reads_one(each.node) for each in code) or any(map(self._is_one, passed))
+
+    def _reads_one(self, node: ast.stmt) -> bool:
+        names = _globals_read(symtable.symtable(ast.unparse(node), "", "exec"))
+        attributes = {each.attr for each in ast.walk(node) if isinstance(each, ast.Attribute)}
+        return any(map(self._is_one, names)) or any(map(self._is_member, attributes - MOVES))
+
+    def _is_one(self, name: str) -> bool:
+        if name in self.met:
+            return False
+        self.met.add(name)
+        notebook = self.notebook
+        files = {file.split("/")[0].removesuffix(".py") for file in notebook.files}
+        return any(
+            notebook.imports[index].partition(".")[0] in files
+            if index in notebook.imports
+            else self._gives_one(notebook.statements[index].node)
+            for index in {*notebook.binders(name), *notebook.setters(name)}
+        )
+
+    def _is_member(self, name: str) -> bool:
+        if f".{name}" in self.met:
+            return False
+        self.met.add(f".{name}")
+        defined = rf"(?m)^(    def {name}\(|    {name} *[:=])"
+        files = (data.decode("latin-1") for data in self.notebook.files.values())
+        nodes = (each.node for each in self.notebook.statements)
+        members = (m for node in nodes if isinstance(node, ast.ClassDef) for m in node.body)
+        own = (m for m in members if re.search(defined, textwrap.indent(ast.unparse(m), "    ")))
+        return any(re.search(defined, text) for text in files) or any(map(self._gives_one, own))
+
+    def _gives_one(self, node: ast.stmt) -> bool:
+        if isinstance(node, ast.ClassDef):
+            return False  # its members count when they are read
+        if isinstance(node, ast.FunctionDef):
+            return any(map(_may_be_size, ast.walk(node))) or self._reads_one(node)
+        return not _holds_no_size(node)
 
 
-def _is_alias(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Assign) and isinstance(node.value, ast.Name | ast.Lambda)
+def _may_be_size(node: ast.AST) -> bool:
+    if isinstance(node, ast.List | ast.Tuple | ast.Set):
+        return sum(isinstance(each, ast.Constant | ast.Tuple) for each in node.elts) > 1
+    return isinstance(node, ast.Constant) and type(node.value) is int and node.value > 1
 
 
 def _holds_no_size(node: ast.stmt) -> bool:

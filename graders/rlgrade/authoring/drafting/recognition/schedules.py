@@ -22,6 +22,7 @@ FORMULAS = [
     "{first}",
     "{first} / (i + 1)",
     "{first} / (i + 1) ** 0.5",
+    "{first} / (i + 1) ** {pace}",
     "{first} * {pace} ** i",
     "{first} * {pace} ** (i + 1)",
     "{first} / (1 + {pace} * i)",
