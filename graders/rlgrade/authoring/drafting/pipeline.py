@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 
 from rlgrade.authoring.drafting.comparison import compare
+from rlgrade.authoring.drafting.comparison.notes import SURVIVORS
 from rlgrade.authoring.drafting.homework import Asked, Homework
 from rlgrade.authoring.drafting.proposal import Proposal, Undraftable
 from rlgrade.authoring.drafting.recognition import recognise
@@ -83,20 +84,18 @@ def _drafts(
         raise Undraftable(seen.problem)
     asked.warnings += [seen.problem] * bool(seen.problem)
     rule = _guarded(asked, lambda: recognise(solution, seen, is_helper=is_helper))
-    if rule and not rule.partial:
-        yield rule
-    judged = rule.judged if rule and rule.partial else []
-    say(f"Comparing with the solution of {asked.id}")
-    try:
-        compared = _guarded(asked, lambda: compare(solution, seen, judged))
-    except Undraftable:
-        yield from [rule] if rule and rule.partial else []
-        raise
-    if rule and rule.partial and compared:
-        yield _joined(rule, compared)
-    if not compared:
+
+    def compared(judged: list[str]) -> Proposal | None:
+        say(f"Comparing with the solution of {asked.id}")
+        return _guarded(asked, lambda: compare(solution, seen, judged))
+
+    if rule and rule.partial:
+        with suppress(Undraftable):
+            yield from [_joined(rule, rest)] if (rest := compared(rule.judged)) else []
+    yield from filter(None, [rule])
+    if not (whole := compared([])):
         raise Undraftable("Drafting its checks failed.")
-    yield compared
+    yield whole
 
 
 def _guarded(asked: Asked, draft: Callable[[], Proposal | None]) -> Proposal | None:
@@ -118,6 +117,6 @@ def _joined(rule: Proposal, compared: Proposal) -> Proposal:
         files=rule.files | compared.files,
         conventions=list(dict.fromkeys(rule.conventions + compared.conventions)),
         warnings=rule.warnings + compared.warnings,
-        unjudged=compared.unjudged,
-        faults=compared.faults,
+        # Its own planted faults are no measure, since the rule catches many that it leaves.
+        unjudged=[text for text in compared.unjudged if not text.startswith(SURVIVORS)],
     )

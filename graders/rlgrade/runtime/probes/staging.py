@@ -27,6 +27,9 @@ class Sketch:
     def __init__(self, **attributes: Any) -> None:
         vars(self).update({"unwrapped": self, "env": self} | attributes)
 
+    def get_wrapper_attr(self, name: str) -> Any:
+        return getattr(self, name)
+
 
 class Container(Sketch):
     """The same, with a function `size` for its length."""

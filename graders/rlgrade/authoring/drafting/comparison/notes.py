@@ -8,6 +8,7 @@ from rlgrade.checks.solution.records import Record
 from rlgrade.checks.solution.sides import is_ignored, label
 from rlgrade.runtime.inside.sampling.plans import CHANGED, NETWORK
 
+SURVIVORS = "Changes that passed, and may be harmless"
 EXAMPLES = 3
 
 
@@ -50,4 +51,4 @@ def unjudged(record: Record, survivors: list[Mutant]) -> Iterator[str]:
     if survivors:
         listed = "; ".join(mutant.where for mutant in survivors[:EXAMPLES])
         more = "; and more" * (len(survivors) > EXAMPLES)
-        yield f"Changes that passed, and may be harmless: {listed}{more}."
+        yield f"{SURVIVORS}: {listed}{more}."

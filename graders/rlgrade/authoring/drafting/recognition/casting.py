@@ -29,7 +29,7 @@ def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
     found: list[tuple[float, Fit]] = []
     for methods in _methods(entry, scene):
         readings = [
-            (score - 2.5 * sum(not cast.slot.is_changed for cast in read.values()), read)
+            (score + sum(_weight(cast.slot, scene) for cast in read.values()), read)
             for score, read in _castings(entry.gives, scene.outputs, scene, {})
             if all(_is_wanted([cast], wanted) for cast in read.values())
         ]
@@ -43,6 +43,16 @@ def fits(entry: Entry, scene: Scene, wanted: Sequence[Slot]) -> list[Fit]:
             ]
     best = nlargest(BEAM, found, key=lambda pair: pair[0])
     return [fit for i, (score, fit) in enumerate(best) if i < SURE or score > best[0][0] - DOUBT]
+
+
+def _weight(output: Slot, scene: Scene) -> float:
+    """Where the notebook takes a table from the result, an answer may have worked on a copy."""
+    if not output.is_changed:
+        return -2.5
+    is_argument = output.path[:-1] == (CALL,)
+    results = (slot for slot in scene.outputs if slot.path[0] == RESULT)
+    is_returned = is_argument and any(same(slot.value, output.value) for slot in results)
+    return -2.5 * (is_returned and scene.uses_result)
 
 
 def _is_wanted(casts: Iterable[Cast], wanted: Sequence[Slot]) -> bool:

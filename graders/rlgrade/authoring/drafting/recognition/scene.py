@@ -242,6 +242,14 @@ class Scene:
         return found.source if found else ""
 
     @cached_property
+    def uses_result(self) -> bool:
+        """Whether the notebook never throws it away."""
+        name = self.seen.name.rpartition(".")[2]
+        nodes = (node for each in self.notebook.statements for node in ast.walk(each.node))
+        alone = (ast.unparse(node) for node in nodes if isinstance(node, ast.Expr))
+        return not any(re.match(rf"(\w+\.)*{name}\(", line) for line in alone)
+
+    @cached_property
     def prose(self) -> str:
         """What students are told: the text cells and the docstrings."""
         nodes = (node for each in self.notebook.statements for node in ast.walk(each.node))
