@@ -65,7 +65,7 @@ class GAE(Prediction):
     `next_values[t]` is `values[t + 1]` throughout, so an adapter may pass just the last one.
     With `marks="starts"`, each flag has one entry more, and says that the step before ended.
     The `result` is "advantages", "normalised" ones, or "targets", which add the values.
-    `inputs` are "tensors" or "arrays".
+    `inputs` are "tensors" or "arrays". With `last="ending"`, no rollout stops within an episode.
     """
 
     def __init__(
@@ -76,11 +76,14 @@ class GAE(Prediction):
         marks: str = "ends",
         result: str = "advantages",
         inputs: str = "tensors",
+        last: str = "any",
     ) -> None:
         require_one_of("flags", flags, "two", "one")
         require_one_of("marks", marks, "ends", "starts")
         require_one_of("result", result, "advantages", "normalised", "targets")
         require_one_of("inputs", inputs, "tensors", "arrays")
+        require_one_of("last", last, "any", "ending")
+        self.is_whole = last == "ending"
         self.is_merged, self.marks_starts = flags == "one", marks == "starts"
         self.held = Tensor if inputs == "tensors" else np.asarray
 
@@ -106,10 +109,12 @@ class GAE(Prediction):
             for ddof in (0, 1)
         ]
         raw = Mistake("wrong-advantage", "It gives the plain advantages.", lambda *case: gae(*case))
+        known = gae_mistakes(partial(_finished, result))
+        known = [each for each in known if not (self.is_merged and "time limit" in each.message)]
         super().__init__(
             callee,
             reference,
-            [*gae_mistakes(partial(_finished, result)), *scaled, raw, NOT_FINITE],
+            [*known, *scaled, raw, NOT_FINITE],
             accuracy=None if result == "normalised" else ACCURACY,
             same=same_but_for_ddof if result == "normalised" else None,
             clues=[NO_SUM],
@@ -118,6 +123,7 @@ class GAE(Prediction):
 
     def _laid_out(self, *case: Any) -> Args:
         r = Rollout(*case)
+        r = r._replace(terminated=np.append(r.terminated[:-1], r.terminated[-1] | self.is_whole))
         flags, next_values = [r.terminated, r.truncated], r.next_values
         if self.is_merged:
             flags, next_values = [r.stops], np.append(r.values[1:], r.next_values[-1])

@@ -32,6 +32,7 @@ def _rounded(r: Any, g: float) -> Floats:
 
 
 _WHOLE = "The returns are cut to whole numbers, as an array of integers does."
+_NOT_OWN = "A return leaves out its own step's reward."
 _SUMS: list[tuple[str, str, Summing]] = [
     (
         "wrong-discount",
@@ -44,11 +45,8 @@ _SUMS: list[tuple[str, str, Summing]] = [
         lambda r, g: g ** np.arange(len(r)) * returns_to_go(r, g),
     ),
     ("wrong-horizon", "Later rewards are left out.", lambda r, g: returns_to_go(r, 0)),
-    (
-        "wrong-horizon",
-        "A return leaves out its own step's reward.",
-        lambda r, g: returns_to_go([*r[1:], 0], g),
-    ),
+    ("wrong-horizon", _NOT_OWN, lambda r, g: returns_to_go([*r[1:], 0], g)),
+    ("wrong-horizon", _NOT_OWN, lambda r, g: returns_to_go(r, g) - r),
     ("wrong-horizon", "The last reward is left out.", lambda r, g: returns_to_go([*r[:-1], 0], g)),
     (
         "wrong-horizon",

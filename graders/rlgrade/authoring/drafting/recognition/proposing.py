@@ -27,7 +27,8 @@ def proposed(bench: Bench, found: list[Fit], left: list[Slot]) -> Proposal:
         says.append(other_values(names))
     warnings = {text.split(". ")[0]: text for fit in found for text in fit.warnings}
     judged = [label for fit in found for label in fit.entry.judges]
-    if not gaps:  # then no other input shows more of what the rules read
+    # A comparison that saw only a flag which is always false would see nothing.
+    if not gaps and not any(isinstance(slot.value, bool) for slot in left):
         # A chosen action stays in, since what else changes may depend on it.
         judged += [_label(c.slot) for f in found for role, c in f.read.items() if role != "action"]
     is_partial = bool(left or gaps)

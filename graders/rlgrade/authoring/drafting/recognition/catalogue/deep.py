@@ -154,7 +154,21 @@ def _losses(fit: Fit, _: Student) -> Iterator[Fit]:
         yield each.having(maximised=True).adding(says=("Return the objective, not its negative.",))
 
 
+def _in_numpy(form: str) -> str:
+    """A course without PyTorch must not need it for its checks."""
+    form = form.replace("torch.cat", "np.concatenate").replace(".numpy()", "")
+    return form.replace(".float()", ".astype(float)").replace(".long()", ".astype(int)")
+
+
 def _advantages(fit: Fit, _: Student) -> Iterator[Fit]:
+    has_last = "torch.cat" in fit.cast["values"].expression
+    if len(_numbers(fit.value("values"))) != len(_numbers(fit.value("rewards"))) + has_last:
+        return
+    if not has_last and "next_values" not in fit.cast:
+        fit = fit.having(last="'ending'").adding(says=("The last step always ends an episode.",))
+    if not any(is_made(cast.slot.value, "tensor") for cast in fit.cast.values()):
+        arrays = {role: Cast(slot, _in_numpy(form)) for role, (slot, form) in fit.cast.items()}
+        fit = fit.having(inputs="'arrays'").adding(cast=arrays)
     if "truncated" not in fit.cast:
         takes = fit.entry.takes.replace(" truncated,", "")
         fit = replace(fit.having(flags="'one'"), entry=replace(fit.entry, takes=takes))
@@ -164,9 +178,10 @@ def _advantages(fit: Fit, _: Student) -> Iterator[Fit]:
 
 
 def _next_values(slot: Slot, scene: Scene) -> list[str]:
+    if slot.path[:-1] != (CALL,) and "val" not in slot.name:
+        return []
     whole = batched("next_values", "", "numbers").forms(slot, scene)
     is_last = is_number(plain(slot.value)) or _numbers(slot.value).shape == (1,)
-    is_last = is_last and (slot.path[:-1] == (CALL,) or "val" in slot.name)
     return [*whole, *["next_values[-1]" + ".item()" * is_number(slot.value)] * is_last]
 
 
