@@ -62,7 +62,7 @@ class Snapshot:
         if kind in (list, tuple) and NUMBERS.issuperset(map(type, value)):
             return list(value)
         if kind in (list, tuple) and NUMPY_NUMBERS.issuperset(map(type, value)):
-            return [item if type(item) in NUMBERS else item.item() for item in value]
+            return np.array(value).tolist()
         if not depth or id(value) in self._above:
             return NOTHING
         self._above.add(id(value))
