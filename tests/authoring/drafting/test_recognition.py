@@ -119,9 +119,15 @@ def shaped(Q, s, a, reward, s_next, alpha, gamma, bonus=0.0):
     Q[s, a] += alpha * (reward + bonus + gamma * Q[s_next].max() - Q[s, a])
 
 shaped(np.ones((5, 3)), 3, 1, -2.0, 4, 0.5, 0.9)
+
+def dream(Q, model, k, alpha, gamma):
+    for (s, a), (t, r) in random.choices(list(model.items()), k=k):
+        Q[s, a] += alpha * (r - Q[s, a] + (0 if t is None else gamma * max(Q[t])))
+
+dream(np.zeros((4, 2)), {(0, 1): (2, 0.5), (2, 0): (None, 1.0)}, 3, 0.5, 0.9)
 """
 NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "backup", "spread"
-NAMES += "sweep", "absorb", "shaped"
+NAMES += "sweep", "absorb", "shaped", "dream"
 
 
 def marked(source):
@@ -174,6 +180,7 @@ def test_rules_are_found_by_behaviour(drafted):
         "spread": None,
         "sweep": "a backup of the best action's value",
         "absorb": "Monte Carlo prediction",
+        "dream": "Dyna's planning",
         "shaped": "a Q-learning update",
     }
 
@@ -225,6 +232,7 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("evaluate", "range(4)", "range(len(world.P[s]))", "passed"),
         ("sweep", "p * (r + g * V[t]) for t", "p * g * (r + V[t]) for t", "wrong-discount"),
         ("sweep", "max((worth", "min((worth", "not-greedy"),
+        ("dream", "k=k)", "k=1) * k", "biased-sample"),
         ("absorb", "gamma ** k", "gamma ** (t + k)", "wrong-discount"),
         ("sarsa_step", "Q[s_next, a_next]", "Q[s_next].max()", "off-policy-target"),
     ],

@@ -65,18 +65,22 @@ def _gaps(bench: Bench, fit: Fit) -> Iterator[str]:
     varying = [slot for slot in fit.free if slot.path[:-1] == (CALL,) and slot.varies]
     switches = [slot for slot in varying if isinstance(slot.value, bool | str | None)]
     counts = [slot for slot in varying if _is_read_count(slot, fit.scene)]
-    for slot in [*switches, *counts, *_heeded(bench, fit)]:
+    for slot in dict.fromkeys([*switches, *counts, *_heeded(bench, fit)]):
         yield f"It is judged only with `{slot.name}={slot.value!r}`."
 
 
 def _heeded(bench: Bench, fit: Fit) -> list[Slot]:
-    """Return rates that the rule holds still, though the solution's result follows them."""
-    rates = [slot for slot in fit.free if type(slot.value) is float and slot.path[0] == CALL]
-    rates = [slot for slot in rates if re.search(rf"\b{slot.name}\b", fit.scene.code)]
-    moved = {str(s.path): Cast(s, repr(round(0.37 + s.value / 2, 3))) for s in rates}
+    """Return settings that the rule holds still, though the solution's result follows them."""
+
+    def other(value: float) -> str:
+        return repr(not value if isinstance(value, bool) else round(0.37 + value / 2, 3))
+
+    held = [slot for slot in fit.free if type(slot.value) in (float, bool) and slot.path[0] == CALL]
+    held = [slot for slot in held if re.search(rf"\b{slot.name}\b", fit.scene.code)]
+    moved = {str(slot.path): Cast(slot, other(slot.value)) for slot in held}
     with suppress(Unsuitable):
         if moved and not (fit.entry.steps or fit.warnings) and bench.glance(fit.adding(cast=moved)):
-            return rates
+            return held
     return []
 
 

@@ -130,12 +130,15 @@ class _Adapter:
                 self.cast |= dict.fromkeys([path, *aliases], name)
 
     def lines(self) -> list[str]:
+        apart = [(CALL, "self"), *(cast.slot.path[:2] for cast in self.fit.read.values())]
+        if any(path[0] != CALL or path[:2] in apart for path in self.inline):
+            raise Unwritable  # such a value is made once, before the calls
         entry, lines = self.entry, list(self._shared())
         needed = [*(cast.slot.path for cast in self.fit.read.values()), *self.guarded]
         needed += [path for path, form in self.cast.items() if len(path) > 2 or len(form) > LONG]
         needed += [self.fit.cast[role].slot.path for role in self._quoted()]
         needed += [path for path in self.cast if self.inline and self.slots[path].is_changed]
-        needed = [path for path in needed if path not in self.inline]
+        needed = [path for path in needed if path[:2] not in {each[:2] for each in self.inline}]
         roots = [(CALL, "self")] * (self.seen.kind == "method")
         for root in dict.fromkeys(roots + [path[:2] for path in needed if path[0] == CALL]):
             lines += self._variable(root)
@@ -148,7 +151,7 @@ class _Adapter:
         if self.guarded:
             contexts.append(f"only_read({', '.join(map(self._place, self.guarded))})")
         body = [*self._calls(), *entry.ending.format_map(self._readings()).splitlines()]
-        body = [line for line in body if not re.fullmatch(r"(\w+)\[:\] = \1", line)]
+        body = [line for line in body if not re.fullmatch(r" *(\w+)\[:\] = \1", line)]
         is_short = len(body) == 2 and len(self.fit.read) == 1
         is_short = is_short and (not entry.each or body[1] == "return result")
         if is_short and body[0].startswith("result = ") and body[1].count("result") == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 
@@ -28,10 +29,11 @@ from rlgrade.authoring.drafting.recognition.roles import (
 from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number
 from rlgrade.authoring.drafting.recognition.slots import Slot
 from rlgrade.checks import Student
+from rlgrade.runtime.recipes.model import plain
 
 STEP = "s, a, reward, s_next, terminated"
 _STEP = [STATE, ACTION, REWARD, NEXT_STATE, TERMINATED.optional]
-_PLANNING = when(is_count, "planning_steps", "plan|^n$")
+_PLANNING = when(is_count, "planning_steps", "plan|^[nk]$|steps")
 _KAPPA = when(lambda value: is_number(value) and 0 < value < 1, "kappa", "kappa|bonus")
 
 
@@ -67,6 +69,36 @@ def _played(fit: Fit, student: Student) -> Iterator[Fit]:
     for each in learners.variants(fit.adding(blanks={"ahead": ahead}), student):
         if "update a_next" not in fit.cast or "'sarsa'" in each.settings["method"]:
             yield each
+
+
+def _remembered(slot: Slot, _: Scene) -> list[str]:
+    """Return the ways in which a dictionary may hold the outcomes in `known`."""
+    if slot.is_changed or not isinstance(held := plain(slot.value), dict):
+        return []
+    is_nested = all(isinstance(row, dict) for row in held.values())
+    # An ending may show in only one of the notebook's calls.
+    rows = [row for each in map(plain, slot.values) if type(each) is dict for row in each.values()]
+    outcomes = [o for row in rows for o in (row.values() if isinstance(row, dict) else [row])]
+    if not outcomes or not all(
+        isinstance(each, tuple) and len(each) in (2, 3) for each in outcomes
+    ):
+        return []
+    forms = []
+    for order in permutations(["r", "t", "done"][: len(outcomes[0])]):
+        columns = dict(zip(order, zip(*outcomes, strict=False), strict=False))
+        if not any(isinstance(t, bool | float | np.ndarray) for t in columns["t"]):
+            end = next((t for t in columns["t"] if t is None or t == -1), "t")
+            fields = ", ".join(order).replace("t", f"{end} if done else t" if end != "t" else end)
+            entries = f"({fields}) for (u, b), (r, t, done) in known.items()"
+            nested = f"{{x: {{b: {entries} if u == x}} for x, _ in known}}"
+            forms.append(nested if is_nested else f"{{(u, b): {entries}}}")
+    return forms
+
+
+def _planning(fit: Fit, _: Student) -> Iterator[Fit]:
+    has_endings = fit.cast["model"].expression.count("done") > 1
+    fit = fit.adding(weights={"exploration": 0}).having(ties="'any'")
+    yield fit if has_endings else fit.having(terminal="'zero'")
 
 
 _TABLE = Role("table", lambda s, scene: roles.table_left("", "{}").forms(s, scene), r"^_?q|table")
@@ -106,6 +138,33 @@ _DYNA_METHOD = replace(
     watches=("memory",),
     draws=True,
 )
+# One round of planning on the newest step alone stands for the update that the step itself makes.
+_DYNA_PLANNING = replace(
+    _DYNA,
+    title="Dyna's planning",
+    hint="plan|dyna|replay|rehears",
+    roles=[
+        when(_is_array, "Q", "^_?q|table|val"),
+        Role("model", _remembered, "model|mem"),
+        _PLANNING.given_as("rounds"),
+        *(ALPHA, GAMMA, RNG.optional),
+    ],
+    gives=[_TABLE],
+    opening="Q, memory = np.zeros((num_states, num_actions)), {}",
+    call=(
+        f"def learn({STEP}):\n"
+        "    memory[s, a] = reward, s_next, terminated\n"
+        "    for known, rounds in ({{(s, a): memory[s, a]}}, 1), (memory, planning_steps):\n"
+        "        result = {}"
+    ),
+    ending="        Q[:] = {table}\nreturn Sketch(Q=Q, learn=learn)",
+    varying=("model", "planning_steps"),
+    methods={},
+    variants=_planning,
+    conventions=lambda _: (),
+    says="Each round draws a remembered pair afresh and uniformly.",
+    draws=True,
+)
 _SETTINGS = [ALPHA.optional, GAMMA.optional, EPSILON, LEGAL]
 _AGENT = Entry(
     "Learner",
@@ -137,6 +196,7 @@ ENTRIES = [
         roles=[*_DYNA.roles, _KAPPA],
     ),
     _DYNA_METHOD,
+    _DYNA_PLANNING,
     replace(
         _AGENT,
         roles=[*learners.SETTINGS, ALPHA.optional],

@@ -1,4 +1,4 @@
-"""The parts of DQN and of policy-gradient methods."""
+"""The parts of DQN, and the roles of tensors."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,6 @@ from rlgrade.authoring.drafting.recognition.entries import Cast, Entry, Fit, Rol
 from rlgrade.authoring.drafting.recognition.roles import (
     EPSILON,
     GAMMA,
-    LAMBDA,
     REWARD,
     RNG,
     TERMINATED,
@@ -19,7 +18,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     is_rate,
     when,
 )
-from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_number
+from rlgrade.authoring.drafting.recognition.scene import Scene, is_count
 from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made
 from rlgrade.checks import Student
 from rlgrade.checks.numbers import numeric
@@ -30,7 +29,7 @@ OBS, NEXT_OBS = r"^(?!.*(next|new|_$|2|p1)).*(obs|state|^s)", r"next|new|_$|2|p1
 ENDED = r"done|term|^d$|end|mask"
 
 
-def _numbers(value: Recipe) -> np.ndarray:
+def numbers_in(value: Recipe) -> np.ndarray:
     is_listed = isinstance(value, np.ndarray | list | tuple) or is_made(value, "tensor")
     if not is_listed or numeric(found := plain(value)) is None:
         return np.array(0)
@@ -39,7 +38,7 @@ def _numbers(value: Recipe) -> np.ndarray:
 
 def outputs_of(network: Recipe) -> int | None:
     """Return the width of a network's last layer."""
-    weights = [_numbers(node) for _, node in walk(network) if is_made(node, "tensor")]
+    weights = [numbers_in(node) for _, node in walk(network) if is_made(node, "tensor")]
     return next((len(each) for each in reversed(weights) if each.ndim == 2), None)
 
 
@@ -50,7 +49,7 @@ def batched(name: str, hint: str, kind: str, *forms: str) -> Role:
     """
 
     def listed(slot: Slot, _: Scene) -> list[str]:
-        found = _numbers(slot.value)
+        found = numbers_in(slot.value)
         is_column = found.ndim == 2 and found.shape[1] == 1
         is_kind = {
             "rows": found.ndim == 2 and found.dtype.kind == "f",
@@ -72,9 +71,9 @@ def batched(name: str, hint: str, kind: str, *forms: str) -> Role:
     return Role(name, listed, hint)
 
 
-def _is_live(fit: Fit, role: str) -> bool:
-    value = fit.value(role)
-    return is_made(value, "tensor") and bool(value.facts.get("requires_grad"))  # type: ignore[attr-defined]
+def _loss_left(slot: Slot, _: Scene) -> list[str]:
+    is_number = is_made(slot.value, "tensor") and not numbers_in(slot.value).ndim
+    return ["{}"] * (slot.path[0] == RESULT and is_number)
 
 
 def _dqn(fit: Fit, _: Student) -> Iterator[Fit]:
@@ -126,79 +125,10 @@ def _moves(fit: Fit, _: Student) -> list[Fit]:
     ]
 
 
-def _losses(fit: Fit, _: Student) -> Iterator[Fit]:
-    if "logits" in fit.cast:  # an answer may read the number of actions where the solution does not
-        width = _numbers(fit.value("logits")).shape[1]
-        told = [slot for slot in fit.free if is_count(slot.value) and slot.value == width]
-        fit = fit.adding(cast={str(slot.path): Cast(slot, "logits.shape[1]") for slot in told})
-    if fit.entry.rule == "Reinforce":
-        kind = (
-            "none"
-            if "baseline" not in fit.cast
-            else "live"
-            if _is_live(fit, "baseline")
-            else "constant"
-        )
-        takes = fit.entry.takes.removesuffix(", baseline" * (kind == "none"))
-        fit = replace(fit.having(baseline=repr(kind)), entry=replace(fit.entry, takes=takes))
-    if fit.entry.rule == "PPO":
-        live = [role for role in ("old_log_probs", "advantages") if _is_live(fit, role)]
-        fit = fit.having(live=repr(" ".join(live))) if live else fit
-    if fit.entry.rule == "ActorCritic":
-        fit = fit.having(targets="'live'") if _is_live(fit, "targets") else fit
-        other = fit.having(half=True).adding(says=("The critic's squared error is halved.",))
-    else:
-        other = fit.having(normalise=True).adding(says=("The advantages are standardised.",))
-    for each in fit, other:
-        yield each
-        yield each.having(maximised=True).adding(says=("Return the objective, not its negative.",))
-
-
-def _in_numpy(form: str) -> str:
-    """A course without PyTorch must not need it for its checks."""
-    form = form.replace("torch.cat", "np.concatenate").replace(".numpy()", "")
-    return form.replace(".float()", ".astype(float)").replace(".long()", ".astype(int)")
-
-
-def _advantages(fit: Fit, _: Student) -> Iterator[Fit]:
-    has_last = "torch.cat" in fit.cast["values"].expression
-    if len(_numbers(fit.value("values"))) != len(_numbers(fit.value("rewards"))) + has_last:
-        return
-    if not has_last and "next_values" not in fit.cast:
-        fit = fit.having(last="'ending'").adding(says=("The last step always ends an episode.",))
-    if not any(is_made(cast.slot.value, "tensor") for cast in fit.cast.values()):
-        arrays = {role: Cast(slot, _in_numpy(form)) for role, (slot, form) in fit.cast.items()}
-        fit = fit.having(inputs="'arrays'").adding(cast=arrays)
-    if "truncated" not in fit.cast:
-        takes = fit.entry.takes.replace(" truncated,", "")
-        fit = replace(fit.having(flags="'one'"), entry=replace(fit.entry, takes=takes))
-    yield fit
-    yield fit.having(result="'normalised'").adding(says=("The advantages are standardised.",))
-    yield fit.having(result="'targets'")
-
-
-def _next_values(slot: Slot, scene: Scene) -> list[str]:
-    if slot.path[:-1] != (CALL,) and "val" not in slot.name:
-        return []
-    whole = batched("next_values", "", "numbers").forms(slot, scene)
-    is_last = is_number(plain(slot.value)) or _numbers(slot.value).shape == (1,)
-    return [*whole, *["next_values[-1]" + ".item()" * is_number(slot.value)] * is_last]
-
-
 _ONLINE = when(is_network, "online", r"^(?!.*target)")
 _TARGET = when(is_network, "target", "target")
 _OPTIMIZER = when(lambda value: is_made(value, "optimizer"), "optimizer", "opt")
-_LOSS = Role(
-    "loss",
-    lambda s, _: (
-        ["{}"] * (s.path[0] == RESULT and is_made(s.value, "tensor") and not _numbers(s.value).ndim)
-    ),
-)
-_RESULT = Role(
-    "values", lambda s, _: ["{}"] * (s.path[0] == RESULT and _numbers(s.value).ndim == 1), "adv"
-)
-_LOGITS = batched("logits", "logit", "rows")
-_ACTIONS = batched("actions", "^a$|act", "indices")
+LOSS = Role("loss", _loss_left)
 _DQN = Entry(
     "DQNLoss",
     "a DQN loss",
@@ -214,29 +144,12 @@ _DQN = Entry(
         batched("ended", ENDED, "flags", "batch[4]", "(~batch[4])"),
         GAMMA,
     ],
-    [_LOSS],
+    [LOSS],
     "return {loss}",
     variants=_dqn,
     says="A squared or a Huber error is right, times any positive factor.",
     judges=("gradient",),
     quotes=("online", "target"),
-    guards=False,
-)
-_POLICY_LOSS = Entry(
-    "Reinforce",
-    "the policy-gradient loss",
-    "reinforce|pg|policy",
-    "logits, actions, returns, baseline",
-    [
-        _LOGITS,
-        _ACTIONS,
-        batched("returns", "ret|^g|adv|weight", "numbers"),
-        batched("baseline", "base|val", "numbers").optional,
-    ],
-    [_LOSS],
-    "return {loss}",
-    variants=_losses,
-    says="The loss may be a mean or a sum.",
     guards=False,
 )
 _OBSERVATION = when(lambda value: isinstance(value, np.ndarray), "obs", OBS)
@@ -316,58 +229,4 @@ ENTRIES = [
         steps=True,
         watches=("online",),
     ),
-    Entry(
-        "GAE",
-        "generalised advantage estimates",
-        "gae|advant",
-        "rewards, values, next_values, terminated, truncated, gamma, lam",
-        [
-            batched("rewards", "^r$|rew", "numbers"),
-            batched(
-                "values",
-                "^v(al|$|s$)",
-                "numbers",
-                "values",
-                "torch.cat([values, next_values[-1:]])",
-            ),
-            Role("next_values", _next_values, "next|last|boot").optional,
-            batched("terminated", ENDED, "flags", "terminated", "(~terminated)"),
-            batched("truncated", "trunc|time", "flags").optional,
-            *(GAMMA, LAMBDA),
-        ],
-        [_RESULT],
-        "return {values}",
-        variants=_advantages,
-        guards=False,
-    ),
-    replace(
-        _POLICY_LOSS,
-        rule="ActorCritic",
-        title="an actor-critic loss",
-        hint="critic|a2c",
-        takes="logits, values, actions, targets, value_coef, entropy_coef",
-        roles=[
-            _LOGITS,
-            batched("values", "^v", "numbers"),
-            _ACTIONS,
-            batched("targets", "targ|ret", "numbers"),
-            when(is_number, "value_coef", "val|vf|critic"),
-            when(is_number, "entropy_coef", "ent"),
-        ],
-        says="Each of its three parts is a mean.",
-    ),
-    replace(
-        _POLICY_LOSS,
-        rule="PPO",
-        title="PPO's clipped surrogate",
-        hint="ppo|clip|surr",
-        takes="log_probs, old_log_probs, advantages, clip",
-        roles=[
-            batched("log_probs", "^(?!.*old).*(log|lp)", "numbers"),
-            batched("old_log_probs", "old", "numbers"),
-            batched("advantages", "adv", "numbers"),
-            when(is_rate, "clip", "clip|eps"),
-        ],
-    ),
-    _POLICY_LOSS,
 ]

@@ -10,7 +10,8 @@ from rlgrade.authoring.drafting.recognition.catalogue.conventions import (
     TIES,
     always,
 )
-from rlgrade.authoring.drafting.recognition.catalogue.prediction import EPISODE, bootstrapped
+from rlgrade.authoring.drafting.recognition.catalogue.episode_roles import EPISODE
+from rlgrade.authoring.drafting.recognition.catalogue.prediction import bootstrapped
 from rlgrade.authoring.drafting.recognition.entries import Convention, Entry, Fit, Option, Role
 from rlgrade.authoring.drafting.recognition.roles import (
     ALPHA,
