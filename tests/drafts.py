@@ -1,10 +1,17 @@
 """Write a solved script as an assignment, and judge edits of it by a recorded comparison."""
 
 import ast
+from contextlib import contextmanager
 
+import pytest
+
+from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
+from rlgrade.authoring.drafting.witness import Solution, witness
 from rlgrade.checks import LikeSolution, Mismatch
+from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.assignment.settings import load
 from rlgrade.submission import Cell
+from untimed import lift_time_budgets
 
 
 def lab(folder, source, names):
@@ -19,6 +26,23 @@ def lab(folder, source, names):
     questions = "".join(f'[questions."{name}"]\npoints = 1\n' for name in names)
     (folder / "assignment.toml").write_text(f'title = "Lab"\n{questions}')
     return load(folder)
+
+
+@contextmanager
+def compared(folder, template, source, names):
+    """Provide the solution, with a comparison on record for each name."""
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        Solution(lab(folder, source, names), template) as solution,
+    ):
+        lift_time_budgets(patch)
+        patch.setattr(measuring, "SECONDS", 60)
+        patch.setattr(measuring, "DEEP_RUNS", 300)
+        patch.setattr(drafting, "MOST", 16)
+        patch.setattr(drafting, "MOST_RANDOM", 8)
+        for seen in witness(solution, list(names)).values():
+            write_files(folder, compare(solution, seen).files)
+        yield solution
 
 
 def edited(solution, source, name, old, new, **settings):

@@ -3,12 +3,9 @@
 import numpy as np
 import pytest
 
-from drafts import edited, lab
-from rlgrade.authoring.drafting.comparison import compare, drafting, measuring
-from rlgrade.authoring.drafting.witness import Solution, witness
+from drafts import compared, edited
 from rlgrade.checks.solution.chances import weigh
 from rlgrade.checks.solution.sides import Sides
-from rlgrade.grading.assignment.copies import write_files
 from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Finding
@@ -17,7 +14,6 @@ from rlgrade.runtime.inside.watching.inputs import _of_distribution
 from rlgrade.runtime.inside.watching.sampling import Kept, Sampler
 from rlgrade.runtime.probes.layout import Layout
 from rlgrade.submission import Cell
-from untimed import lift_time_budgets
 
 SOLVED = """
 import numpy as np
@@ -66,14 +62,7 @@ pytestmark = pytest.mark.xdist_group("inputs")
 
 @pytest.fixture(scope="module")
 def solution(tmp_path_factory, _template):
-    folder = tmp_path_factory.mktemp("inputs")
-    assignment = lab(folder, SOLVED, NAMES)
-    with pytest.MonkeyPatch.context() as patch, Solution(assignment, _template) as solution:
-        lift_time_budgets(patch)
-        patch.setattr(measuring, "SECONDS", 60)
-        patch.setattr(drafting, "MOST", 16)
-        for seen in witness(solution, list(NAMES)).values():
-            write_files(folder, compare(solution, seen).files)
+    with compared(tmp_path_factory.mktemp("inputs"), _template, SOLVED, NAMES) as solution:
         yield solution
 
 

@@ -71,7 +71,7 @@ class Carrier:
                 self._take(file, root or self.folder)
 
     def _course_package(self, dotted: str) -> None:
-        """A course may have students install its own package, which lies above its notebooks."""
+        """A course may have students install its own code, which lies above its notebooks."""
         name = dotted.partition(".")[0]
         if (
             not name
@@ -81,7 +81,7 @@ class Carrier:
             return
         for place in self.folder.parents[:LEVELS]:
             for home in place, place / "src":
-                if os.path.isfile(home / name / "__init__.py"):
+                if any(map(os.path.isfile, (home / name / "__init__.py", home / f"{name}.py"))):
                     self._module(home, dotted, home)
                     return
 

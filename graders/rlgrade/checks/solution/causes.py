@@ -82,7 +82,7 @@ class Causes:
         cause = next((slip for find in ordered for slip in find() if self._may_be(slip)), fault)
         if not cause or cause.code == "wrong-value":
             cause = Slip(self._topic(), cause.message if cause else "")
-        if cause.code == "wrong-value" and not self.departed:
+        if cause.code == "wrong-value" and all(verdict.trial.runs for verdict in self.wrong):
             cause = self._law() or cause
         return cause, self.departed or self.wrong
 
@@ -92,9 +92,11 @@ class Causes:
         return slip.code != "hard-coded" or not names or not set(names) <= set(self.read)
 
     def _law(self) -> Slip | None:
-        """Each run could be right, but they do not come as often as they should."""
-        if not self.record.lens.steps_worlds:
+        """It works out no wrong amount, but its draws do not come as they should."""
+        if not self.record.lens.steps_worlds and not any(v.is_update for v in self.departed):
             return Slip("biased-sample", "")
+        if self.departed:
+            return None
         columns = ((v.sides, v.evidence.column) for v in self.wrong if v.evidence)
         paths = [
             sides.paths[c]

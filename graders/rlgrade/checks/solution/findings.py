@@ -14,6 +14,7 @@ from rlgrade.runtime.inside.sampling.plans import (
     LENGTH,
     NETWORK,
     REPEATS,
+    STALE,
     SYMBOL,
     WEIGHTS,
 )
@@ -99,6 +100,8 @@ def _entry(record: Record, path: Path, number: float) -> str:
         return f"it {path[2]}: {'yes' if number else 'no'}"
     if path[-1] == LENGTH:
         return f"len({name}) = {number - 1:g}" if number else f"{name} is no sequence"
+    if path[-1] == STALE:
+        return f"old gradients are {'kept' if number else 'cleared'}"
     if SYMBOL in path:
         return f"{name} is {path[-1]}" if number else ""
     return f"{name} = {number + 0.0:.7g}"

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from rlgrade.runtime.recipes.model import Path, Recipe, walk
+from rlgrade.runtime.recipes.model import Path, Recipe, replaced, walk
 
 Loops = list[tuple[int, int]]  # a call's long ones, as they ended: the rounds planned and made
 
@@ -32,6 +32,16 @@ def budgets_in(recipe: Recipe, loops: Loops) -> list[Path]:
             if is_named or ((counted or is_end) and not SIZE.search(path[-1])):
                 ranks[path] = min(counted, default=len(lengths)), not is_named, -value
     return sorted(ranks, key=ranks.__getitem__)
+
+
+def lowered(recipe: Recipe, counts: dict[Path, int]) -> Recipe:
+    """One with no telling name may be a population, of which a smaller count picks some."""
+    settings, changes = _settings(recipe), {}
+    others = [n for p, n in settings.items() if type(n) is int and not BUDGET.search(p[-1])]
+    for path, count in counts.items():
+        smaller = [n for n in others if n < settings[path] and not BUDGET.search(path[-1])]
+        changes[path] = int(min(settings[path], max(count, 2 * max(smaller, default=0))))
+    return replaced(recipe, changes)
 
 
 def far_sighted(recipe: Recipe) -> list[Path]:

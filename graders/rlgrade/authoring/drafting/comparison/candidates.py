@@ -96,6 +96,9 @@ class Candidates:
         trial.dials |= {"the episode": Dial("revisit", 1)} if turn.revisits else {}
         return Candidate(trial, is_wild, guard or (alive and plan))
 
+    def is_valid(self, candidate: Candidate) -> bool:
+        return self.varier.is_valid(candidate.trial.plan.case)
+
     def at_thresholds(self) -> Iterator[Candidate]:
         """Set an argument, or one part of a state, to where the solution changes its mind."""
         case = self.varier.explicit(self.bases[0])
@@ -110,7 +113,9 @@ class Candidates:
     def at_extremes(self) -> Iterator[Candidate]:
         """Make one input at a time large, or of both signs, for what the solution clips."""
         for number, factors in enumerate([] if self.recording else EXTREMES):
-            trial = self.varied(4 * number).trial
+            if not self.is_valid(candidate := self.varied(4 * number)):
+                continue
+            trial = candidate.trial
             found = self.varier.places(case := trial.plan.case)
             for place in filter(_is_amount, found):
                 if place.is_number:
@@ -221,7 +226,9 @@ class Candidates:
         choices = worlds.EPISODES if budgets or len(recording.resets) > 1 else worlds.ALONE
         if all(outcome.env_steps == 1 for outcome in self.varier.seen.outcomes) and not budgets:
             choices = worlds.ONE_STEP
-        lengths = choices[number % len(choices)]
+        lengths: tuple[int, ...] = choices[number % len(choices)]
+        if turn.is_wild and number % 2 and choices is not worlds.ONE_STEP:
+            lengths = (worlds.LONG, *lengths[1:2])
         revisits = turn.is_wild or (recording.revisits and number % 2 == 0)
         played = recording.script(turn.rng, lengths, number, revisits=revisits)
         if not played:

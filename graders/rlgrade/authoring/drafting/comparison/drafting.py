@@ -78,7 +78,9 @@ class Comparison:
         student, ignore = solution.student(seen.name), ignored(self.study, seen, self.lens)
         ignore += [*judged, *[HOW_WEIGHTS_MOVE] * (GRADIENT in judged)]
         self.screen = Screen(student, self.varier, self.lens, ignore)
-        twice = steps and not self.lens.steps_worlds and not seen.cases[0].then
+        twice = steps and not (
+            self.lens.steps_worlds or self.lens.marks_gradients or seen.cases[0].then
+        )
         rebuilt = Rebuilt(student, self.study, seen.cases)
         self.candidates = Candidates(self.varier, self._recording(), rebuilt, twice=twice)
         self.ends_alive = False
@@ -88,9 +90,6 @@ class Comparison:
         chosen = self._chosen()
         if not chosen and self.candidates.recording:  # it needs more of its world than a script has
             self.candidates.recording = None
-            chosen = self._chosen()
-        if not chosen and self.candidates.twice:  # it uses up what it is given
-            self.candidates.twice = False
             chosen = self._chosen()
         if not chosen:
             raise Undraftable("The solution gives no steady result on any input that was tried.")
@@ -135,7 +134,7 @@ class Comparison:
         """Yield three varied cases to each recorded one, the first of which comes early."""
         recorded = self.candidates.recorded()
         for number in range(2 * MOST):
-            yield self.candidates.varied(number)
+            yield from filter(self.candidates.is_valid, [self.candidates.varied(number)])
             yield from islice(recorded, number % 3 == 2)
 
     def _chosen(self) -> list[Candidate]:
@@ -165,7 +164,12 @@ class Comparison:
         count = WILD if self.screen.seconds < 0.3 else 2
         varied = [self.candidates.varied(number, is_wild=True) for number in range(count)]
         edges = (self.candidates.at_thresholds(), self.candidates.at_extremes())
-        wild = self.screen.kept([*chain(*(islice(each, count) for each in edges)), *varied])
+        wild = self.screen.kept(
+            [
+                *chain(*(islice(each, count) for each in edges)),
+                *filter(self.candidates.is_valid, varied),
+            ]
+        )
         return measuring.sample(self.screen, measuring.killers(self.screen, wild, survivors))
 
     def _twins(self, trials: list[Trial]) -> list[Trial]:

@@ -19,12 +19,13 @@ from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.sides import label
 from rlgrade.runtime.inside.sampling.plans import CHANGED, GRADIENT, RESULT, Lens
-from rlgrade.runtime.recipes.cases import Outcome
+from rlgrade.runtime.recipes.cases import Outcome, names_in
 from rlgrade.runtime.recipes.model import Path, Recipe, children, plain, walk
 from rlgrade.runtime.recipes.packing import pack
 
 TARGETS = r"\b(targets?|advantages?|returns?|gae|bootstrap)\b"
 QUANTITIES = r"\b(entropy|kl|probs?|values?|likelihood|log|forward|act|action|mean|norm)\b"
+RETURNS = r"\b(returns?|devuelve|renvoie|retourne|restituisce|retorna|liefert|zurück)\b|返回"
 UNORDERED = r"\b(neighbou?rs|successors|moves|(legal|valid|available|possible|best) actions)\b"
 
 
@@ -44,14 +45,21 @@ def lens_for(study: Study, seen: Witnessed) -> Lens:
         unordered=bool(re.search(UNORDERED, name)),
         loss=has_scalar and is_loss and any(outcome.gradients for outcome in outcomes),
         steps_worlds=any(outcome.env_steps for outcome in outcomes),
+        marks_gradients=any(o.optimizer_steps for o in outcomes) and _takes_outputs(seen),
         reseeds=study.says("seed") or study.makes_generator or not _is_one_draw(seen),
     )
 
 
+def _takes_outputs(seen: Witnessed) -> bool:
+    """Whether it is given what a network worked out earlier, which only one call can use."""
+    tensors = (node for _, node in walk(seen.cases[0]) if kind_of(node) == "tensor")
+    return any("leads_to" in tensor.facts for tensor in tensors)
+
+
 def _is_one_draw(seen: Witnessed) -> bool:
     """Code that fixes a seed may start an experiment so, but would always make the same choice."""
-    has_object = any(case.then or case.public for case in seen.cases)
-    is_single = all(numbers_in(o.result).size == 1 and not o.env_steps for o in seen.outcomes)
+    has_object = any(case.then or names_in(case) & case.public.keys() for case in seen.cases)
+    is_single = all(np.isscalar(plain(o.result)) and not o.env_steps for o in seen.outcomes)
     return not any(o.drew for o in all_outcomes(seen)) or (is_single and not has_object)
 
 
@@ -61,7 +69,9 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     left = (pair for o in seen.outcomes for pair in (o.changed | o.globals).items())
     has_effects = any(kind_of(value) != "world" or name == "self" for name, value in left)
     # A cell that ends in a call shows its result. Only an argument that comes back is not news.
-    is_unread = uses == {False} and (bool(lens.echoes) or not study.is_shown)
+    is_unread = uses == {False} and (
+        bool(lens.echoes) or not (study.is_shown or study.tells(RETURNS))
+    )
     is_silent = all(o.result is None for o in outcomes)
     only_reports = any(o.optimizer_steps for o in seen.outcomes) and not lens.steps_worlds
     is_single = not any(case.then for case in seen.cases) and seen.kind != "class"
@@ -136,7 +146,11 @@ def _is_open(node: Recipe) -> bool:
 
 
 def _is_scalar_tensor(node: Recipe) -> bool:
-    return kind_of(node) == "tensor" and node.parts["data"].size == 1
+    return bool(
+        kind_of(node) == "tensor"
+        and node.parts["data"].size == 1
+        and node.facts.get("requires_grad", False)
+    )
 
 
 def _echoes(seen: Witnessed) -> dict[Path, str]:

@@ -113,7 +113,8 @@ class Screen:
         # It breaks ties by order if a hair's advantage to the first, or the last, changes nothing.
         steady = [c for c in candidates if c.trial not in tied]
         first, last = (self._moved(steady, partial(_ramped, direction=d)) for d in (1, -1))
-        candidates = [c for c in candidates if (c in first) == (c in last)]
+        by_order = first | last if self.study.says("sort|partition|topk|nlargest") else first ^ last
+        candidates = [candidate for candidate in candidates if candidate not in by_order]
         for patches in self.accepted:
             fixed = [c.trial for c in candidates if c.trial.rights and not c.trial.runs]
             for trial, reply in zip(fixed, self.run(fixed, patches=patches), strict=True):

@@ -24,6 +24,7 @@ from rlgrade.runtime.recipes.model import Path, Recipe, children
 from rlgrade.runtime.recipes.plan import Parameter
 
 LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
+LARGE = 20
 LIVES = (14, 5, 9)  # calls of an object
 RUNS = r"(episode|traj|trajector(y|ie)|rollout|transition|session)s?|batch"
 STEPWISE = ("reward", "terminal", "state", "next state", "action", "log chances", "time")
@@ -118,6 +119,16 @@ def _tail(value: Recipe, length: int) -> Recipe:
     is_long = [type(item) is list and len(item) > 2 * max(LENGTHS) for item in tail]
     items = [item[-(1 + i % 3) :] if is_long[i] else item for i, item in enumerate(tail)]
     return rewrapped(value, type(tail)(items))
+
+
+def fewer(found: list[Place]) -> dict[Path, Recipe]:
+    """Make the large counts that are passed small, but leave them in their order."""
+    passed = [place for place in found if place.path[0] == "call" and not place.is_held]
+    counts = [
+        p for p in passed if type(p.value) is int and p.role in ("", "size") and p.value > LARGE
+    ]
+    ranks = sorted({place.value for place in counts})
+    return {place.path: min(3 + 5 * ranks.index(place.value), place.value) for place in counts}
 
 
 def nearly_full(case: Case, found: list[Place]) -> dict[Path, Recipe]:

@@ -131,10 +131,13 @@ class Study:
         return any(re.search(pattern, word, re.IGNORECASE) for word in self.words)
 
     def tells(self, pattern: str) -> bool:
-        """Whether its name or a docstring says so."""
+        """Whether its name, a docstring, or a paragraph that names it says so."""
         functions = (code.node for code in self.own.values())
-        texts = (ast.get_docstring(node) for node in functions if isinstance(node, FUNCTIONS))
-        return any(re.search(pattern, text or "", re.IGNORECASE) for text in (self.name, *texts))
+        texts = [ast.get_docstring(node) or "" for node in functions if isinstance(node, FUNCTIONS)]
+        prose = (cell.source for cell in self.notebook.cells if cell.kind != "code")
+        named = re.compile(rf"`(\w+\.)?{self.name.rpartition('.')[2]}\b")
+        texts += [part for text in prose for part in text.split("\n\n") if named.search(part)]
+        return any(re.search(pattern, text, re.IGNORECASE) for text in (self.name, *texts))
 
     def solution_lines(self, code: Statement) -> set[int]:
         cell = self.notebook.cell_of(code)

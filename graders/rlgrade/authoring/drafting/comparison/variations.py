@@ -13,7 +13,9 @@ Change = Callable[[ast.AST], ast.AST | None]
 TIGHTER = 100
 GUARDS = (1e-12, 1e-5)
 DEVIATIONS = (("ddof", 1), ("correction", 0))  # NumPy's and PyTorch's, each as the other's default
-WHICH_DEVIATION = re.compile(r"(?i)ddof|unbiased|correction|bessel|(population|sample) (st|var)")
+WHICH_DEVIATION = re.compile(
+    r"(?i)ddof|unbiased|correction|bessel|(population|sample) (st|var)|divid\w+ by \W*(n|len)[\W_]"
+)
 HUBER = "lambda error: (error * error).where(error.abs() < 1, 2 * error.abs() - 1)"
 LOSSES = {
     "mse_loss": "smooth_l1_loss",

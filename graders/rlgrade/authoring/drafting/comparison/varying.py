@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rlgrade.authoring.drafting.comparison import sizes, tables, worlds
 from rlgrade.authoring.drafting.comparison.dials import Dials, is_dial
 from rlgrade.authoring.drafting.comparison.episodes import other_episodes
+from rlgrade.authoring.drafting.comparison.invariants import Invariants
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
     chance_columns,
@@ -31,6 +32,7 @@ from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.model import Path, Recipe, walk
 
+SLOW = 0.02  # seconds a call
 LARGE = 1500  # numbers, of which the cases share a few versions
 FLAGS = ("terminal", "truncated")
 INDICES = ("state", "next state", "action", "next action")
@@ -60,8 +62,9 @@ class Varier:
         self.study, self.seen, self.learns = study, seen, learns
         self.recorded: dict[Path, list[Recipe]] = defaultdict(list)
         self.frames: dict[Path, list[object]] = defaultdict(list)
-        for case in seen.cases:
-            found = self.places(self.explicit(case))
+        shown = [(case, self.places(self.explicit(case))) for case in seen.cases]
+        self.invariants = Invariants(shown)
+        for _, found in shown:
             frame = _frame(found)
             for place in found:
                 self.recorded[place.slot].append(place.value)
@@ -99,7 +102,10 @@ class Varier:
         case = self.explicit(replace(case, then=case.then + self._readers(case)))
         case = sizes.unaliased(case) if turn.is_wild else case
         if cuts := sizes.shorter(case, self.study.columns, turn.number):
-            case = changed(case, [p for p in self.places(case) if p.is_held], cuts)
+            cut = changed(case, [p for p in self.places(case) if p.is_held], cuts)
+            case = cut if self.is_valid(cut) else case
+        if max(outcome.seconds for outcome in self.seen.outcomes) > SLOW:
+            case = changed(case, found := self.places(case), sizes.fewer(found))
         if (turn.is_wild or (self.study.bootstraps and turn.number % 2)) and not self._is_bernoulli:
             revisit = turn.is_wild and turn.number % 2 == 1
             others = other_episodes(case, turn.rng, self.study.role, revisit=revisit)
@@ -108,6 +114,9 @@ class Varier:
         if turn.number % 3 == 2 and (wider := sizes.one_more_action(found := self.places(case))):
             case = changed(case, found, wider)
         return case
+
+    def is_valid(self, case: Case) -> bool:
+        return self.invariants.hold(case, self.places(case))
 
     def _readers(self, case: Case) -> list[Call]:
         """Return a call of each method that takes nothing, only reads, and was never called."""
@@ -210,6 +219,8 @@ class Varier:
             return value
         if role in ("batch size", "capacity") and self.samples:  # a few steps hold no ending
             return value
+        if self.invariants.binds(place):
+            return value
         if is_dial(place):
             return like(value, turn.dials(place))
         if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
@@ -251,6 +262,8 @@ class Varier:
             return int(
                 rng.choice([rng.integers(low, low + 6), rng.integers(low, 3 * end // 2 + 2)])
             )
+        if place.role == "size" and not has_tables and any(p.role in INDICES for p in found):
+            return value + (turn.number + found.index(place)) % 3  # so that they stay within it
         if place.role == "size":
             return value if has_tables else 2 + (turn.number + 2 * found.index(place)) % 7
         if low < high:
@@ -294,11 +307,17 @@ class Varier:
         is_grid = role == "size" and numbers.min() > 1 and numbers.size < 7 and np.ndim(table) == 1
         if is_grid and self.study.meanings.get(place.name):
             return with_rows(table, lambda rows: rows + rng.integers(0, 4, rows.shape))
-        is_whole = (numbers == numbers.round()).all() and role not in ("lower", "upper")
+        is_whole = not np.nansum(numbers % 1) and role not in ("lower", "upper")
         is_sorted = any(r.shape[1] > 2 and (np.diff(r) > 0).all() for r in rows_of(table))
         if is_whole or is_sorted or (type(table) is tuple and role.endswith("state")):
             return table
-        return with_rows(table, lambda rows: _nudged(rows, role, turn).round(3))
+
+        def nudged(rows: Any) -> Any:
+            """A column of whole numbers may hold indices."""
+            is_kept = (np.nansum(rows % 1, axis=0) == 0) & (len(rows) > 1)
+            return np.where(is_kept, rows, _nudged(rows, role, turn).round(3))
+
+        return with_rows(table, nudged)
 
     def _values(self, place: Place, others: list[Recipe], turn: Turn) -> Recipe:
         if self.study.iterates and not any(numbers_in(other).any() for other in others):
@@ -322,15 +341,18 @@ class Varier:
         return table
 
     def _flags(self, place: Place, others: list[Recipe], turn: Turn) -> Recipe:
-        """Where only a last step was ever an ending, only a wild case has others."""
+        """Only a wild case ends early if none did, and the last step ends if each one did."""
         if place.is_held or place.role not in FLAGS:
             return place.value
         is_anywhere = turn.is_wild or any(numbers_in(other)[:-1].any() for other in others)
+        is_complete = all(numbers_in(other)[-1:].all() for other in others)
 
         def flags(rows: Any) -> Any:
             chosen = turn.rng.random(rows.size) < (0.4 if is_anywhere else 0.6)
             chosen[:-1] &= is_anywhere
-            return (chosen & bool(turn.number % 3 != 1)).reshape(rows.shape)
+            chosen &= turn.number % 3 != 1
+            chosen[-1] |= is_complete
+            return chosen.reshape(rows.shape)
 
         return with_rows(place.value, flags)
 
@@ -342,7 +364,8 @@ class Varier:
         for path, node in walk(place.value):
             if kind_of(node) == "tensor" and node.facts.get("parameter"):
                 data = node.parts["data"]
-                spread = min(0.3, 1.5 * (len(data) / data.size) ** 0.5) if data.ndim else 0.3
+                # Gently, since a saturated softmax is where equal formulas round differently.
+                spread = min(0.3, 0.7 * (len(data) / data.size) ** 0.5) if data.ndim else 0.3
                 noise = (
                     tables.drawn(turn.rng, "signed", data.shape) * spread * (1 + turn.number % 2)
                 )

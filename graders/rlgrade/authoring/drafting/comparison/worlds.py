@@ -11,9 +11,10 @@ from rlgrade.runtime.recipes.model import Made, Path, Recipe, children
 from rlgrade.runtime.recipes.packing import pack
 
 FLAG = bool | np.bool_
-EPISODES = ((2, 2), (1, 2, 1), (3, 2), (2, 1, 2), (1, 1))  # their lengths, by turn
+EPISODES = ((2, 2), (1, 2, 1), (3, 2), (2, 1, 2), (1, 1), (2, 2), (5, 1))  # their lengths, by turn
 ALONE = ((3,), (1,), (4,), (2,))  # for code that plays one episode
 ONE_STEP = ((2,), (1,))  # for code that takes one step, which must also be a last one
+LONG = 7  # steps, for code that looks back over several
 SLIP = 0.25
 
 

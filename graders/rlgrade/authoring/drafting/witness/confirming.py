@@ -11,6 +11,7 @@ from rlgrade.runtime.recipes.budgets import (
     UNVARIED,
     budgets_in,
     far_sighted,
+    lowered,
     quick_count,
     rounds_made,
 )
@@ -104,7 +105,8 @@ def _spelt_out(sample: Sample, parameters: list[Parameter]) -> Sample:
     call = sample.case.call
     defaults = {p.name: p.default for p in parameters if p.name not in call.arguments}
     paths = budgets_in(defaults, sample.loops) or far_sighted(defaults)
-    added = {path[0]: defaults[path[0]] for path in paths if sample.loops and len(path) == 1}
+    spelt = (name for name, value in defaults.items() if (name,) in paths or type(value) is int)
+    added = {name: defaults[name] for name in spelt if sample.loops}
     call = replace(call, arguments=call.arguments | added)
     return replace(sample, case=replace(sample.case, call=call))
 
@@ -125,11 +127,11 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
     more = [count for count in (10, 100, done) if first < count <= SLOWEST / each]
     counts = sorted({min(count, planned) for count in (first, *more)})
-    versions = [(replaced(case, {path: count}), {path}, count * each) for count in counts]
+    versions = [(lowered(case, {path: count}), {path}, count * each) for count in counts]
     if len(budgets) > 1:  # such as the runs of an experiment, and their episodes
-        least = {other: min(int(at(case, other)), 10) for other in budgets} | {path: counts[0]}
+        least = dict.fromkeys(budgets, 10) | {path: counts[0]}
         place = 0 if counts[0] * each > SLOWEST / 4 else len(versions)
-        versions.insert(place, (replaced(case, least), set(budgets), QUICK))
+        versions.insert(place, (lowered(case, least), set(budgets), QUICK))
     return versions
 
 

@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64
 
-from rlgrade.runtime.inside.observing import stored_gradients
 from rlgrade.runtime.inside.sampling.plans import LAYERS, WEIGHTS, View
-from rlgrade.runtime.recipes.cases import Case
-from rlgrade.runtime.recipes.model import Path, at
+from rlgrade.runtime.recipes.model import Path
 
 DIRECTIONS = 3
 STRIDE = 0.2  # the length of every step of an optimiser
@@ -37,7 +35,7 @@ def projected(arrays: Iterable[Any]) -> list[float]:
 
 @contextmanager
 def even_strides() -> Iterator[list[Any]]:
-    """Make each optimiser step a fixed length down the gradient, and provide a list of them.
+    """Make each optimiser step a fixed length down the gradient, and list what each one moved.
 
     The weights then show a loss's direction, whatever its scale. Adam's steps show only signs.
     """
@@ -59,7 +57,7 @@ def even_strides() -> Iterator[list[Any]]:
         norm = sum(float(way.double().square().sum()) for _, _, way in ways) ** 0.5
         for parameter, start, way in ways:
             parameter.data.copy_(start + way * (STRIDE / norm if norm else 0))
-        steps[-1] = None
+        steps[-1] = [parameter for parameter, _, _ in ways]
 
     with ExitStack() as undo:
         if optimizers := sys.modules.get("torch.optim.optimizer"):
@@ -68,47 +66,31 @@ def even_strides() -> Iterator[list[Any]]:
         yield steps
 
 
-def add_gradients(
-    found: dict[Path, Any], path: Path, view: View, *, scaled: bool, apart: bool = False
-) -> None:
-    """Give each argument's or attribute's gradient as a few numbers. `found` goes by the case.
-
-    With `apart`, each comes from a loss of its own, and so has a scale of its own.
-    """
+def add_gradients(found: dict[Path, Any], path: Path, view: View, *, scaled: bool) -> None:
+    """Give each argument's or attribute's gradient as a few numbers. `found` goes by the case."""
+    norm = sum(float(np.square(grad, dtype=float).sum()) for grad in found.values()) ** 0.5
     owners: dict[Path, list[Any]] = defaultdict(list)
     for place, grad in found.items():
         named = place[place.index("arguments") + 1 :] if "arguments" in place else place[1:]
         owner = named[:2] if named[0] == "self" else named[:1]
         owners[(WEIGHTS,) if place[0] == "weights" else owner].append(grad)
     for owner, grads in owners.items():
-        together = grads if apart else found.values()
-        norm = sum(float(np.square(grad, dtype=float).sum()) for grad in together) ** 0.5
         for direction, length in enumerate(projected(grads)):
             if length:
                 view[(*path, *owner, WEIGHTS, direction)] = length / (norm if scaled else 1)
 
 
-class Stored:
-    """The gradients that one call leaves in its inputs."""
+def mark_gradients(weights: Iterable[Any]) -> None:
+    """Give them gradients of minus zero, which move nothing and show until they are cleared."""
+    for weight in weights:
+        if type(weight).__name__ == "Parameter" and weight.grad is None:
+            weight.grad = weight.detach().new_full(weight.shape, -0.0)
 
-    def __init__(self, case: Case, leaves: dict[Path, Any]) -> None:
-        self.leaves, self.old = leaves, stored_gradients(leaves).keys()
-        # A network's earlier outputs have lost their link to its weights.
-        self.outputs = {p for p in leaves if not at(case, p).facts.get("leaf", True)}
-        weights = (leaves[path] for path in leaves.keys() - self.outputs - self.old)
-        self.marked = list(weights) if self.outputs else []
-        for weight in self.marked:
-            weight.grad = weight.detach().new_full(weight.shape, -0.0)  # until it is cleared
 
-    def add(self, steps: int, path: Path, view: View) -> None:
-        """After an optimiser's step, the weights tell of their own."""
-        found = stored_gradients(self.leaves)
-        found = {p: grad for p, grad in found.items() if p in self.outputs or not steps}
-        if found.keys() - self.old:
-            add_gradients(found, path, view, scaled=True, apart=steps > 1)
-            marks = [weight.grad for weight in self.marked]
-            is_stale = all(m is not None and m.signbit().all() and not m.any() for m in marks)
-            view[(*path, WEIGHTS)] = bool(steps) * (1 + is_stale)
+def is_stale(steps: list[Any]) -> bool:
+    """Whether a weight that an optimiser has stepped still has its mark."""
+    grads = (weight.grad for weights in steps for weight in weights if weight.grad is not None)
+    return any(grad.signbit().all() and not grad.any() for grad in grads)
 
 
 def fill(network: Any, scale: float = 1.0, turn: int = 0) -> None:

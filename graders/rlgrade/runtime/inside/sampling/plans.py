@@ -21,6 +21,7 @@ SYMBOL = "<is>"  # then the text of what is no finite number
 WEIGHTS = "<weights>"  # then the number of a fixed direction, along which they are measured
 LAYERS = "layers"
 REPEATS = "repeats"
+STALE = "left over"
 
 FEWEST_RUNS = 16  # that a job makes of those asked for, however slow they are
 
@@ -47,6 +48,7 @@ class Lens(Struct):
     unordered: bool = False
     loss: bool = False  # a scalar counts only by the direction of its gradient
     steps_worlds: bool = False  # so that each run needs new ones
+    marks_gradients: bool = False  # to see them cleared, where a second call cannot show it
     reseeds: bool = False  # the code sets seeds, which must not make its runs alike
 
 

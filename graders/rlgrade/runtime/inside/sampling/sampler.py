@@ -27,6 +27,7 @@ from rlgrade.runtime.inside.sampling.plans import (
     GRADIENT,
     NETWORK,
     RESULT,
+    STALE,
     Lens,
     Plan,
     Reply,
@@ -222,7 +223,10 @@ class _Run(Trial):
         is_alike = not self.calls and not self.case.public
         before = job.first = job.first if is_alike and job.first is not None else state()
         job.first = job.first if is_alike else None
-        gradients = learning.Stored(self.case, self._leaves())
+        leaves = self._leaves()
+        had_gradients = observing.stored_gradients(leaves).keys()
+        if self.lens.marks_gradients and not self.calls:
+            learning.mark_gradients(self.builder.leaves.values())
         result = invoke(function, arguments, call.positional)
         self._keep_result(result)
         if "torch" in sys.modules:
@@ -230,7 +234,10 @@ class _Run(Trial):
         if self._is_designed(function):
             result = invoke(function, arguments, call.positional)
         self._see(result, call, before)
-        gradients.add(len(job.steps), (self.calls, GRADIENT, -1), self.view)
+        if not job.steps and (new := observing.stored_gradients(leaves)).keys() - had_gradients:
+            learning.add_gradients(new, (self.calls, GRADIENT, -1), self.view, scaled=True)
+        if self.lens.marks_gradients and learning.is_stale(job.steps):
+            self.view[self.calls, GRADIENT, STALE] = 1
         after = state()
         for name in before.keys() & after.keys():
             differ(before[name], after[name], (self.calls, CHANGED, name), self.view, job.was)

@@ -80,12 +80,12 @@ class Snapshot:
             return str(value) if isinstance(value, str) else float(value)
         if self.torch and isinstance(value, self.torch.Tensor):
             return self._tensor(value)
+        if name_of(type(value)) in self.case.public or self._is_network(value):
+            return self._object(value, depth)
         if isinstance(value, Mapping):
             return self._table(value, depth)
         if isinstance(value, Set):
             return frozenset(map(_key, value))
-        if name_of(type(value)) in self.case.public or self._is_network(value):
-            return self._object(value, depth)
         if isinstance(value, Iterator):
             drained = islice(value, MAX_YIELDS if self.is_result else 0)
             return [self(item, depth) for item in drained]
@@ -99,7 +99,7 @@ class Snapshot:
 
     def _tensor(self, tensor: Any) -> Any:
         self.tensors.append(tensor)
-        if self.hides_losses and tensor.numel() == 1:
+        if self.hides_losses and tensor.numel() == 1 and tensor.requires_grad:
             return "a loss"
         return self(tensor.detach().to_dense().double().numpy())
 
@@ -121,8 +121,10 @@ class Snapshot:
         torch, public = self.torch, self.case.public.get(name_of(type(value)))
         if is_world(value) and value is not self.subject:
             return NOTHING
-        if torch and isinstance(value, torch.optim.Optimizer):
-            return NOTHING
+        if torch and isinstance(value, torch.optim.Optimizer):  # it may come without its network
+            moved = (w.detach().numpy() for group in value.param_groups for w in group["params"])
+            is_input = depth == MAX_DEPTH - 1 and not self.is_result
+            return Fields({WEIGHTS: projected(moved)}) if is_input else NOTHING
         if torch and isinstance(value, torch.distributions.Distribution):
             names = ["probs"] if value.has_enumerate_support else ["mean", "stddev"]
             return Fields({name: self(getattr(value, name), depth) for name in names})

@@ -4,6 +4,7 @@ import ast
 import dis
 import inspect
 import linecache
+import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -79,6 +80,14 @@ class Inputs(Describer):
                         self._follow(names[name])
                     elif name not in case.globals:
                         case.globals[name] = self(names[name])
+        for name, value in names.items():  # a network, of which only the optimiser is in the case
+            weights = (
+                {id(weight) for weight in weights_of(value).values()}
+                if _is_network(value)
+                else set()
+            )
+            if weights and weights <= self.seen.keys() and id(value) not in self.seen:
+                case.globals[name] = self(value)
         case.globals = dict(sorted(case.globals.items()))
 
     def _is_at_hand(self, name: str, value: Any) -> bool:
@@ -219,6 +228,11 @@ class Inputs(Describer):
         for later in made.parts["then"]:
             self._follow(inspect.getattr_static(kind, later.method, None))
         return made
+
+
+def _is_network(value: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.nn.Module)
 
 
 def _leaves(tensor: Any) -> Iterator[Any]:
