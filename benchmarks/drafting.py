@@ -8,7 +8,7 @@ Give folders in which each homework has a folder with a trial.toml such as:
 With no folder, it times the bundled sample. nbclient runs the solved notebook as plain_run.py
 describes. Give it the real packages that such notebooks use, and that grading does without:
 
-    pip install --target extras --no-deps pandas jdc seaborn
+    pip install --target extras --no-deps pandas jdc seaborn six
 """
 
 import argparse
