@@ -99,6 +99,11 @@ def test_code_for_a_newer_python_is_held(small, answer):
     assert "newer Python" in result.problem
 
 
+def test_words_that_only_look_like_a_newer_name_hold_nothing(small):
+    answer = "import numpy as np\ndef double(x): return np.random.choice([x].copy(), replace=False)"
+    assert statuses(grade(small, [answer, CLAMP], ["double", "clamp"])) == ["failed", "passed"]
+
+
 @on_311
 def test_newer_syntax_holds_only_what_it_may_bear_on(small):
     cells = ["def double(x): return x", CLAMP, 'print(f"{double(len("a"))}")', "total = = 1"]

@@ -88,9 +88,10 @@ def test_a_mistake_costs_once(lab, edits, lost):
     assert verdicts(grade(lab, [code])) == RIGHT | lost
 
 
-def test_a_bank_answers_imports_go_above_the_class(lab):
+def test_a_bank_answers_imports_and_helpers_go_above_the_class(lab):
     bank = Bank(load(lab))
-    code = "import math\ndef best(self):\n    return math.floor(4.5)"
+    code = "import functools, math\n@functools.cache\ndef down(x): return math.floor(x)\n"
+    code += "def best(self):\n    return down(late())\ndef late(): return 4.5"
     bank.answers["least"] = replace(bank.answers["least"], code=code, edits={})
     assert verdicts(grade(lab, bank.cells("least"))) == RIGHT
 

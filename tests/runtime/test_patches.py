@@ -74,6 +74,8 @@ UNATTENDED = {
     "enable_gui": "shell = get_ipython()\nx = bool(shell.enable_matplotlib('agg'))",
     "pyplot.show": "import matplotlib.pyplot as plt\nplt.plot([1]); plt.show()\n"
     "x = not plt.get_fignums()",
+    "matplotlib.use": "import matplotlib, matplotlib.pyplot as plt\nmatplotlib.use('Qt5Agg')\n"
+    "plt.switch_backend('TkAgg'); plt.pause(99)\nx = plt.get_backend() == 'agg'",
 }
 
 

@@ -11,7 +11,7 @@ from rlgrade.grading import remarks, versions
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.job import Job
-from rlgrade.grading.machine import Packages, involved, newer_syntax, relied_on
+from rlgrade.grading.machine import Packages, involved, newer_name, newer_syntax, relied_on
 from rlgrade.grading.marking import Marking, Verdict
 from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.passes import Passes
@@ -137,6 +137,8 @@ class Examiner:
             return reason
         if verdict.best.clean:
             return ""
+        if reason := newer_name(notebook, verdict):
+            return reason
         words = involved(notebook, verdict, self.stand_ins)
         reason = self.packages.lacking(words, attempt)
         if reason and self.stand_ins.master:

@@ -48,10 +48,22 @@ class Packages:
                     f"The master notebook has `{text}`, which fails on this machine ({fault.kind}: "
                     f"{fault.text}). Install what it needs beside rlgrade, and grade again."
                 )
-        for module, name in (dotted.split(".") for dotted in NEWER_NAMES.split()):
-            if {module, name} <= words and not hasattr(__import__(module), name):
-                return versions.held_for("this answer", f"It uses `{module}.{name}`.")
         return ""
+
+
+def newer_name(notebook: Notebook, verdict: Verdict) -> str:
+    """Return why the question is held, if it uses what only a newer standard library has."""
+    words = notebook.words(verdict.best.reasons)
+    sources = [statement.source for statement in notebook.statements]
+    sources += [data.decode("latin-1") for n, data in notebook.files.items() if n.endswith(".py")]
+    code = "\n".join(sources)
+    for module, name in (dotted.split(".") for dotted in NEWER_NAMES.split()):
+        if name in words and not hasattr(__import__(module), name):
+            aliases = "|".join([module, *re.findall(rf"\b{module} +as +(\w+)", code)])
+            imported = rf"from +{module} +import *(\*|(\([^)]*|.*)\b{name}\b)"
+            if re.search(rf"(?<![\w.])({aliases})\.{name}\b|{imported}", code):
+                return versions.held_for("this answer", f"It uses `{module}.{name}`.")
+    return ""
 
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 import ast
 from contextlib import suppress
-from itertools import takewhile
 from pathlib import Path
 from textwrap import dedent, indent
 
@@ -13,6 +12,7 @@ from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.master import Master
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.assignment.toml import mistake, read_toml, suggestion
+from rlgrade.notebook.members import FUNCTIONS, first_line
 from rlgrade.notebook.notebook import DEFINITIONS, Notebook
 from rlgrade.submission import Cell
 
@@ -96,13 +96,17 @@ def _placed(solution: str, code: str) -> tuple[str, str]:
         return "", code
     lines = dedent(code).split("\n")
     with suppress(SyntaxError):
-        outside = takewhile(lambda node: not _is_method(node), ast.parse(dedent(code)).body[:-1])
-        split = max((node.end_lineno or 0 for node in outside), default=0)
-        return "\n".join(lines[:split]), indent("\n".join(lines[split:]), margin)
+        nodes = ast.parse(dedent(code)).body
+        methods = list(filter(_is_method, nodes)) or nodes[-1:]
+        own = {n for node in methods for n in range(first_line(node), (node.end_lineno or 0) + 1)}
+        outside = [line for n, line in enumerate(lines, 1) if n not in own]
+        inside = [line for n, line in enumerate(lines, 1) if n in own]
+        return "\n".join(outside).strip("\n"), indent("\n".join(inside), margin)
     return "", indent(dedent(code), margin)
 
 
 def _is_method(node: ast.stmt) -> bool:
-    if not isinstance(node, ast.FunctionDef):
+    if not isinstance(node, FUNCTIONS):
         return False
-    return bool(node.decorator_list) or [arg.arg for arg in node.args.args[:1]] == ["self"]
+    signs = [*map(ast.unparse, node.decorator_list), *(arg.arg for arg in node.args.args[:1])]
+    return not {"self", "staticmethod", "classmethod"}.isdisjoint(signs)

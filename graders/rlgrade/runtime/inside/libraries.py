@@ -25,6 +25,9 @@ def _draw(pyplot: Any) -> None:
     pyplot.close(pyplot.subplots()[0])
     # Like a notebook, start a new figure after each one that is shown.
     pyplot.show = lambda *_, close=pyplot.close, **__: close("all")
+    # There is no screen for another backend, or for the frames of an animation.
+    for module, name in (pyplot.matplotlib, "use"), (pyplot, "switch_backend"), (pyplot, "pause"):
+        setattr(module, name, lambda *_, **__: None)
 
 
 def _train(torch: Any) -> None:

@@ -38,7 +38,7 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
             break
         working = None
         for case, budgets, seconds in _versions(_spelt_out(sample, found.parameters)):
-            if (packed := pack(case)) in seen:
+            if (packed := pack(case)) in seen or (working and seconds > SLOWEST):
                 break
             seen.add(packed)
             case, outcome = _tried(student, replace(case, step_limit=limits[0]))
@@ -51,7 +51,7 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
                 found.budgets |= budgets
                 spent += SLOWEST
                 break
-            spent += seconds + BUILDING * len(packed)
+            spent += min(seconds, SLOWEST) + BUILDING * len(packed)
             if not outcome.failure:
                 is_idle = _is_idle(case, outcome)
                 working = working if working and is_idle else (case, outcome, budgets)
@@ -125,7 +125,8 @@ def _versions(sample: Sample) -> list[tuple[Case, set[Path], float]]:
     each = QUICK / LAZY_ROUNDS if sample.is_lazy else sample.seconds / done
     first = quick_count(each)
     # A line of progress every `n // 100` rounds needs that many, and learning may start late.
-    more = [count for count in (10, 100, done) if first < count <= SLOWEST / each]
+    # So a hundred are tried at last in any case: the first rounds are often the slowest by far.
+    more = [count for count in (10, 100, done) if first < count <= max(SLOWEST / each, 100)]
     counts = sorted({min(count, planned) for count in (first, *more)})
     versions = [(lowered(case, {path: count}), {path}, count * each) for count in counts]
     if len(budgets) > 1:  # such as the runs of an experiment, and their episodes

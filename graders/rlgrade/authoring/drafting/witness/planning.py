@@ -13,7 +13,10 @@ from rlgrade.submission import code_of
 
 def plan_for(solution: Solution, names: list[str]) -> Plan:
     notebook, master = solution.notebook, solution.master
-    lines = {place: master.solution_lines[n - 1] for place, n in notebook.script.numbers.items()}
+    lines = {
+        place: master.solution_lines[n - 1] - _comments(master.solved[n - 1].source)
+        for place, n in notebook.script.numbers.items()
+    }
     binders = {name: notebook.binders(name) for name in notebook.graph().heap.bindings}
     binders = {name: indices for name, indices in binders.items() if indices}
     is_given = [item.node.lineno not in lines.get(item.place, ()) for item in notebook.statements]
@@ -54,6 +57,11 @@ def plan_for(solution: Solution, names: list[str]) -> Plan:
         sorted(n for n, at in binders.items() if n not in map(root, graded) and is_private(n, at)),
         sorted(n for n, at in binders.items() if libraries.issuperset(at)),
     )
+
+
+def _comments(source: str) -> set[int]:
+    """One that is hidden for quoting an answer leaves the code around it given."""
+    return {n for n, text in enumerate(source.split("\n"), 1) if text.lstrip().startswith("#")}
 
 
 def _has_solution(method: Statement, lines: dict[str, set[int]]) -> bool:

@@ -17,6 +17,7 @@ from rlgrade.runtime.recipes.describing import is_world, weights_of
 
 Maker = Callable[[], Any]
 STEPS = 6
+WORLDS = ("FrozenLake-v1", "CartPole-v1", "MountainCar-v0")
 COUNT = r"(n|num|nb|number_of|max|total)_?"
 NEXT = r"(next_?|n_|new_|old_|prev_|last_|current_)?"
 LATER = r"(_?(next|prime|new|t|tp1|p|\d))?_?"
@@ -77,6 +78,18 @@ def _episode() -> list[tuple[int, int, float]]:
     ]
 
 
+def _moves() -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
+    """A world's table as Gymnasium has it."""
+
+    def outcomes() -> list[tuple[float, int, float, bool]]:
+        reached = random.sample(range(task.states), 2)
+        return [
+            (p, s, float(_numbers()), False) for p, s in zip((0.25, 0.75), reached, strict=True)
+        ]
+
+    return {s: {a: outcomes() for a in range(task.actions)} for s in range(task.states)}
+
+
 def _network() -> Any:
     nn = sys.modules["torch"].nn
     return nn.Sequential(nn.Linear(task.states, 4), nn.Tanh(), nn.Linear(4, task.actions))
@@ -93,6 +106,20 @@ def _arrays(make: Maker, *, learnt: bool = False) -> list[Maker]:
 
 
 USUAL: dict[str, list[Maker]] = {
+    r"T|P|transition_?(prob\w*|matrix|model|function)": [
+        lambda: _chances(task.states, task.actions, task.states),
+        lambda: _chances(task.actions, task.states, task.states),
+        lambda: _chances(task.states, task.states),
+        _moves,
+        lambda: STEPS,
+    ],
+    r"R|reward_?(matrix|table|model|function)": [
+        lambda: _numbers(task.states, task.actions),
+        lambda: _numbers(task.actions, task.states),
+        lambda: _numbers(task.states, task.actions, task.states),
+        lambda: _numbers(task.states),
+        lambda: float(_numbers()),
+    ],
     r"gamma|discount\w*|lam\w*|\w*decay\w*": _one_of(0.5, 0.8, 0.9),
     r"(\w+_)?eps(ilon)?(_\w+)?": _one_of(0.1, 0.3),
     r"alpha|lr|tau|beta|learning_rate|step_?size|clip\w*|\w+_coef\w*": _one_of(0.1, 0.3),
@@ -113,10 +140,11 @@ USUAL: dict[str, list[Maker]] = {
     r"(\w+_)?(highs?|upper(_bounds?)?)": [lambda: _corner(2.0)],
     r"tile_(width|size)s?": [lambda: _corner(0.75)],
     rf"({COUNT})?(tilings|tiles|bins)": _one_of(4),
-    r"act(ion)?_space": [lambda: Discrete(task.actions)],
+    r"act(ion)?_space": [lambda: Discrete(task.actions), lambda: task.actions],
     r"(obs|observation|state)_space": [
         lambda: Discrete(task.states),
         lambda: Box(-2, 2, (task.states,)),
+        lambda: task.states,
     ],
     rf"{COUNT}_\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
@@ -142,16 +170,18 @@ USUAL: dict[str, list[Maker]] = {
         lambda: _numbers(task.states, task.actions),
         lambda: _numbers(task.actions),
     ],
-    r"v|state_values|value_table": [lambda: _numbers(task.states)],
-    r"policy|pi": [lambda: _chances(task.states, task.actions)],
+    r"v|state_values|value_?(table|func\w*)": [lambda: _numbers(task.states)],
+    r"policy|pi": [
+        lambda: _chances(task.states, task.actions),
+        lambda: np.random.randint(task.actions, size=task.states),
+    ],
     r"probs|probabilities": _arrays(lambda: _chances(task.actions)),
     r"episode|trajectory": [_episode],
     r"\w*(net|network|model)|online": [_network],
     r"env|environment": [
-        partial(make, id)
-        for id in ("FrozenLake-v1", "CartPole-v1", "MountainCar-v0")
-        for make in (gymnasium.make, old_gym.make)
+        partial(make, id) for id in WORLDS for make in (gymnasium.make, old_gym.make)
     ],
+    r"env_?(name|id)": [partial(str, id) for id in WORLDS],
 }
 BY_ANNOTATION: dict[str, list[Maker]] = {
     "bool": _one_of(False, True),
@@ -171,7 +201,9 @@ def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[M
 
 
 def _named(name: str) -> list[Maker]:
-    known = (makers for names, makers in USUAL.items() if re.fullmatch(names, name.lower()))
+    """Capitals count first, since `T` is a table and `t` a time."""
+    spellings = name, name.lower(), re.sub(r"^init(ial)?_?|_(init|0)$", "", name.lower())
+    known = (USUAL[names] for word in spellings for names in USUAL if re.fullmatch(names, word))
     usual = next(known, [])
     return usual[1:] if task.has_vectors and usual is USUAL[STATE] else usual
 
