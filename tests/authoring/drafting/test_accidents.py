@@ -18,6 +18,16 @@ untried_first(np.zeros(3), np.zeros(3))
 untried_first(np.array([1.0, 0, 0]), np.array([0.5, 0, 0]))
 untried_first(np.array([1.0, 2, 1]), np.array([0.5, 0.2, 0.7]))
 
+def boldest(values, counts):
+    return int(np.argmax(values + np.sqrt(np.log(counts.sum()) / counts)))
+
+boldest(np.array([0.1, 0.9, 0.4]), np.array([3.0, 40.0, 9.0]))
+
+def elite(scores, count, dones):
+    return np.sort(scores)[-count:].mean() + dones.sum()
+
+elite(np.linspace(0.5, 2, 20), 10, np.arange(20) == 19)
+
 def cheapest(prices):
     best, low = None, float("inf")
     for shop, price in enumerate(prices):
@@ -108,6 +118,8 @@ pytestmark = pytest.mark.xdist_group("accidents")
 def solution(tmp_path_factory, _template):
     names = [
         "untried_first",
+        "boldest",
+        "elite",
         "cheapest",
         "whiten",
         "urgency",
@@ -126,6 +138,11 @@ def solution(tmp_path_factory, _template):
     ("name", "old", "new"),
     [
         ("untried_first", "in range(len(counts))", "in reversed(range(len(counts)))"),
+        (
+            "elite",
+            "[-count:].mean() + dones.sum()",
+            "[-count:].sum() / count + dones[:-1].sum() + 1",
+        ),
         ("cheapest", "price < low", "price <= low"),
         ("cheapest", "return best", "return np.array([best])"),
         ("whiten", "scores -= scores.mean()", "scores = scores - scores.mean()"),
@@ -148,6 +165,7 @@ def test_another_way_is_right(solution, name, old, new):
     ("name", "old", "new", "code"),
     [
         ("untried_first", "argmax(sums / counts)", "argmin(sums / counts)", "not-greedy"),
+        ("boldest", "np.log(counts.sum())", "np.log(counts.max())", "wrong-bonus"),
         ("whiten", "scores.std() +", "scores.var() +", "wrong-value"),
         ("urgency", "np.abs(miss)", "miss", "wrong-value"),
         ("urgency", "np.minimum(np.abs(miss), 5.0)", "np.abs(miss)", "wrong-value"),

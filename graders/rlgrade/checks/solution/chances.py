@@ -70,9 +70,11 @@ def weigh(sides: Sides) -> Evidence:
         if found > strength:
             strength, column = found, int(candidate)
     events = 4 * _levels(pooled[:, varying], tolerance[varying]).sum() + 2 * len(sides.paths) + 27
+    # Half of the allowance for luck goes to the few tests of new views, which need few runs.
+    events, novelties = 2 * events, _novelties(sides)
     evidence = Evidence(strength - math.log(events), column)
-    for marked in _novelties(sides):
-        found = _never_seen(sides, marked, counts[0]) - math.log(events)
+    for marked in novelties:
+        found = _never_seen(sides, marked, counts[0]) - math.log(2 * len(novelties))
         if found > CONVINCING and not evidence.strange:
             evidence.strange = np.flatnonzero(marked[0]).tolist()
         evidence.strength = max(evidence.strength, found)

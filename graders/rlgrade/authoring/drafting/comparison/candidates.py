@@ -1,4 +1,4 @@
-"""The cases that may become trials: recorded, varied, wild, and twins that differ in one dial."""
+"""The cases that may become trials: recorded, varied and wild."""
 
 import ast
 from collections.abc import Iterator
@@ -21,14 +21,15 @@ from rlgrade.authoring.drafting.comparison.places import (
     kind_of,
     like,
     numbers_in,
-    rows_of,
     unwrapped,
     with_rows,
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
-from rlgrade.authoring.drafting.comparison.varying import FLAGS, Turn, Varier
+from rlgrade.authoring.drafting.comparison.scalars import other_number
+from rlgrade.authoring.drafting.comparison.shown import Turn
+from rlgrade.authoring.drafting.comparison.trials import trial_of
+from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.checks.numbers import Floats
-from rlgrade.checks.solution.causes import DIALS, SHORT_SIGHTED
 from rlgrade.checks.solution.records import Dial, Trial
 from rlgrade.runtime.inside.sampling.plans import Plan, Script
 from rlgrade.runtime.recipes.cases import Call, Case
@@ -37,8 +38,8 @@ from rlgrade.runtime.recipes.packing import pack
 
 ROOMY = 100  # episodes, for code that cannot run fewer
 ROOMY_TURN = 5
+LONG_LIFE = 50  # calls
 EXTREMES = ((30, 1), (-3, 3), (300, 30), (-40, 1, -1))  # factors, for one entry after another
-SETTINGS = ("", "size", "chance", "lower", "upper")  # roles of numbers that may have been typed in
 
 
 @dataclass(eq=False)
@@ -68,8 +69,13 @@ class Candidates:
         self.given = self._constants()
 
     def recorded(self) -> Iterator[Candidate]:
-        for case in [] if self.recording else self.bases:
-            yield Candidate(self._trial(Plan(case), {}, is_varied=False))
+        """A whole life is slow to watch, so one will do."""
+        for case in (
+            []
+            if self.recording
+            else self.bases[: 1 if len(self.bases[0].then) > LONG_LIFE else None]
+        ):
+            yield Candidate(trial_of(self.varier, Plan(case), {}, is_varied=False))
 
     def varied(self, number: int, *, is_wild: bool = False) -> Candidate:
         varier = self.varier
@@ -91,7 +97,7 @@ class Candidates:
         guard = self._guard(plan, played)
         if played and not alive:
             plan, guard = guard or plan, None
-        trial = self._trial(alive or plan, given, is_short=is_short)
+        trial = trial_of(self.varier, alive or plan, given, is_short=is_short)
         trial.dials |= {f"{p[2]}.{p[3]}": Dial("constant", float(v)) for p, v in attributes.items()}
         trial.dials |= {"the episode": Dial("revisit", 1)} if turn.revisits else {}
         return Candidate(trial, is_wild, guard or (alive and plan))
@@ -108,7 +114,7 @@ class Candidates:
                 continue
             if (value := _with_number(place, code, number)) is not None:
                 plan = Plan(changed(case, found, {place.path: value}), twice=self.twice)
-                yield Candidate(self._trial(plan, {}), is_wild=True)
+                yield Candidate(trial_of(self.varier, plan, {}), is_wild=True)
 
     def at_extremes(self) -> Iterator[Candidate]:
         """Make one input at a time large, or of both signs, for what the solution clips."""
@@ -123,7 +129,7 @@ class Candidates:
                 else:
                     value = with_rows(place.value, partial(_scaled, factors=factors))
                 plan = replace(trial.plan, case=changed(case, found, {place.path: value}))
-                yield Candidate(self._trial(plan, {}), is_wild=True)
+                yield Candidate(trial_of(self.varier, plan, {}), is_wild=True)
 
     def stays_in_place(self, trial: Trial) -> bool:
         """Whether a step leads back to its own state, where choosing before an update shows."""
@@ -131,52 +137,6 @@ class Candidates:
         states = {p.name: p.value for p in found if p.role.endswith("state") and not p.is_global}
         packed = [pack(plain(state)) for state in states.values()]
         return len(packed) == 2 and packed[0] == packed[1]
-
-    def twins(self, trial: Trial, number: int) -> Iterator[Trial]:
-        """Set each dial so that it has no effect, and to the notebook's one value of it."""
-        found = self.varier.places(trial.plan.case)
-        for place in found:
-            is_setting = is_dial(place) or (place.is_number and place.role in SETTINGS)
-            if not is_setting or place.is_global or place.path[0] == "then":
-                continue
-            usual = {float(value) for value in self.varier.usual(place)}
-            neutral = DIALS.get(place.role, ("", None))[1]
-            others = {neutral, *(usual if len(usual) == 1 else ())}
-            if place.role == "discount" and 0 < trial.accuracy < 1e-4:
-                others.add(SHORT_SIGHTED)
-            for value in others - {None, place.value}:
-                assert value is not None
-                case = changed(trial.plan.case, found, {place.path: like(place.value, value)})
-                twin = self._trial(replace(trial.plan, case=case), trial.given)
-                twin.dials[place.label] = Dial(place.role, float(value))
-                yield replace(twin, twin=(number, place.label))
-
-    def _trial(self, plan: Plan, given: dict[str, Any], **facts: Any) -> Trial:
-        dials, found = {}, self.varier.places(plan.case)
-        for place in found:
-            if is_dial(place):
-                dials[place.label] = Dial(place.role, float(place.value))
-            elif place.role in FLAGS:
-                dials[place.label] = Dial(place.role, float(numbers_in(place.value).any()))
-            elif place.role == "counts" and (numbers_in(place.value) == 0).any():
-                dials[place.label] = Dial("untried", float(self.study.is_optimistic))
-            elif place.role == "next state" and place.value is None:
-                dials[place.label] = Dial("terminal", 1)
-        for name, value in given.items():
-            dials[name] = Dial(self.study.role(name), float(value))
-        if plan.script and "truncated" in plan.script.ends:
-            dials["the world"] = Dial("truncated", 1)
-        for parameter in self.varier.seen.parameters:  # a next state that is left out is an ending
-            if (
-                role_of(parameter.name) == "next state"
-                and parameter.name not in plan.case.call.arguments
-            ):
-                dials[parameter.name] = Dial("terminal", 1)
-        tabled = (p for p in found if p.role == "values" and not p.is_network)
-        values = [place.value for place in tabled if is_table(place.value)]
-        blocks = (np.sort(rows[:200]) for table in values for rows in rows_of(table))
-        has_ties = any((rows[:, -1:] == rows[:, -2:-1]).any() for rows in blocks)
-        return Trial(plan, given, dials, has_ties=has_ties, **facts)
 
     def _constants(self) -> dict[str, Any]:
         """Return other values for the notebook's constants that the solution reads."""
@@ -188,7 +148,7 @@ class Candidates:
             is_free = place.is_global and place.is_number and place.name not in written
             is_fixed = isinstance(place.value, bool) or place.role in ("seed", "tolerance")
             if is_free and not is_fixed and self.study.is_constant(place.name):
-                value = varier.number(place, found, turn)
+                value = other_number(varier, place, found, turn)
                 given |= {place.name: value} if value != place.value else {}
         following = self.study.derived_from(set(given)) - given.keys()
         derived = (value for name, value in case.globals.items() if name in following)

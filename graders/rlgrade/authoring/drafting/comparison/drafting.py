@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from statistics import median
 
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import calls, measuring, notes, slips, worlds
+from rlgrade.authoring.drafting.comparison.brinks import at_brinks
 from rlgrade.authoring.drafting.comparison.candidates import Candidate, Candidates
 from rlgrade.authoring.drafting.comparison.constructors import Rebuilt
 from rlgrade.authoring.drafting.comparison.lens import all_outcomes, ignored, lens_for, topics
 from rlgrade.authoring.drafting.comparison.meanings import find_meanings
 from rlgrade.authoring.drafting.comparison.screening import Screen
 from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.authoring.drafting.comparison.trials import twins
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.proposal import Proposal, Undraftable, plain
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
@@ -24,6 +27,7 @@ from rlgrade.runtime.recipes.packing import pack
 MOST = 48  # trials
 MOST_RANDOM = 24
 FEWEST = 4
+DUE = 6  # of a slow question, unless that takes far too long
 BATCH = 8
 WILD = 12
 LISTENING = 8  # runs, in which a world shows several of its states
@@ -93,6 +97,9 @@ class Comparison:
             chosen = self._chosen()
         if not chosen:
             raise Undraftable("The solution gives no steady result on any input that was tried.")
+        chosen += [
+            c for c in screen.kept(at_brinks(screen, [c.trial for c in chosen])) if not c.trial.runs
+        ]
         paths = (path for c in chosen for path in c.trial.rights[0].paths)
         if all(is_ignored(path, screen.ignore) for path in paths):
             raise Undraftable("It returns nothing and changes nothing that a check could see.")
@@ -182,8 +189,8 @@ class Comparison:
             if not any(dial.role == "terminal" and dial.value for dial in trial.dials.values())
         ]
         count = 1 if any(trial.runs for trial in trials) else TWINNED
-        twins = chain(*(self.candidates.twins(trial, number) for number, trial in bases[:count]))
-        made = self.screen.kept([Candidate(twin) for twin in twins])
+        moved = chain(*(twins(self.varier, trial, number) for number, trial in bases[:count]))
+        made = self.screen.kept([Candidate(twin) for twin in moved])
         telling = [
             candidate
             for candidate in made
@@ -201,19 +208,28 @@ def _steps(candidate: Candidate) -> object:
 
 def _affordable(candidates: list[Candidate]) -> list[Candidate]:
     """Keep, in their order, as many as recording and grading have time for."""
+
+    def to_sample(candidate: Candidate) -> float:
+        trial = candidate.trial
+        return candidate.seconds * measuring.RUNS * len(trial.rights) * bool(trial.runs)
+
     kept: list[Candidate] = []
     sampling = grading = 0.0
     for candidate in candidates:
-        trial = candidate.trial
-        to_sample = candidate.seconds * measuring.RUNS * len(trial.rights) * bool(trial.runs)
-        to_grade = candidate.seconds * (measuring.FIRST_RUNS if trial.runs else 1)
-        is_only_long = not trial.is_short and kept and all(c.trial.is_short for c in kept)
-        is_due = (
-            len(kept) < FEWEST or is_only_long
-        ) and sampling + to_sample < 4 * SAMPLING_SECONDS
-        fits = sampling + to_sample < SAMPLING_SECONDS and grading + to_grade < GRADING_SECONDS
-        if fits or is_due or not kept:
+        to_grade = candidate.seconds * (measuring.FIRST_RUNS if candidate.trial.runs else 1)
+        # No one case may crowd out the others.
+        room = min(SAMPLING_SECONDS - sampling, SAMPLING_SECONDS / FEWEST)
+        if to_sample(candidate) < room and to_grade < min(
+            GRADING_SECONDS - grading, GRADING_SECONDS / FEWEST
+        ):
             kept.append(candidate)
-            sampling += 0 if is_only_long else to_sample
-            grading += to_grade
-    return kept
+            sampling, grading = sampling + to_sample(candidate), grading + to_grade
+    usual = 2 * median([candidate.seconds for candidate in candidates] or [0])
+    left = (candidate for candidate in candidates if candidate not in kept)
+    for candidate in sorted(left, key=lambda each: max(each.seconds, usual)):
+        is_only_long = not candidate.trial.is_short and all(each.trial.is_short for each in kept)
+        is_due = len(kept) < DUE or is_only_long
+        if not kept or (is_due and sampling + to_sample(candidate) < DUE * SAMPLING_SECONDS):
+            kept.append(candidate)
+            sampling += to_sample(candidate)
+    return [candidate for candidate in candidates if candidate in kept]

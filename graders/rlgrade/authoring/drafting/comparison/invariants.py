@@ -57,11 +57,12 @@ def _measures(case: Case, found: list[Place]) -> dict[Measure, int]:
     settings = {name: value for name, value in case.context.items() if type(value) is int}
     measures = {Measure((name,), "set"): value for name, value in settings.items()}
     for place in (place for place in found if place.path[0] != "then"):
-        is_passed = not place.is_held and place.path[0] == "call"
         inner = unwrapped(place.value)
         if type(inner) is int or isinstance(inner, np.integer):
             if place.role in COUNTING:
-                measures[Measure(place.slot, "passed" if is_passed else "set")] = int(inner)
-        elif is_passed and (type(inner) is list or (type(inner) is np.ndarray and inner.ndim)):
+                measures[Measure(place.slot, "passed" if place.is_passed else "set")] = int(inner)
+        elif place.is_passed and (
+            type(inner) is list or (type(inner) is np.ndarray and inner.ndim)
+        ):
             measures[Measure(place.slot, "length")] = len(inner)
     return {measure: number for measure, number in measures.items() if number > 1}

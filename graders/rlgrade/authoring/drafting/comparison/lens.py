@@ -131,7 +131,12 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
         found[""] = "biased-sample"
     if "" not in found and re.search(r"explor|random (action|policy)", words(study.name)):
         found[""] = "uneven-exploration"
-    found["exploration"] = "wrong-expectation" * (topic_of(study.name) == "wrong-expectation")
+    is_amount = not study.draws and all(not t.runs and len(t.rights) == 1 for t in trials)
+    is_expectation = is_amount and (study.bootstraps or "value" in words(study.name))
+    is_expectation &= "exploration" in map(study.role, study.words)
+    found["exploration"] = "wrong-expectation" * (
+        is_expectation or topic_of(study.name) == "wrong-expectation"
+    )
     if study.says("^exp$"):
         found["overflow"] = "overflow"
     return {start: code for start, code in found.items() if code}

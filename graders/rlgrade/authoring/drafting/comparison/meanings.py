@@ -14,11 +14,11 @@ from rlgrade.authoring.drafting.comparison.places import (
     unwrapped,
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
+from rlgrade.authoring.drafting.comparison.shown import INDICES
 from rlgrade.authoring.drafting.comparison.sizes import with_defaults
 from rlgrade.authoring.drafting.comparison.study import Study, last_name
 from rlgrade.authoring.drafting.comparison.tables import are_chances
-from rlgrade.authoring.drafting.comparison.uses import STEP, uses
-from rlgrade.authoring.drafting.comparison.varying import INDICES
+from rlgrade.authoring.drafting.comparison.uses import POLICIES, STEP, uses
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.runtime.recipes.cases import Case
 from rlgrade.runtime.recipes.model import Recipe
@@ -57,7 +57,7 @@ def find_meanings(study: Study, seen: Witnessed) -> None:
             is_open = not found.get(name) and role_of(name) in ("", *WEAK.get(role, ()))
             is_known = bool(values[name]) or role in (*STEP, *INDICES, "chance")
             if is_open and is_known and name != "_" and all(_fits(role, v) for v in values[name]):
-                found[name] = role
+                found[name] = "step size" if role == "small step" else role
 
 
 def _fits(role: str, value: Recipe) -> bool:
@@ -74,8 +74,10 @@ def _fits(role: str, value: Recipe) -> bool:
         return is_table(value) and not are_chances([value])
     if role == "reward":
         return bool(numbers.size)
-    lowest = {"discount": 0.7}.get(role, 0)
-    return isinstance(unwrapped(value), int | float) and bool(lowest <= numbers[0] <= 1)
+    if role in POLICIES:
+        return bool(numbers.size and numbers.min() >= 0 and numbers.max() <= 1)
+    low, high = {"discount": (0.7, 1), "small step": (1e-6, 0.5)}.get(role, (0, 1))
+    return isinstance(unwrapped(value), int | float) and bool(low <= numbers[0] <= high)
 
 
 def _passed(study: Study, seen: Witnessed) -> Iterator[tuple[str, str]]:

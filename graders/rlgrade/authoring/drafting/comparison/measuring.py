@@ -45,9 +45,9 @@ def sample(screen: Screen, candidates: list[Candidate], *, deep: bool = False) -
         deepest = _deepest(varying)
         slowest = max((trial.rights[0].seconds for trial in deepest), default=0)
         is_slow = slowest * len(deepest) * SCRIPT_RUNS > DEEP_SECONDS
-        if is_slow and not scripted:  # one long sample tells more than several short ones
+        if is_slow:  # one long sample tells more than several short ones
             deepest = deepest[:1]
-        _deepen(screen, deepest, DEEP_RUNS, 5, DEEP_SECONDS * (2 if scripted or is_slow else 1))
+        _deepen(screen, deepest, DEEP_RUNS, 5, DEEP_SECONDS * (1 + bool(scripted) + is_slow))
         # Once most of a script's outcomes are known, a wrong update shows as a new number.
         others = [
             trial for trial in scripted if trial not in deepest and len(trial.rights[0].rows) < RUNS

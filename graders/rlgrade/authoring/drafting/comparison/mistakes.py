@@ -172,9 +172,11 @@ def of_formulas(node: ast.AST, around: dict[ast.AST, ast.stmt], study: Study) ->
                     expression("{g} ** ({t} + 1)", g=base, t=time),
                     slip_of("wrong-discount"),
                 )
-        case ast.BinOp(left=ast.Name() as vector, op=ast.Mult() | ast.Sub()):
-            is_setting = study.role(vector.id) in MISREADINGS or vector.id.isupper()
-            if study.says("^(detach|no_grad|backward)$") and not is_setting:
+        case ast.BinOp(
+            left=ast.Name() | ast.Call() | ast.UnaryOp() as vector, op=ast.Mult() | ast.Sub()
+        ):
+            is_setting = study.role(name := last_name(vector)) in MISREADINGS or name.isupper()
+            if study.says("^(detach|no_grad|backward|log_?p(rob)?s?)$") and not is_setting:
                 yield vector, expression("{x}[:, None]", x=vector), slip_of("wrong-broadcast")
         case ast.Compare(ops=[ast.NotIn()]) if study.bootstraps:
             if study.says("^(add|append)$"):

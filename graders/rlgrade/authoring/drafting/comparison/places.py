@@ -44,6 +44,11 @@ class Place(NamedTuple):
         return self.path[0] == "globals" and len(self.path) == 2
 
     @property
+    def is_passed(self) -> bool:
+        """Whether it is an argument of the call itself, or a field of one."""
+        return self.path[0] == "call" and not self.is_held and len(self.path) <= 4
+
+    @property
     def label(self) -> str:
         return f"self.{self.name}" if self.path[2:3] == ("self",) else self.name
 
@@ -162,6 +167,7 @@ def changed(case: Case, found: list[Place], changes: Mapping[Path, Recipe]) -> C
         if place.path not in touched
         and isinstance(place.value, list | dict | np.ndarray | Made)
         and kind_of(place.value) not in ("network", "optimizer", "method")
+        and not place.is_network  # an optimiser must go on holding the very same weights
     }
     copy: Case = replaced(replace(case, context={}), kept | dict(changes))
     return replace(copy, context=case.context)

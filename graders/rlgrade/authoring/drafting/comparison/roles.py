@@ -33,8 +33,8 @@ ROLES = {
     "terminal": r"dones?|terminated|terminateds|terminals?|terminations?",
     "counts": r"counts?|visits|pulls|wins|^n$",
     "memory": r"model|memory|buffer",
-    "values": r"q|qs|v|vs|vpi|qvalues?|qtables?|qvals?|qsa|q\d|values?\d?|estimates|w|weights"
-    r"|logits|preferences|baselines?",
+    "values": r"q|qs|v|vs|vpi|qvalues?|qtables?|qvals?|qsa|q\d|q[ab]|values?\d?|estimates?"
+    r"|w|weights|logits|preferences|baselines?",
     "log chances": r"log ?probs?|logps?|log pis?",
     "reward": r"^r$|rewards?|rews?|returns|advantages?|advs?|deltas?|errors?|scores|cost|penalty",
     "next state": r"(next|new) (s|states?|obs|observations?)|(s|state|obs) (next|new|prime)"
@@ -61,6 +61,7 @@ TOPICS = {
     "wrong-posterior": r"posterior|thompson",
     "wrong-entropy": r"entropy",
     "wrong-clip": r"clip|clamp|clipped|surr\d?",
+    "wrong-importance-ratio": r"rhos?|importance",
     "wrong-ratio": r"ratios?",
     "wrong-expectation": r"expected sarsa|expsarsa|expectation",
     "wrong-exploration-rate": r"eps|epsilon",

@@ -19,8 +19,9 @@ from rlgrade.authoring.drafting.comparison.places import (
     transitions,
     with_rows,
 )
+from rlgrade.authoring.drafting.comparison.shown import INDICES
 from rlgrade.authoring.drafting.comparison.ties import other_ties
-from rlgrade.authoring.drafting.comparison.varying import INDICES, Varier
+from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.samples import Bundle, Job
@@ -228,7 +229,9 @@ class Screen:
         for candidate in candidates:
             plan = candidate.trial.plan
             found = self.varier.places(plan.case)
-            changes = {p.path: value for p in found if (value := shake(p)) is not None}
+            changes = {
+                p.path: value for p in found if not p.is_network and (value := shake(p)) is not None
+            }
             if changes and candidate.trial.rights:
                 shaken.append(candidate)
                 plans.append(replace(plan, case=changed(plan.case, found, changes)))

@@ -1,6 +1,7 @@
 """Make a case smaller, or give it another number of actions."""
 
 import re
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
@@ -25,7 +26,7 @@ from rlgrade.runtime.recipes.plan import Parameter
 
 LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
 LARGE = 20
-LIVES = (14, 5, 9)  # calls of an object
+LIVES = (14, 6, 24)  # calls of an object
 RUNS = r"(episode|traj|trajector(y|ie)|rollout|transition|session)s?|batch"
 STEPWISE = ("reward", "terminal", "state", "next state", "action", "log chances", "time")
 
@@ -55,16 +56,32 @@ def unaliased(case: Case) -> Case:
     return replace(case, call=replace(case.call, arguments=arguments))
 
 
-def short_life(case: Case, turn: int) -> Case:
-    """Keep the first calls, and then the last one of each method."""
+def short_life(case: Case, turn: int, only_reads: Callable[[str], bool]) -> Case:
+    """Keep the first calls, and then the last of each other method, and of each that only asks."""
     length = LIVES[turn % len(LIVES)]
     if all(call.method == "__call__" for call in case.then):
         start = turn % max(len(case.then) - 2, 1)
         return replace(case, then=case.then[start : start + 3])
+    case = replace(case, then=list(_thinned(case.then, only_reads)))
     if len(case.then) <= length:
         return case
-    last = {call.method: call for call in case.then[length:]}
+    shown = {call.method for call in case.then[:length] if call.arguments}
+    # A later call's arguments may speak of what only the calls between have stored.
+    last = {
+        call.method: call
+        for call in case.then[length:]
+        if call.method not in shown or _is_sampler(call)
+    }
     return replace(case, then=[*case.then[:length], *sorted(last.values(), key=_is_sampler)])
+
+
+def _thinned(calls: list[Call], only_reads: Callable[[str], bool]) -> Iterator[Call]:
+    """Between two calls that change something, each method that only reads comes once."""
+    asked = set[str]()
+    for call in calls:
+        if call.method not in asked:
+            yield call
+        asked = asked | {call.method} if only_reads(call.method) else set()
 
 
 def _is_sampler(call: Call) -> bool:
@@ -123,7 +140,7 @@ def _tail(value: Recipe, length: int) -> Recipe:
 
 def fewer(found: list[Place]) -> dict[Path, Recipe]:
     """Make the large counts that are passed small, but leave them in their order."""
-    passed = [place for place in found if place.path[0] == "call" and not place.is_held]
+    passed = [place for place in found if place.is_passed]
     counts = [
         p for p in passed if type(p.value) is int and p.role in ("", "size") and p.value > LARGE
     ]

@@ -10,11 +10,12 @@ Uses = Iterator[tuple[str, str]]  # each a name and a role
 SHAPED = ("zeros", "ones", "full", "reshape", "permutation", "ravel_multi_index", "unravel_index")
 LOOKUPS = ("max", "amax", "get", "dot", "sum")
 DRAWS = ("random", "rand", "uniform", "random_sample")
+POLICIES = ("target policy", "behaviour")
 STEP = ("next state", "reward", "terminal", "truncated")
 
 
 def uses(node: ast.AST, study: Study) -> Uses:
-    for find in (_in_formulas, _in_call, _in_unpacking, _in_targets, _in_choices):
+    for find in (_in_formulas, _in_call, _in_unpacking, _in_targets, _in_choices, _in_weights):
         yield from find(node, study)
 
 
@@ -150,6 +151,19 @@ def _in_update(old: ast.expr, term: ast.expr) -> Uses:
         yield from _named(factors[:1], "step size")
         yield from _in_entry(old, "state") if isinstance(old, ast.Subscript) else ()
     yield from _powers(term)
+
+
+def _in_weights(node: ast.AST, study: Study) -> Uses:
+    match node:
+        case ast.AugAssign(op=ast.Add(), value=ast.BinOp(op=ast.Mult()) as term) if (
+            study.bootstraps
+        ):
+            yield from _named(_factors(term)[:1], "small step")
+        case ast.BinOp(
+            left=ast.Subscript() as target, op=ast.Div(), right=ast.Subscript() as other
+        ):
+            if study.bootstraps and ast.unparse(target.slice) == ast.unparse(other.slice):
+                yield from zip(map(last_name, (target, other)), POLICIES, strict=True)
 
 
 def _powers(term: ast.expr) -> Uses:

@@ -1,0 +1,107 @@
+"""What the recorded calls show of a question's inputs."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison import sizes, tables
+from rlgrade.authoring.drafting.comparison.dials import Dials
+from rlgrade.authoring.drafting.comparison.invariants import Invariants
+from rlgrade.authoring.drafting.comparison.places import (
+    Place,
+    places,
+    unwrapped,
+)
+from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.authoring.drafting.witness import Witnessed
+from rlgrade.runtime.recipes.cases import Case
+from rlgrade.runtime.recipes.model import Path, Recipe
+
+FLAGS = ("terminal", "truncated")
+INDICES = ("state", "next state", "action", "next action")
+LARGE = 1500  # numbers, of which the cases share a few versions
+
+
+@dataclass
+class Turn:
+    """How one case is varied. A wild one goes beyond what the notebook shows."""
+
+    number: int
+    rng: np.random.Generator
+    dials: Dials
+    is_wild: bool = False
+    states: list[Any] = field(default_factory=list)  # that the call will look up
+    terminal: list[Any] = field(default_factory=list)
+    revisits: bool = False  # an episode that the call is given comes back to a state
+
+    @property
+    def mood(self) -> str:
+        if self.is_wild and self.number % 4 == 3:
+            return "huge"
+        return tables.MOODS[self.number % len(tables.MOODS)]
+
+
+class Shown:
+    def __init__(self, study: Study, seen: Witnessed, *, learns: bool) -> None:
+        self.study, self.seen, self.learns = study, seen, learns
+        self.recorded: dict[Path, list[Recipe]] = defaultdict(list)
+        self.frames: dict[Path, list[object]] = defaultdict(list)
+        shown = [(case, self.places(self.explicit(case))) for case in seen.cases]
+        self.invariants = Invariants(shown)
+        for _, found in shown:
+            frame = frame_of(found)
+            for place in found:
+                self.recorded[place.slot].append(place.value)
+                self.frames[place.slot].append(frame)
+        self.shared: dict[object, Any] = {}
+
+    @property
+    def samples(self) -> bool:
+        """Whether it learns from a batch that it asks a memory for, and does not act."""
+        outcomes = self.seen.outcomes
+        only_draws = any(o.drew for o in outcomes) and not any(o.env_steps for o in outcomes)
+        return self.learns and only_draws and "sample" in self.study.own_words
+
+    @property
+    def is_bernoulli(self) -> bool:
+        return self.study.says("^beta$|bernoulli|wins|success")
+
+    def places(self, case: Case) -> list[Place]:
+        return places(case, self.study.columns, self.study.role)
+
+    def explicit(self, case: Case) -> Case:
+        methods = self.seen.methods
+        then = [
+            sizes.with_defaults(c, methods[c.method]) if c.method in methods else c
+            for c in case.then
+        ]
+        return replace(case, call=sizes.with_defaults(case.call, self.seen.parameters), then=then)
+
+    def usual(self, place: Place) -> list[Any]:
+        """Return the numbers that the notebook has there."""
+        return [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
+
+    def is_valid(self, case: Case) -> bool:
+        return self.invariants.hold(case, self.places(case))
+
+    def once(self, key: object, make: Callable[[], Any]) -> Any:
+        if key not in self.shared:
+            self.shared[key] = make()
+        return self.shared[key]
+
+
+def frame_of(found: list[Place]) -> object:
+    """Return what is the same for calls whose states and actions can be exchanged."""
+    held = ((p, unwrapped(p.value)) for p in found if not p.is_number and p.role not in INDICES)
+    return [
+        (
+            getattr(p.value, "name", ""),
+            len(inner) if type(p.value) is dict else 0,
+            getattr(inner, "shape", ()),
+        )
+        for p, inner in held
+    ]
