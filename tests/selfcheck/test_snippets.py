@@ -1,5 +1,6 @@
 """A finding's snippet shows the fault, and costs the student nothing."""
 
+import ast
 import random
 from functools import partial
 
@@ -10,6 +11,7 @@ from graded import grade
 from pasting import ipython, is_readable, tried
 from rlgrade.grading.assignment.bank import Bank
 from rlgrade.grading.assignment.settings import bundled, find
+from rlgrade.grading.snippets.inlining import copied
 from rlgrade.grading.snippets.packing import with_snippet
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.results import Finding
@@ -144,3 +146,9 @@ def test_without_the_source_it_still_runs_and_sets_no_name():
     exec(PURE, names)
     exec("import rlgrade\nseen = rlgrade.repeat('x = f([1, 2], 3)\\nx')", names)
     assert names["seen"] == 6 and "x" not in names
+
+
+def test_a_tree_is_copied_without_what_a_traceback_has_hung_on_it():
+    tree = ast.parse("rate * 2")
+    tree.body[0].parent = tree
+    assert ast.dump(copied(tree)) == ast.dump(tree)

@@ -18,7 +18,9 @@ def copied(node: T) -> T:
     if not isinstance(node, ast.AST):
         return node
     copy = ast.AST.__new__(type(node))
-    vars(copy).update({name: copied(part) for name, part in vars(node).items()})
+    # IPython's tracebacks give nodes a `parent`, even those that all trees share.
+    own = (name for name in (*node._fields, *node._attributes) if hasattr(node, name))
+    vars(copy).update({name: copied(getattr(node, name)) for name in own})
     return copy
 
 
