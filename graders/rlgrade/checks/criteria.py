@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import pytest
 
 from rlgrade.checks.mismatch import Mismatch, raise_all
-from rlgrade.checks.resizing import check_other_size
+from rlgrade.checks.resizing import check_other_size, names_read
 from rlgrade.checks.student import Student
 
 
@@ -69,6 +70,14 @@ class Rule(ABC):
 
         return _Around(self, around)
 
+    def unless_reading(self, names: str, instead: Callable[[Student], None]) -> "Rule":
+        """Return the rule, which an answer that reads these names may pass by a `LikeSolution`.
+
+        They are the attributes, globals and numbers that hold of the course's real objects, but
+        not of those which the adapter makes. Spaces separate them.
+        """
+        return _Around(self, Fallback(frozenset(names.split()), instead))
+
     def checks(self, id: str, **weights: float) -> Callable[..., None]:
         """Return a test with a case for each criterion. Give it a name that starts with `test_`."""
         criteria = self.criteria()
@@ -85,6 +94,22 @@ class Rule(ABC):
             check(student)
 
         return test
+
+
+@dataclass(frozen=True)
+class Fallback:
+    names: frozenset[str]
+    instead: Callable[[Student], None]
+
+    def __call__(self, criterion: Criterion, student: Student) -> None:
+        attempt = student.attempt
+        read = (names_read(attempt.session.notebook, name) for name in attempt.names)
+        if not student.once(self, lambda: any(self.names & each for each in read)):
+            criterion.check(student)
+        elif compared := student.once(self.instead, lambda: mismatches(self.instead, student)):
+            found = mismatches(criterion.check, student)
+            is_our_doing = any(each.finding.code in ("exception", "timeout") for each in found)
+            raise_all(compared if is_our_doing else found)
 
 
 class _Around(Rule):

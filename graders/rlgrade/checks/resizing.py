@@ -1,4 +1,4 @@
-"""Tell an answer that has typed the course's sizes from one that has looked them up."""
+"""Tell what an answer takes from the course: sizes that it types, and names that it looks up."""
 
 import ast
 import re
@@ -6,6 +6,7 @@ import symtable
 import textwrap
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.source import names_set
@@ -30,6 +31,28 @@ def check_other_size(student: Student, usual: Glance, other: Glance) -> None:
         failure.rename("hard-coded", f"{TYPED} {failure.finding.message}")
         failure.credit = 0.5
         raise failure
+
+
+def names_read(notebook: Notebook, answer: str) -> set[str]:
+    """Return its globals and whole numbers, and the attributes that it or its helpers read."""
+    found: set[str] = set()
+    owner, todo = answer.partition(".")[0], [answer]
+    for name in todo:
+        node = getattr(notebook.code(name), "node", None)
+        if not isinstance(node, ast.stmt) or not (name == answer or type(node) is ast.FunctionDef):
+            continue
+        nodes = list(ast.walk(node))
+        used = set(_globals_read(symtable.symtable(ast.unparse(node), "", "exec")))
+        attributes = {each.attr for each in nodes if isinstance(each, ast.Attribute)}
+        todo += (used | {f"{owner}.{each}" for each in attributes if "." in answer}) - set(todo)
+        found |= attributes
+        if name == answer:
+            found |= used | {str(each.value) for each in nodes if _is_whole(each)}
+    return found
+
+
+def _is_whole(node: ast.AST) -> TypeGuard[ast.Constant]:
+    return isinstance(node, ast.Constant) and type(node.value) is int
 
 
 def _failure(glance: Glance, student: Student) -> Mismatch | None:

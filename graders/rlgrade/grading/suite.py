@@ -19,7 +19,7 @@ import pytest
 from hypothesis import settings
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from rlgrade.checks.solution.rule import LikeSolution
+from rlgrade.checks.solution.rule import comparison_in
 from rlgrade.checks.student import Student
 from rlgrade.errors import UsageError
 from rlgrade.grading.assignment.settings import SETTINGS, Assignment
@@ -155,7 +155,8 @@ class Suite:
         """Return the checks of these questions that rest on the solution's recorded cases."""
         specs = ((id, getattr(c.item, "callspec", None)) for id in ids for c in self.checks[id])
         checks = ((id, spec.params.get("check")) for id, spec in specs if spec)
-        return [(id, check) for id, check in checks if isinstance(check, LikeSolution)]
+        rules = dict.fromkeys((id, comparison_in(check)) for id, check in checks)
+        return [(id, rule) for id, rule in rules if rule]
 
     def require_checks(self, ids: list[str]) -> None:
         unseen = self.comparisons([id for id in ids if id not in self._fresh])

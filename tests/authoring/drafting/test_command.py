@@ -52,7 +52,7 @@ def test_a_draft_that_does_not_hold_gives_way(tmp_path, monkeypatch, capsys, war
         test = f'@question("{name}")\ndef test_{name}(student):\n    assert student.{name}{claim}'
         return Proposal(test, ["from rlgrade.checks import question"], f"<{claim}>")
 
-    def compare(_, seen, judged):
+    def compare(_, seen, judged, stem):
         if seen.name == "h":
             raise Undraftable("It cannot be compared.")
         return draft(seen.name, {"f": "(2) == 7", "g": "(2) is not None"}[seen.name])
@@ -70,6 +70,34 @@ def test_a_draft_that_does_not_hold_gives_way(tmp_path, monkeypatch, capsys, war
     assert "catches only 0 of" in said and "It cannot be compared." in said
     assert "cell 1, line 1, raised ZeroDivisionError" in said
     assert verdicts(grade(lab, code[:2])) == {"f": "passed", "g": "manual", "h": "missing"}
+
+
+SHOP = """
+class Shop:
+    def __init__(self):
+        self.states, self.demand = list(range(8)), [0.25, 0.75]
+    def actions(self, s):
+        return [0, 1]
+    def outcomes(self, s, a):
+        held = min(s + a, 7)
+        return [(p, max(held - d, 0), min(s, d) - a / 3) for d, p in enumerate(self.demand)]
+
+def worth(shop, V, gamma):
+    q = lambda s, a: sum(p * (r + gamma * V[t]) for p, t, r in shop.outcomes(s, a))
+    return {s: max(q(s, a) for a in shop.actions(s)) for s in shop.states}
+
+worth(Shop(), {s: s / 2 for s in range(8)}, 0.9)
+"""
+
+
+def test_an_answer_may_read_what_a_staged_world_lacks(tmp_path, capsys, warm_kernels):
+    path, lab = notebook(tmp_path, SHOP), tmp_path / "lab"
+    said = rlgrade(capsys, "import", path, "--out", lab, "--questions", "worth")[1]
+    assert "worth: a backup of the best action's value" in said
+    own = "p, (_, t, r) in zip(shop.demand, shop.outcomes(s, a), strict=True))"
+    right = SHOP.replace("p, t, r in shop.outcomes(s, a))", own)
+    assert verdicts(grade(lab, [right])) == {"worth": "passed"}
+    assert verdicts(grade(lab, [right.replace("gamma * V", "V")])) != {"worth": "passed"}
 
 
 def test_a_failure_writes_nothing_and_loses_nothing(tmp_path, capsys):

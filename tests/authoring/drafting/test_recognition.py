@@ -62,7 +62,7 @@ learn(Grid(), 20, 0.9)
 def evaluate(world, policy, gamma=1.0, theta=1e-4):
     V = np.zeros(len(world.P))
     while True:
-        rows = [[sum(p * (r + V[t] * (not d)) for p, t, r, d in world.P[s][a]) for a in range(4)]
+        rows = [[sum(p * (r + V[t] * (not d)) for p, t, r, d in world.P[s][a]) for a in world.P[s]]
                 for s in range(len(V))]
         V, before = (policy * rows).sum(axis=1), V
         if abs(V - before).max() < theta:
@@ -200,6 +200,10 @@ def test_the_teacher_hears_of_a_known_mistake(drafted, name, code):
     assert f"`{code}`" in warning
 
 
+def test_a_size_that_the_course_types_is_not_varied(drafted):
+    assert "also_at" not in drafted[1]["f"].checks
+
+
 def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
     proposal = drafted[1]["sarsa_step"]
     assert proposal.partial
@@ -229,7 +233,7 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("evaluate", "r + V[t]", "r + gamma * V[t]", "passed"),
         ("evaluate", "np.zeros(len(world.P))", "np.zeros(env.observation_space.n)", "passed"),
         ("evaluate", "sum(p * (r", "sum(1 / len(world.P[s][a]) * (r", "wrong-value"),
-        ("evaluate", "range(4)", "range(len(world.P[s]))", "passed"),
+        ("evaluate", "in world.P[s]]", "in range(len(world.P[s]))]", "passed"),
         ("sweep", "p * (r + g * V[t]) for t", "p * g * (r + V[t]) for t", "wrong-discount"),
         ("sweep", "max((worth", "min((worth", "not-greedy"),
         ("dream", "k=k)", "k=1) * k", "biased-sample"),

@@ -1,8 +1,10 @@
 """Give each question the best draft that holds: a known rule, a comparison, or marking by hand."""
 
 import dataclasses
+import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from functools import cache
 
 from rlgrade.authoring.drafting.comparison import compare
 from rlgrade.authoring.drafting.comparison.notes import SURVIVORS
@@ -12,6 +14,7 @@ from rlgrade.authoring.drafting.recognition import recognise
 from rlgrade.authoring.drafting.trial import Trial, why_unloadable, written
 from rlgrade.authoring.drafting.witness import Solution, Witnessed, witness
 from rlgrade.authoring.drafting.writing import state_conventions
+from rlgrade.checks.solution.records import FOLDER
 from rlgrade.errors import UsageError
 
 Say = Callable[[str], None]  # what is being done just now
@@ -85,15 +88,21 @@ def _drafts(
     asked.warnings += [seen.problem] * bool(seen.problem)
     rule = _guarded(asked, lambda: recognise(solution, seen, is_helper=is_helper))
 
-    def compared(judged: list[str]) -> Proposal | None:
+    @cache
+    def compared(*judged: str, stem: str = "") -> Proposal | None:
         say(f"Comparing with the solution of {asked.id}")
-        return _guarded(asked, lambda: compare(solution, seen, judged))
+        return _guarded(asked, lambda: compare(solution, seen, judged, stem=stem))
 
+    if rule and rule.untrue:
+        is_second = rule.partial and rule.judged
+        with suppress(Undraftable):
+            whole = compared(stem=f"{FOLDER}/{seen.name}.whole") if is_second else compared()
+            rule = _falling_back(rule, whole) if whole else rule
     if rule and rule.partial:
         with suppress(Undraftable):
-            yield from [_joined(rule, rest)] if (rest := compared(rule.judged)) else []
+            yield from [_joined(rule, rest)] if (rest := compared(*rule.judged)) else []
     yield from filter(None, [rule])
-    if not (whole := compared([])):
+    if not (whole := compared()):
         raise Undraftable("Drafting its checks failed.")
     yield whole
 
@@ -107,6 +116,18 @@ def _guarded(asked: Asked, draft: Callable[[], Proposal | None]) -> Proposal | N
     except Exception as error:
         asked.warnings.append(f"One way of drafting failed, by a fault in rlgrade: {error!r:.200}")
         return None
+
+
+def _falling_back(rule: Proposal, compared: Proposal) -> Proposal:
+    comparison = compared.checks.partition(" = ")[2].rpartition(".checks(")[0]
+    names = "\n".join(f'    "{line} "' for line in textwrap.wrap(" ".join(rule.untrue), 90))
+    fallback = f').unless_reading(\n{names[:-2]}",\n    {comparison}\n).checks('
+    return dataclasses.replace(
+        rule,
+        checks=rule.checks.replace(").checks(", fallback),
+        imports=rule.imports + compared.imports,
+        files=rule.files | compared.files,
+    )
 
 
 def _joined(rule: Proposal, compared: Proposal) -> Proposal:

@@ -20,6 +20,8 @@ class Proposal:
     partial: bool = False  # a rule judges only part of what it does, so compare the rest
     # What that comparison must then `ignore`, since the rule accepts variations of it.
     judged: list[str] = field(default_factory=list)
+    # What the rule's own objects make untrue. Answers that read it are compared instead.
+    untrue: list[str] = field(default_factory=list)
 
 
 class Undraftable(Exception):

@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from pathlib import Path
 
-from rlgrade.checks.criteria import Criterion, Rule
+from rlgrade.checks.criteria import Criterion, Fallback, Rule
 from rlgrade.checks.mismatch import Mismatch
 from rlgrade.checks.settings import is_within, require
 from rlgrade.checks.solution.causes import Causes
@@ -73,6 +73,13 @@ class LikeSolution(Rule):
         read = _names_read(student, record.name)
         slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers), read).likeliest()
         raise finding(record, slip, shown, credit)
+
+
+def comparison_in(check: object) -> LikeSolution | None:
+    """Return the check itself, or what it falls back on, if that is a comparison."""
+    around = getattr(check, "func", None)
+    found = around.instead if isinstance(around, Fallback) else check
+    return found if isinstance(found, LikeSolution) else None
 
 
 def _names_read(student: Student, name: str) -> set[str]:

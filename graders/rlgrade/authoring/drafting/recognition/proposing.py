@@ -10,6 +10,7 @@ from rlgrade.authoring.drafting.recognition.entries import Cast, Fit
 from rlgrade.authoring.drafting.recognition.scene import Scene, is_count
 from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
+from rlgrade.authoring.drafting.recognition.untruths import untrue_names
 from rlgrade.runtime.recipes.cases import RESULT
 
 
@@ -47,6 +48,7 @@ def proposed(bench: Bench, found: list[Fit], left: list[Slot]) -> Proposal:
         unjudged=[*unjudged, *(f"{_spoken(slot)} is not judged." for slot in left), *gaps],
         judged=judged,
         partial=is_partial,
+        untrue=sorted({name for fit in found for name in untrue_names(fit)}),
     )
 
 

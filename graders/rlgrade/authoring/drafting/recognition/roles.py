@@ -131,7 +131,8 @@ def _flag(name: str, hint: str) -> Role:
 
 
 def _legal(slot: Slot, scene: Scene) -> list[str]:
-    is_given = is_made(slot.value, "function", "method") and scene.table
+    is_named = is_made(slot.value, "named") and LEGAL.suits(slot.name) and len(slot.path) > 2
+    is_given = (is_named or is_made(slot.value, "function", "method")) and scene.table
     return ["lambda state: list(layout.actions)"] if is_given else []
 
 

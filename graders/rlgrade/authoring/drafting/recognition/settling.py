@@ -91,6 +91,8 @@ def _with_extras(bench: Bench, fit: Fit) -> Fit:
         ]
         if role.name == "returns":
             tries += [each.having(returns="'discounted'") for each in tries]
+        if role.name == "lengths":
+            tries = [*(each.having(lengths="'steps'") for each in tries), *tries]
         fit = next((each for each in tries if not bench.failures(each, [role.name])), fit)
     return fit
 

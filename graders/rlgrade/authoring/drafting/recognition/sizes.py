@@ -1,5 +1,6 @@
 """Try a fit with other numbers of states and actions, where the solution itself copes."""
 
+import ast
 import re
 from collections.abc import Iterator, Sized
 from contextlib import suppress
@@ -8,7 +9,7 @@ from dataclasses import replace
 from rlgrade.authoring.drafting.recognition import writing
 from rlgrade.authoring.drafting.recognition.entries import Cast, Fit
 from rlgrade.authoring.drafting.recognition.literals import sized
-from rlgrade.authoring.drafting.recognition.scene import GOAL, as_table, is_count
+from rlgrade.authoring.drafting.recognition.scene import GOAL, Scene, as_table, is_count
 from rlgrade.authoring.drafting.recognition.slots import CALL, GLOBALS, Slot, is_made, parts
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable
 from rlgrade.checks.numbers import numeric
@@ -23,6 +24,11 @@ FOUND_AS = {
 }
 OF_STATES = rf"row|col|width|height|shape|size|grid|map|start|{GOAL}"
 NO_SIZE = r"step|plan|epis|iter|seed|total|every|batch|last|prev|past|^n$|^t$"
+ANY_SIZE = r"any (number of|size)|arbitrary (number|size)|hard.?cod"
+NUMBERING = r"(?m)^#.*|\d+\.\d+|\d+ (points?|marks?|pts)"
+GRID = r"\d+ ?(x|\u00d7|by|\\times) ?\d+"
+IN_WORDS = {2: "two both", 3: "three", 4: "four", 5: "five", 6: "six", 8: "eight", 10: "ten"}
+ARITHMETIC = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript
 FEW = 7  # states
 
 
@@ -34,6 +40,7 @@ def resized(bench: Bench, fit: Fit) -> Fit:
     numbers = map(int, re.findall(r"\d+", fit.settings[setting]))
     sizes = dict(zip(FOUND_AS[setting], numbers, strict=False))
     axes = [axis for axis in sizes if _may_vary(fit, axis, sizes)]
+    axes = [axis for axis in axes if not _is_fixed(fit.scene, axis, sizes[axis])]
     for chosen in dict.fromkeys([(*axes,), *((axis,) for axis in axes)] * bool(axes)):
         with suppress(Unsuitable):
             varied = _varied(fit, setting, sizes, chosen)
@@ -73,6 +80,21 @@ def _other(axis: str, size: int) -> int:
 def _is_ours(slot: Slot, fit: Fit) -> bool:
     """A world among the notebook's globals is left as it is."""
     return slot.path[0] != GLOBALS or not fit.scene.is_in_world(slot)
+
+
+def _is_fixed(scene: Scene, axis: str, size: int) -> bool:
+    """Whether the course's text or code says how many there are, and gives that no name."""
+    counts = (s for s in scene.inputs if is_count(s.value) and not scene.is_in_world(s))
+    if any(sized(s.name, s.value, {axis: size}) and s.name in scene.code for s in counts):
+        return False
+    code = (each.node for each in scene.notebook.statements if not isinstance(each.node, ast.Expr))
+    holders = (n for node in code for n in ast.walk(node) if not isinstance(n, ARITHMETIC))
+    typed = (getattr(n, "value", None) for each in holders for n in ast.iter_child_nodes(each))
+    if any(type(value) is int and value == size for value in typed):
+        return True
+    told = [str(size), str(size - 1), *IN_WORDS.get(size, "").split(), *[GRID] * (axis == "states")]
+    is_told = re.search(rf"\b({'|'.join(told)})\b", re.sub(NUMBERING, "", scene.prose), re.I)
+    return bool(is_told and not re.search(ANY_SIZE, scene.prose, re.I))
 
 
 def _may_vary(fit: Fit, axis: str, sizes: Sizes) -> bool:

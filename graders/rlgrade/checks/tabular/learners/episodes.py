@@ -191,11 +191,11 @@ def _returns(run: Run, gamma: float) -> list[float]:
     return [sum(gamma**move.time * move.reward for move in moves) for moves in run.episodes]
 
 
-def check_reported_lengths(runs: list[Run]) -> None:
+def check_reported_lengths(runs: list[Run], may_be_index: bool) -> None:
     """Courses count an episode's steps, or give the index of its last."""
     for run in runs:
         steps, actual = np.array(list(map(len, run.episodes))), run.output.get("lengths")
-        if not (close(actual, steps) or close(actual, steps - 1)):
+        if not (close(actual, steps) or (may_be_index and close(actual, steps - 1))):
             message, call = "The lengths are not the episodes' own.", run.repeat("lengths")
             raise Mismatch("wrong-return", message, call=call, expected=steps, actual=actual)
 

@@ -48,6 +48,7 @@ class Learner(Task, Rule):
         next_action   SARSA bootstraps on the action "taken", or on one "drawn" for the target.
         sizes         "any", or "fixed" if code may assume the course's states and actions.
         returns       "undiscounted" or "discounted".
+        lengths       "either" an episode's steps or the index of its last, or only its "steps".
         initial       The value at which the learner's own table starts.
         epsilon       If `train` cannot pass it on: a number, a function of `(episode, episodes)`,
                       or a formula such as "10 / (10 + n)" in the state's earlier visits.
@@ -158,7 +159,7 @@ class Learner(Task, Rule):
             episodes.check_yields(runs)
 
     def check_lengths(self, student: Student) -> None:
-        episodes.check_reported_lengths(self._finished(student))
+        episodes.check_reported_lengths(self._finished(student), self.lengths == "either")
 
     def check_policy(self, student: Student) -> None:
         episodes.check_policy(self._finished(student))

@@ -112,6 +112,7 @@ class Task:
     explores: Literal["all", "others"] = "all"
     next_action: Literal["taken", "drawn"] = "taken"
     returns: Literal["undiscounted", "discounted"] = "undiscounted"
+    lengths: Literal["either", "steps"] = "either"
 
     tables: ClassVar[int] = 1
     bootstraps: ClassVar[bool] = True

@@ -26,6 +26,8 @@ from rlgrade.authoring.drafting.recognition.scene import Scene, is_count, is_num
 from rlgrade.authoring.drafting.recognition.slots import GLOBALS, Slot
 from rlgrade.checks import Student
 
+OVERFLOW = r"(?i)stab|overflow|berlauf|[dD][eé]s?bord|finite|\b(nan|inf)\b|large|subtract"
+UNTRIED = r"== ?0|< ?1|> ?0|\bnot\b|inf\b|\.(all|any)\(|min\(|len\(\w+\):\n *return"
 _ROW = [row("q", r"^q|val|row|estim|mean")]
 # The rows around it tempt code that reads the wrong state, or the whole table.
 _TABLE = [table("q").given_as("[-q, 9 - q, q]"), STATE.given_as("2"), LEGAL]
@@ -78,6 +80,9 @@ def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
         ahead = fit.cast["t"].slot.value - sum(vector(fit.value(role)).sum() for role in counted)
         if ahead in (0, 1) and fit.cast["t"].expression != ("t", "t + 1")[int(ahead)]:
             return
+    was_untried = any(is_vector(v) and not vector(v).all() for v in fit.cast["count"].slot.values)
+    if not was_untried and not re.search(UNTRIED, fit.scene.code):
+        fit = fit.adding(weights={"untried": 0})  # NumPy's division by 0 may pass by accident
     roots = [c**0.5 for c in fit.scene.constants if 0 < c < 10]
     kappas = [1.0] if "kappa" in fit.cast else [2**0.5, 1.0, *fit.scene.constants, *roots, 0.5**0.5]
     if (own := fit.cast.get("kappa")) and own.expression == "kappa" and own.slot.path[0] == GLOBALS:
@@ -85,7 +90,8 @@ def _bounds(fit: Fit, _: Student) -> Iterator[Fit]:
     for kappa, log_of, untried in product(
         dict.fromkeys(k for k in kappas if 0 < k < 10), ("t", "t + 1"), ("in order", "padded")
     ):
-        yield fit.having(arms=_arms(fit), kappa=kappa, log_of=repr(log_of), untried=repr(untried))
+        each = fit.having(arms=_arms(fit), kappa=kappa, log_of=repr(log_of), untried=repr(untried))
+        yield replace(each, weights={}) if untried == "padded" else each
 
 
 def _empirical(fit: Fit, _: Student) -> list[Fit]:
@@ -102,8 +108,15 @@ def _untried(fit: Fit) -> list[Convention]:
         Option("'in order'", "Each arm is pulled once before any is pulled twice."),
     ]
     return [Convention("untried", ("untried",), options)] * (
-        "padded" not in fit.settings["untried"]
+        "padded" not in fit.settings["untried"] and "untried" not in fit.weights
     )
+
+
+def _shares(fit: Fit, _: Student) -> list[Fit]:
+    """Values that overflow are tried only if the course has them, or speaks of them."""
+    rows = filter(is_vector, fit.cast["q"].slot.values)
+    is_asked = re.search(OVERFLOW, fit.scene.prose) or any(vector(r).max() > 700 for r in rows)
+    return [fit if is_asked else fit.adding(weights={"extremes": 0})]
 
 
 def _counts(slot: Slot, scene: Scene) -> Sequence[str]:
@@ -143,6 +156,7 @@ _SOFTMAX = Entry(
     ],
     [_SHARES],
     "return {values}",
+    variants=_shares,
     spare=("extremes",),
 )
 _BANDIT = "wins, count, means, t, kappa, epsilon, rng"

@@ -99,7 +99,7 @@ def _in_its_world(fit: Fit, mdp: Mdp) -> Fit:
     gap = "What it gives where an episode has ended is not judged."
     return fit.adding(
         cast={str(s.path): Cast(s, forms[s.path]) for s in fit.free if s.path in forms},
-        says=(f"It is tried in other worlds, which it meets only through {', '.join(names)}.",),
+        says=(f"It is also tried in other worlds, which it meets through {', '.join(names)}.",),
         gaps=(gap,) * (has_ends and fit.entry.each == "for s in P"),
     )
 

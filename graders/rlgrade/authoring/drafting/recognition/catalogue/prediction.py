@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from rlgrade.authoring.drafting.recognition.catalogue.conventions import TERMINAL, visits
 from rlgrade.authoring.drafting.recognition.catalogue.episode_roles import (
     COLUMNS,
@@ -38,6 +40,14 @@ from rlgrade.runtime.recipes.cases import RESULT
 from rlgrade.runtime.recipes.model import Recipe, plain
 
 FIRST_ONLY = "It counts only the first visit."
+
+
+def _rewards(fit: Fit, _: Student) -> list[Fit]:
+    """Integers are tried only if the course has had some."""
+    slot = fit.cast["rewards"].slot
+    fit = fit.having(rewards="'list'" if isinstance(slot.value, list) else "'array'")
+    has_whole = any(np.asarray(plain(each)).dtype.kind in "iu" for each in slot.values)
+    return [fit if has_whole else fit.adding(weights={"integers": 0})]
 
 
 def _kinds(fit: Fit) -> list[Fit]:
@@ -163,9 +173,7 @@ ENTRIES = [
         [when(is_vector, "rewards", "^r"), GAMMA],
         [Role("values", lambda s, _: ["{}"] * (s.path[0] == RESULT and is_vector(s.value)))],
         "return {values}",
-        variants=lambda fit, _: [
-            fit.having(rewards="'list'" if isinstance(fit.value("rewards"), list) else "'array'")
-        ],
+        variants=_rewards,
         spare=("integers",),
     ),
     Entry(

@@ -24,6 +24,7 @@ from rlgrade.authoring.drafting.recognition.roles import (
     table_left,
 )
 from rlgrade.authoring.drafting.recognition.scene import is_count
+from rlgrade.authoring.drafting.recognition.slots import CALL
 from rlgrade.checks import Student
 
 STEP = "s, a, reward, s_next, terminated, alpha, gamma"
@@ -49,7 +50,8 @@ def _sized(fit: Fit, _: Student) -> list[Fit]:
     assert fit.scene.table
     fit = _switched_on(fit).having(actions=fit.scene.table.shape[1])
     if "s_next" not in fit.cast:
-        return [fit.having(terminal="'always'")]
+        has_next = any(s.path[:-1] == (CALL,) and NEXT_STATE.suits(s.name) for s in fit.free)
+        return [] if has_next else [fit.having(terminal="'always'")]
     return [
         fit
         if is_told_of_endings(fit)
