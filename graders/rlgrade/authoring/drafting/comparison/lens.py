@@ -180,9 +180,11 @@ def _batches(seen: Witnessed) -> Iterator[tuple[str, Literal["rows", "columns"]]
             is_sampler = re.search(r"\b(sample|batch)\b", words(name.rpartition(".")[2]))
             if not is_sampler or not made.drew or made.env_steps:
                 continue
-            parts = [unwrapped(part) for part in children(made.result).values()]
+            is_lazy = kind_of(made.result) == "generator"  # such as `zip(*rows)`
+            batch = made.result.parts["items"] if is_lazy else made.result
+            parts = [unwrapped(part) for part in children(batch).values()]
             lengths = {len(part) if _is_sequence(part) else 0 for part in parts}
-            if type(made.result) is list and len(parts) > 7:
+            if type(batch) is list and len(parts) > 7:
                 yield name, "rows"
             elif len(parts) > 1 and len(lengths) == 1 and min(lengths) > 1:
                 is_rows = type(made.result) is list and type(parts[0]) is tuple

@@ -61,7 +61,17 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
             found.cases.append(working[0])
             found.outcomes.append(working[1])
             found.budgets |= working[2]
+    _drop_waiting(found)
     return failure
+
+
+def _drop_waiting(found: Witnessed) -> None:
+    """Of the many calls in which a learner only waits for its memory to fill, one is enough."""
+    if any(outcome.optimizer_steps for outcome in found.outcomes):
+        idle = [n for n, o in enumerate(found.outcomes) if not (o.changed or o.globals or o.then)]
+        idle = [n for n in idle if found.outcomes[n].result is None]
+        for n in reversed(idle[1:]):
+            del found.cases[n], found.outcomes[n]
 
 
 def _is_late(outcome: Outcome) -> bool:

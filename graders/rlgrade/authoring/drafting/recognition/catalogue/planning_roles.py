@@ -37,6 +37,7 @@ def _dense(slot: Slot, scene: Scene, part: int) -> list[str]:
     forms = {
         (actions, states, states): f"dense(P)[{part}].swapaxes(0, 1)",
         (states, actions, states): f"dense(P)[{part}]",
+        (actions, states): "np.multiply(*dense(P)).sum(axis=2).T" * part,
         (states, actions): "np.multiply(*dense(P)).sum(axis=2)" * part,
     }
     return list(filter(None, [forms.get(value.shape, "")]))
