@@ -293,6 +293,58 @@ def test_calls_are_made_up_where_only_a_package_is_lacking(tmp_path, _template):
         assert "no_such" in solution.failures[0]
 
 
+UNCALLED = """
+import numpy as np
+class Corridor:
+    def reset(self): return 0
+    def step(self, action): return 1, 7.0, True
+class Planner:
+    def __init__(self, T, R, env_name):
+        assert T.shape[1] == T.shape[2] and R.shape == T.shape[:2] and "Cart" in env_name
+        self.T, self.R = T, R
+    def back_up(self, initialV): return (self.R + self.T @ initialV).max(0)
+def first_reward(env): return env.reset() + env.step(0)[1]
+def size(planner): return planner.T.ndim
+"""
+
+
+def test_made_up_calls_get_tables_and_the_notebooks_own_objects(tmp_path, _template):
+    names = ["Planner.back_up", "first_reward", "size"]
+    with solution_of(tmp_path, UNCALLED, names, _template) as solution:
+        values, reward, size = (
+            each.outcomes[0].result for each in witness(solution, names).values()
+        )
+    assert (values.shape, reward, size) == ((5,), 7, 3)
+
+
+def test_a_slow_start_still_gets_the_rounds_that_a_report_needs(tmp_path, _template):
+    master = """
+def train(episodes):
+    for i in range(episodes):
+        for _ in range(30_000 * (i < 3)): print(end="")
+    return max(range(episodes // 100))
+train(5000)"""
+    with solution_of(tmp_path, master, ["train"], _template) as solution:
+        assert witness(solution, ["train"])["train"].cases[0].call.arguments == {"episodes": 100}
+
+
+def test_a_hidden_comment_leaves_a_constructor_given(tmp_path, _template):
+    master = """
+class Agent:
+    def __init__(self):
+        ### BEGIN SOLUTION NO PROMPT
+        # return len(self.memory)
+        ### END SOLUTION
+        self.memory = []
+    def size(self):
+        return len(self.memory)  # SOLUTION
+agent = Agent()
+agent.memory.append(1)
+agent.size()"""
+    with solution_of(tmp_path, master, ["Agent.size"], _template) as solution:
+        assert witness(solution, ["Agent.size"])["Agent.size"].outcomes[0].result == 1
+
+
 def test_a_changed_recipe_keeps_its_aliases():
     table = np.zeros(2)
     loop = Made("object", "A", {"table": table, "pair": (table, 1)})

@@ -55,8 +55,30 @@ def cost(w, gaps):
     return float(w @ gaps**2)
 
 print(cost(np.array([0.2, 0.7, 1.0]), np.array([0.3, -0.4, 1.5])))
+
+import collections, random
+
+MODES = "best", "total"
+
+def pooled(values, mode):
+    if mode == "total":
+        return sum(values)
+    if mode == "best":
+        return max(values)
+
+pooled([0.5, 1.5, 2.5], "best")
+
+class Queue:
+    def __init__(self):
+        self.buffer = collections.deque((i, i / 2) for i in range(50))
+
+    def sample(self, batch_size):
+        k = min(batch_size, len(self.buffer))
+        return zip(*random.sample(self.buffer, k))
+
+Queue().sample(4)
 """
-NAMES = ("Ring.put", "Lift.rise", "firsts", "cost")
+NAMES = ("pooled", "Queue.sample", "Ring.put", "Lift.rise", "firsts", "cost")
 pytestmark = pytest.mark.xdist_group("inputs")
 
 
@@ -76,6 +98,10 @@ def solution(tmp_path_factory, _template):
         ("Lift.rise", "+ 1, self.floors)", "+ 1, len(range(self.floors)))", None),
         ("firsts", "step[0] not in found", "True", "wrong-visits"),
         ("firsts", "y**k", "y ** (k + 1)", "wrong-discount"),
+        ("pooled", "sum(values)", "min(values)", "wrong-value"),
+        ("pooled", "sum(values)", "np.sum(values)", None),
+        ("Queue.sample", "random.sample(self.buffer, k)", "list(self.buffer)[:k]", "biased-sample"),
+        ("Queue.sample", "random.sample(self.buffer, k)", "random.choices(self.buffer, k=k)", None),
         ("cost", "w @ gaps**2", "((np.sqrt(w) * gaps) ** 2).sum()", None),
     ],
 )

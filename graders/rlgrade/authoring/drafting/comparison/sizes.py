@@ -148,6 +148,21 @@ def fewer(found: list[Place]) -> dict[Path, Recipe]:
     return {place.path: min(3 + 5 * ranks.index(place.value), place.value) for place in counts}
 
 
+def shorter_queue(case: Case, turn: int) -> dict[Path, Recipe]:
+    """A bias in drawing shows best among a few steps. Nothing else may tell how many there are."""
+    parts = getattr(case.call.arguments.get("self"), "parts", {})
+    held = [
+        n for n, part in parts.items() if not isinstance(part, NUMBER) and kind_of(part) != "rng"
+    ]
+    if len(held) != 1 or kind_of(queue := parts[held[0]]) != "deque":
+        return {}
+    if any(type(part) is int and not role_of(name) for name, part in parts.items()):
+        return {}
+    if _length(queue) in (part for part in parts.values() if type(part) is int):
+        return {}
+    return {("call", "arguments", "self", held[0]): _tail(queue, LENGTHS[turn % len(LENGTHS)])}
+
+
 def nearly_full(case: Case, found: list[Place]) -> dict[Path, Recipe]:
     """Leave a memory of plain lists room for just one more, so that a second call finds it full."""
     capacities = [p for p in found if p.role == "capacity" and p.path[2:-1] == ("self",)]

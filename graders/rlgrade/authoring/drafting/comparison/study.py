@@ -37,7 +37,7 @@ def last_name(node: ast.AST) -> str:
 class Study:
     def __init__(self, solution: Solution, seen: Witnessed) -> None:
         self.notebook, self.name = solution.notebook, seen.name
-        self.lines = solution.master.solution_lines
+        self.lines, self.handout = solution.master.solution_lines, solution.master.blank
         self.trees: list[ast.AST] = [statement.node for statement in self.notebook.statements]
         for name, data in self.notebook.files.items():
             with suppress(SyntaxError, ValueError):
@@ -253,6 +253,18 @@ class Study:
                         beside = number + (1 if isinstance(order, ast.LtE | ast.Gt) else -1)
                         found += [(left, number), (left, beside)]
         return found
+
+    def options(self, name: str) -> list[str]:
+        """Return the words that it compares this argument with, as far as students are told."""
+        found = set[str]()
+        for node in (part for code in self.own.values() for part in ast.walk(code.node)):
+            match node:
+                case ast.Compare(ast.Name(id=left), [ast.Eq()], [ast.Constant(value=str(word))]):
+                    found |= {word} if left == name else set()
+        handout = "\n".join(cell.source for cell in self.handout)
+        return sorted(
+            word for word in found if re.search(rf"""['"`]{re.escape(word)}['"`]""", handout)
+        )
 
     def derived_from(self, names: set[str]) -> set[str]:
         """Return these globals, and those that top-level assignments work out from them."""

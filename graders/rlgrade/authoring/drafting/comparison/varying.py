@@ -36,6 +36,8 @@ class Varier(Shown):
         if cuts := sizes.shorter(case, self.study.columns, turn.number):
             cut = changed(case, [p for p in self.places(case) if p.is_held], cuts)
             case = cut if self.is_valid(cut) else case
+        if self.study.replays and (cuts := sizes.shorter_queue(case, turn.number)):
+            case = changed(case, [], cuts)
         if max(outcome.seconds for outcome in self.seen.outcomes) > SLOW:
             case = changed(case, found := self.places(case), sizes.fewer(found))
         if (turn.is_wild or (self.study.bootstraps and turn.number % 2)) and not self.is_bernoulli:
@@ -84,6 +86,9 @@ class Varier(Shown):
         value = place.value
         if place.is_number:
             return value if place.is_global else other_number(self, place, found, turn)
+        if type(value) is str and place.is_passed:
+            options = self.study.options(place.name) or [value]
+            return options[turn.rng.integers(len(options))]
         if (table := transitions(value)) is not None:
             if turn.number % 3 == 1:
                 return value

@@ -11,7 +11,7 @@ from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS, Script, View
 from rlgrade.runtime.inside.sampling.views import flatten
 from rlgrade.runtime.recipes.building import Builder
 from rlgrade.runtime.recipes.describing import Describer
-from rlgrade.runtime.recipes.model import Path, Recipe
+from rlgrade.runtime.recipes.model import Made, Path, Recipe
 
 MAX_TRACE = 12  # steps that are listed one by one
 MAX_TAPE = 1500
@@ -87,7 +87,9 @@ class Tape:
         finally:
             self._inside = False
         if len(answers := self.answers.setdefault(where, [])) < MAX_TAPE:
-            answers.append((name, Describer()(answer)))
+            is_lazy = isinstance(answer, zip | map)  # as a batch's columns often are
+            recipe = Describer()(answer := list(answer) if is_lazy else answer)
+            answers.append((name, Made("generator", "", {"items": recipe}) if is_lazy else recipe))
         return answer
 
 

@@ -39,7 +39,7 @@ def improvise(recorder: Recorder, name: str) -> None:
 class _Improviser:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.making: set[type] = set()  # classes that annotations have named
+        self.making: set[type] = set()  # classes whose objects are being made for a parameter
         self.deadline = recorder.effort.now() + 3 * SECONDS
 
     def call(self, name: str) -> None:
@@ -100,13 +100,25 @@ class _Improviser:
         known = [group[n] for n in dict.fromkeys(names) for group in groups if n in group]
         makers: list[Maker] = [partial(_like, value) for value in known[:MAX_KNOWN]]
         annotation = str(parameter.annotation)
-        kind = vars(recorder.nb).get(annotation)
-        if isinstance(kind, type) and recorder.memory.is_own(kind) and kind not in self.making:
+        kinds = [kind for kind in vars(recorder.nb).values() if isinstance(kind, type)]
+        kinds = [kind for kind in kinds if recorder.memory.is_own(kind) and kind not in self.making]
+        if meant := [kind for kind in kinds if kind.__name__ == annotation]:
+            makers = [make for make in makers if isinstance(make(), meant[0])]
+        elif not makers:
+            meant = [kind for kind in kinds if _is_called(kind, name)][-MAX_KNOWN:]
+        for kind in meant:
             self.making.add(kind)
-            makers = [make for make in makers if isinstance(make(), kind)]
             makers += filter(None, [self._working(kind)])
             self.making.remove(kind)
         return makers + usual_values(name, annotation, vars(recorder.nb))
+
+
+def _is_called(kind: type, name: str) -> bool:
+    """Whether an object of this class may go by this name, as a `ReplayBuffer` by `buffer`."""
+    if name in ("env", "environment"):
+        return hasattr(kind, "reset") and hasattr(kind, "step")
+    word = name.rpartition("_")[2].lower().replace("cfg", "config")
+    return len(word) > 2 and kind.__name__.lower().endswith(word)
 
 
 def _required(function: Any) -> tuple[list[inspect.Parameter], int]:
