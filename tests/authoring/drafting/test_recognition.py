@@ -70,6 +70,16 @@ def evaluate(world, policy, gamma=1.0, theta=1e-4):
 
 evaluate(env.unwrapped, np.full((16, 4), 0.25))
 
+def solve(P, gamma):
+    V = np.zeros(len(P))
+    for _ in range(int(15 / (1 - gamma))):
+        Q = np.array([[sum(p * (r + gamma * V[t] * (not d)) for p, t, r, d in P[s][a])
+                       for a in P[s]] for s in P])
+        V = Q.max(axis=1)
+    return Q.argmax(axis=1)
+
+solve({s: {a: [(1.0, (s + a) % 8, s / 9, s == 7)] for a in (0, 1)} for s in range(8)}, 0.9)
+
 def sarsa_step(Q, s, a, reward, s_next, a_next, alpha, gamma, log):
     Q[s, a] += alpha * (reward + gamma * Q[s_next, a_next] - Q[s, a])
     log.append(reward)
@@ -127,7 +137,7 @@ def dream(Q, model, k, alpha, gamma):
 dream(np.zeros((4, 2)), {(0, 1): (2, 0.5), (2, 0): (None, 1.0)}, 3, 0.5, 0.9)
 """
 NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "backup", "spread"
-NAMES += "sweep", "absorb", "shaped", "dream"
+NAMES += "sweep", "absorb", "shaped", "dream", "solve"
 
 
 def marked(source):
@@ -181,6 +191,7 @@ def test_rules_are_found_by_behaviour(drafted):
         "sweep": "a backup of the best action's value",
         "absorb": "Monte Carlo prediction",
         "dream": "Dyna's planning",
+        "solve": "an optimal policy",
         "shaped": "a Q-learning update",
     }
 
@@ -236,6 +247,7 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("evaluate", "in world.P[s]]", "in range(len(world.P[s]))]", "passed"),
         ("sweep", "p * (r + g * V[t]) for t", "p * g * (r + V[t]) for t", "wrong-discount"),
         ("sweep", "max((worth", "min((worth", "not-greedy"),
+        ("solve", "int(15 / (1 - gamma))", "3", "stops-early"),
         ("dream", "k=k)", "k=1) * k", "biased-sample"),
         ("absorb", "gamma ** k", "gamma ** (t + k)", "wrong-discount"),
         ("sarsa_step", "Q[s_next, a_next]", "Q[s_next].max()", "off-policy-target"),

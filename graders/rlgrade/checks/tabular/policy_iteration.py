@@ -38,7 +38,7 @@ from rlreference.planning import action_values, evaluate_policy, improve_policy,
 from rlreference.policies import uniform_policy
 
 Plan = tuple[Floats, Floats]  # a policy and its values
-MAX_ROUNDS = 40
+MAX_ROUNDS, EARLY_ROUNDS = 40, 3
 COMMON = (
     "missing-terminal-mask",
     "ignores-probabilities",
@@ -46,6 +46,7 @@ COMMON = (
     "final-update-lost",
 )
 TAKEN_FOR_STABLE = "Where action 0 is greedy everywhere, it takes the even first policy for stable."
+ON_THE_WAY = "This is the policy of an early round, which could still be improved."
 ENDLESS = "Tied actions can take turns for ever. What else shows that a round has gained nothing?"
 
 
@@ -163,6 +164,7 @@ class OptimalPolicy(Planner):
     def __init__(self, callee: Callee, *, terminal: str = "masked", shape: Shape = None) -> None:
         # A policy says too little to tell in which half of the rounds a mistake lies.
         known = misreadings(lambda *case: _iterated(case, case)[0])
+        known.append(Mistake("stops-early", ON_THE_WAY, fits=_is_on_the_way))
         far = Cases(_ANY.strategy, [*_ANY.examples, (_corridor(12, 1.0, 2.0), 0.95)], _ANY.count)
         super().__init__(
             callee,
@@ -185,6 +187,21 @@ def _optimal(P: Any, gamma: float) -> Plan:
 
 def _optimal_policy(P: Any, gamma: float) -> Any:
     return _optimal(P, gamma)[0]
+
+
+def _is_on_the_way(actual: Any, P: Any, gamma: float) -> bool:
+    """Whether it is not optimal, but is what some round gives from the usual first values."""
+    if is_among(actual, _optimal_policy(P, gamma)):
+        return False
+    mdp = MDP.from_table(P)
+    first_action = np.eye(mdp.num_actions)[[0] * len(P)]
+    starts = (evaluate_policy(mdp, each, gamma) for each in (first_action, uniform_policy(mdp)))
+    for V in [*starts, np.zeros(len(P))]:
+        for _ in range(EARLY_ROUNDS):
+            if is_among(actual, policy := improve_policy(mdp, V, gamma, TIED)):
+                return True
+            V = evaluate_policy(mdp, policy, gamma)
+    return False
 
 
 def _is_same(accuracy: float, actual: Any, expected: Plan) -> bool:
