@@ -32,6 +32,11 @@ def pick(Q, state, eps):
 
 pick(np.ones((16, 4)), 3, 0.2)
 
+def act(q, eps, explore):
+    return random.randrange(len(q)) if explore and random.random() < eps else int(q.argmax())
+
+act(np.arange(3.0), 0.3, True)
+
 class Grid:
     def __init__(self):
         self.moves, self.goal = ["down", "right"], (2, 2)
@@ -137,7 +142,7 @@ def dream(Q, model, k, alpha, gamma):
 dream(np.zeros((4, 2)), {(0, 1): (2, 0.5), (2, 0): (None, 1.0)}, 3, 0.5, 0.9)
 """
 NAMES = "f", "pick", "learn", "evaluate", "sarsa_step", "nudge", "backup", "spread"
-NAMES += "sweep", "absorb", "shaped", "dream", "solve"
+NAMES += "sweep", "absorb", "shaped", "dream", "solve", "act"
 
 
 def marked(source):
@@ -192,6 +197,7 @@ def test_rules_are_found_by_behaviour(drafted):
         "absorb": "Monte Carlo prediction",
         "dream": "Dyna's planning",
         "solve": "an optimal policy",
+        "act": "an epsilon-greedy choice and a greedy choice",
         "shaped": "a Q-learning update",
     }
 
@@ -248,6 +254,8 @@ def test_what_a_rule_does_not_see_is_left_to_comparison(drafted):
         ("sweep", "p * (r + g * V[t]) for t", "p * g * (r + V[t]) for t", "wrong-discount"),
         ("sweep", "max((worth", "min((worth", "not-greedy"),
         ("solve", "int(15 / (1 - gamma))", "3", "stops-early"),
+        ("act", "if explore and random", "if random", "not-greedy"),
+        ("act", "if explore and random.random() <", "if explore * random.random() > 1 -", "passed"),
         ("dream", "k=k)", "k=1) * k", "biased-sample"),
         ("absorb", "gamma ** k", "gamma ** (t + k)", "wrong-discount"),
         ("sarsa_step", "Q[s_next, a_next]", "Q[s_next].max()", "off-policy-target"),

@@ -10,13 +10,13 @@ from rlgrade.authoring.drafting.proposal import Proposal
 from rlgrade.authoring.drafting.recognition import textbook
 from rlgrade.authoring.drafting.recognition.casting import fits
 from rlgrade.authoring.drafting.recognition.catalogue import ENTRIES
-from rlgrade.authoring.drafting.recognition.entries import Entry, Fit
+from rlgrade.authoring.drafting.recognition.entries import Cast, Entry, Fit
 from rlgrade.authoring.drafting.recognition.models import modelled
 from rlgrade.authoring.drafting.recognition.proposing import proposed
 from rlgrade.authoring.drafting.recognition.scene import Scene, scenes
 from rlgrade.authoring.drafting.recognition.settling import only_slips, settled, started
 from rlgrade.authoring.drafting.recognition.sizes import resized
-from rlgrade.authoring.drafting.recognition.slots import Slot, is_made, parts, same
+from rlgrade.authoring.drafting.recognition.slots import CALL, Slot, is_made, parts, same
 from rlgrade.authoring.drafting.recognition.trying import Bench, Unsuitable, imports
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
 
@@ -40,6 +40,7 @@ def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -
             found.append(fit if found else resized(bench, fit))
             wanted = _unjudged(scene, found)
         if found:
+            found += _when_not_exploring(bench, found[0])
             proposal = proposed(bench, found, wanted)
             is_whole = len(found) == 1 and not proposal.partial
             if is_helper and is_whole and (stand_in := textbook.stand_in(bench, found[0])):
@@ -47,6 +48,24 @@ def recognise(solution: Solution, seen: Witnessed, *, is_helper: bool = False) -
                 return replace(proposal, checks=source, imports=imports(source))
             return proposal
     return None
+
+
+def _when_not_exploring(bench: Bench, fit: Fit) -> list[Fit]:
+    """A switch such as `explore=False` may turn an epsilon-greedy choice into a greedy one."""
+    if fit.entry.rule != "EpsilonGreedy":
+        return []
+    greedy = (entry for entry in ENTRIES if entry.rule == "RandomArgmax")
+    entry = next(entry for entry in greedy if entry.roles[0] is fit.entry.roles[0])
+    kept = {name: fit.settings[name] for name in ("actions", "close_values")}
+    entry = replace(entry, conventions=lambda _: ())  # the first rule has judged ties
+    bare = Fit(entry, fit.scene, fit.cast, fit.read, settings=kept | {"ties": "'any'"})
+    for slot in (s for s in fit.free if type(s.value) is bool and s.path[0] == CALL):
+        cast = {"epsilon": Cast(fit.cast["epsilon"].slot, "0.9")}
+        other = bare.adding(cast=cast | {slot.name: Cast(slot, repr(not slot.value))})
+        with suppress(Unsuitable):
+            if not bench.glance(other) and (found := settled(bench, other)):
+                return [found]
+    return []
 
 
 def _scenes(bench: Bench, seen: Witnessed) -> Iterator[Scene]:
