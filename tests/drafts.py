@@ -17,7 +17,8 @@ from untimed import lift_time_budgets
 def lab(folder, source, names):
     lines, own = source.split("\n"), [name.rpartition(".")[2] for name in names]
     tops = [node for node in ast.walk(ast.parse(source)) if getattr(node, "name", "") in own]
-    functions = {f for top in tops for f in ast.walk(top) if isinstance(f, ast.FunctionDef)}
+    parts = (f for top in tops for f in (top.body if isinstance(top, ast.ClassDef) else [top]))
+    functions = {part for part in parts if isinstance(part, ast.FunctionDef)}
     for function in sorted(functions, key=lambda node: -node.lineno):
         margin = " " * function.body[0].col_offset
         lines.insert(function.end_lineno, f"{margin}### END SOLUTION")

@@ -68,6 +68,24 @@ def tally(seen, states, actions, rewards):
 
 tally({}, [4, 2, 3], [0, 1, 0], [0.0, 0.0, 1.0])
 
+def onward(episode, V, gamma):
+    total = 0.0
+    for s, reward, s_next, done in episode:
+        total += reward + gamma * V[s_next] * (not done) - V[s]
+    return total
+
+onward([(0, 1.0, 1, False), (1, 0.0, 2, False), (2, 2.0, 3, True)], np.arange(4.0), 0.9)
+
+def make_purse(tax):
+    held = [0.0]
+    def pay(reward):
+        held[0] += (1 - tax) * reward
+    return pay, lambda: held[0]
+
+pay, balance = make_purse(0.25)
+for _ in range(3):
+    pay(1.0), balance()
+
 class Hall:
     gain = 1.0
     def __init__(self):
@@ -126,6 +144,8 @@ def solution(tmp_path_factory, _template):
         "deal",
         "steer",
         "tally",
+        "onward",
+        "make_purse",
         "worth",
         "stroll",
         "Notes",
@@ -143,6 +163,7 @@ def solution(tmp_path_factory, _template):
             "[-count:].mean() + dones.sum()",
             "[-count:].sum() / count + dones[:-1].sum() + 1",
         ),
+        ("onward", "- V[s]\n", "- V[s]\n        assert done == (s == 2) and s_next == s + 1\n"),
         ("cheapest", "price < low", "price <= low"),
         ("cheapest", "return best", "return np.array([best])"),
         ("whiten", "scores -= scores.mean()", "scores = scores - scores.mean()"),
@@ -178,6 +199,7 @@ def test_another_way_is_right(solution, name, old, new):
             "wrong-exploration-rate",
         ),
         ("tally", "pair not in pairs[:t]", "states[t] not in states[:t]", "wrong-visits"),
+        ("make_purse", "held[0] += (1 - tax) *", "held[0] += ", "wrong-value"),
         ("worth", "hall.gamma**t * ", "", "wrong-discount"),
         (
             "Notes",

@@ -15,6 +15,7 @@ from rlgrade.checks.student import Student
 from rlgrade.runtime.inside.sampling.plans import Reply
 
 GROWTH = 3
+AGAIN = 5
 GOLDEN_RATIO = 0.618
 QUICK = 0.005  # seconds a run
 # The evidence that calls for another look, after each one. A right answer seldom gives so much.
@@ -100,6 +101,9 @@ class Judge:
 
     def _more(self, verdict: Verdict, suspicious: float) -> int:
         """Beyond twice the solution's runs, its own luck is all that is left."""
+        if not (verdict.trial.runs or verdict.is_wrong) and len(verdict.trial.rights) == 1:
+            # It drew where the solution is certain, so once may have been luck.
+            return AGAIN * (verdict.answer.drew and len(verdict.answer.draws) == 1)
         if verdict.is_wrong or not verdict.evidence or verdict.evidence.strength < suspicious:
             return 0
         made, most = len(verdict.answer.draws), 2 * len(verdict.trial.rights[0].draws)

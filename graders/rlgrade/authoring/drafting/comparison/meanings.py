@@ -47,6 +47,7 @@ def find_meanings(study: Study, seen: Witnessed) -> None:
             attributes |= {place.name} if place.is_held else set()
     found = study.meanings = {} if study.says("^sqrt$") else {"c": "", "C": ""}
     found |= {name: "network" for name, held in values.items() if kind_of(held[0]) == "network"}
+    found |= {path[-1]: "steps" for path in seen.budgets if not role_of(path[-1])}
     nodes = [node for code in study.reached.values() for node in ast.walk(code.node)]
     for _ in range(2):  # one meaning may show another
         shown = (use for node in nodes for use in uses(node, study))

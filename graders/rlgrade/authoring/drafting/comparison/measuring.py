@@ -79,7 +79,8 @@ def _deepest(trials: list[Trial]) -> list[Trial]:
     if trials and all(trial.plan.script for trial in trials):
         return sorted(trials, key=vagueness)[:2]
     # From the most even law to the least, since each shows other faults.
-    trials = sorted(trials, key=lambda trial: np.bincount(trial.rights[0].draws).max())
+    recurring = [t for t in trials if 2 < len(t.rights[0].rows) < len(t.rights[0].draws)]
+    trials = sorted(recurring or trials, key=lambda t: np.bincount(t.rights[0].draws).max())
     spread = np.linspace(0, len(trials) - 1, DEEP_TRIALS + 1)[:-1] if trials else ()
     return [trials[place] for place in sorted({round(place) for place in spread})]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rlgrade.authoring.drafting.comparison.slips import Mutant
 from rlgrade.authoring.drafting.proposal import other_values
-from rlgrade.checks.solution.records import Record
+from rlgrade.checks.solution.records import Record, Trial
 from rlgrade.checks.solution.sides import is_ignored, label
 from rlgrade.runtime.inside.sampling.plans import CHANGED, NETWORK
 
@@ -38,11 +38,15 @@ def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
         )
 
 
+def _never_recurs(trial: Trial) -> bool:
+    return 2 * len(trial.rights[0].rows) > len(trial.rights[0].draws)
+
+
 def unjudged(record: Record, survivors: list[Mutant]) -> Iterator[str]:
     trials = [trial for trial in record.trials if not trial.twin]
     if any(trial.plan.script for trial in trials):
         yield "How well it learns over a long run: it is judged on short, scripted episodes."
-    elif record.lens.steps_worlds and any(trial.runs for trial in trials):
+    elif any(trial.runs and _never_recurs(trial) for trial in trials):
         yield "Small faults: it acts at random, so only the spread of its results is compared."
     if any(trial.rights[0].stepped for trial in trials):
         yield "The optimiser's settings and the loss's scale: only each step's direction counts."

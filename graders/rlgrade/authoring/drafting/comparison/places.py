@@ -49,6 +49,11 @@ class Place(NamedTuple):
         return self.path[0] == "call" and not self.is_held and len(self.path) <= 4
 
     @property
+    def is_in_sequence(self) -> bool:
+        """Whether it belongs to one of several steps or calls, which may follow each other."""
+        return any(type(key) is int for key in self.path[:-1])
+
+    @property
     def label(self) -> str:
         return f"self.{self.name}" if self.path[2:3] == ("self",) else self.name
 
@@ -132,6 +137,11 @@ def places(
         if not below or is_closed or is_whole or (is_table(node) and not is_apart):
             found.append(Place(path, name, node, is_held, role(name)))
             found.extend(_discounts(node, path) if kind == "world" else ())
+            settings = below.items() if kind == "network" else ()
+            for key, value in (pair for pair in settings if isinstance(pair[1], float | bool)):
+                found.extend(
+                    [Place((*path, key), key, value, True, role(key))] * (key != "training")
+                )
             return
         for key, child in below.items():
             is_name = type(key) is str and kind not in WRAPPERS and key != "arguments"

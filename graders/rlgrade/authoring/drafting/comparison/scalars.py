@@ -37,9 +37,7 @@ def other_index(shown: Shown, place: Place, found: list[Place], turn: Turn) -> R
             pool = list(range(shape[place.role.endswith("action")]))
     is_kept = turn.number % 2 == 0 and len(shown.seen.cases) > 5
     return (
-        value
-        if is_kept or not pool or place.path[0] == "then"
-        else pool[turn.rng.integers(len(pool))]
+        value if is_kept or not pool or place.is_in_sequence else pool[turn.rng.integers(len(pool))]
     )
 
 
@@ -57,8 +55,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
     if is_dial(place):
         return like(value, turn.dials(place))
     if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
-        may_flip = not place.is_held and place.name in shown.study.words
-        return like(value, rng.random() < 0.35) if may_flip else value
+        return like(value, _flag(shown, place, found, turn))
     if role in ("reward", "values") and not (shown.is_bernoulli and value in (0, 1)):
         is_setting = (place.is_held or place.is_global) and low == high
         if not is_setting:
@@ -82,6 +79,23 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
     if place.is_held:
         return value
     return like(value, float(f"{nudged(np.array(value), role, turn):.3g}"))
+
+
+def _flag(shown: Shown, place: Place, found: list[Place], turn: Turn) -> bool:
+    """An object's switch turns only in a wild case, and an episode's steps stay one episode."""
+    value, drawn = bool(place.value), bool(turn.rng.random() < 0.35)
+    if place.name not in shown.study.words:
+        return value
+    if place.is_held:
+        return value != (turn.is_wild and drawn)
+    if not place.is_in_sequence:
+        return drawn
+    runs = ([bool(p.value) for p in each if p.slot == place.slot] for each in shown.shown)
+    recorded = [run for run in runs if run]
+    if place is [other for other in found if other.slot == place.slot][-1]:
+        return drawn or all(run[-1] for run in recorded)
+    may_end = turn.is_wild or place.path[0] == "then" or any(any(run[:-1]) for run in recorded)
+    return value or (drawn and may_end)
 
 
 def _whole(shown: Shown, place: Place, found: list[Place], turn: Turn, low: int, high: int) -> Any:

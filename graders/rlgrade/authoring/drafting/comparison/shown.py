@@ -52,7 +52,8 @@ class Shown:
         self.frames: dict[Path, list[object]] = defaultdict(list)
         shown = [(case, self.places(self.explicit(case))) for case in seen.cases]
         self.invariants = Invariants(shown)
-        for _, found in shown:
+        self.shown = [found for _, found in shown]
+        for found in self.shown:
             frame = frame_of(found)
             for place in found:
                 self.recorded[place.slot].append(place.value)

@@ -59,6 +59,11 @@ def unaliased(case: Case) -> Case:
 def short_life(case: Case, turn: int, only_reads: Callable[[str], bool]) -> Case:
     """Keep the first calls, and then the last of each other method, and of each that only asks."""
     length = LIVES[turn % len(LIVES)]
+    if len(functions := dict.fromkeys(call.on for call in case.then)) > 1:  # they may share a state
+        turns = zip(
+            *([call for call in case.then if call.on == on] for on in functions), strict=False
+        )
+        return replace(case, then=[call for calls in turns for call in calls][: length + 1])
     if all(call.method == "__call__" for call in case.then):
         start = turn % max(len(case.then) - 2, 1)
         return replace(case, then=case.then[start : start + 3])
@@ -106,6 +111,9 @@ def shorter(case: Case, columns: dict[str, list[str]], turn: int) -> dict[Path, 
         return {}
     old, new = min(long), LENGTHS[turn % len(LENGTHS)]
     changes = {path: new for path, (_, v) in sequences.items() if type(v) is int and v == old}
+    for path, (_, value) in sequences.items():  # the steps may run along its last axis
+        if np.shape(_array(unwrapped(value)))[1:][-1:] == (old,):
+            changes[path] = with_rows(value, lambda rows: rows[:, -new:])
     return changes | {
         path: _tail(sequences[path][1], length - old + new)
         for path, length in lengths.items()

@@ -155,10 +155,9 @@ def _in_update(old: ast.expr, term: ast.expr) -> Uses:
 
 def _in_weights(node: ast.AST, study: Study) -> Uses:
     match node:
-        case ast.AugAssign(op=ast.Add(), value=ast.BinOp(op=ast.Mult()) as term) if (
-            study.bootstraps
-        ):
-            yield from _named(_factors(term)[:1], "small step")
+        case ast.AugAssign(op=ast.Add(), value=ast.BinOp(op=ast.Mult()) as term):
+            learns = study.bootstraps or _has(study, study.words, "step size")
+            yield from _named(_factors(term)[:learns], "small step")
         case ast.BinOp(
             left=ast.Subscript() as target, op=ast.Div(), right=ast.Subscript() as other
         ):

@@ -27,7 +27,9 @@ SLOW = 0.02  # seconds a call
 class Varier(Shown):
     def turn(self, number: int, *, is_wild: bool = False) -> Turn:
         rng = np.random.default_rng([number, is_wild])
-        return Turn(number, rng, Dials(rng, number, has_edges=not self.learns), is_wild)
+        # An `eps` in code that chooses nothing may guard a division.
+        has_edges = not self.learns and self.study.says("max|rand|choice|greedy|policy|act")
+        return Turn(number, rng, Dials(rng, number, has_edges=has_edges), is_wild)
 
     def smaller(self, case: Case, turn: Turn) -> Case:
         case = sizes.short_life(case, turn.number, self.study.only_reads)
