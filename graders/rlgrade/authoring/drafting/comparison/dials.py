@@ -21,6 +21,7 @@ RANGES = {
 COUNTS = {
     "planning": (1, 2, 3, 2),
     "period": (2, 1, 3, 1),
+    "window": (2, 3, 2, 4),
     "horizon": (2, 3, 1, 4, 2),
     "capacity": (4, 5),
     "batch size": (3, 2),

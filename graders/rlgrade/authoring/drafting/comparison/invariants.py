@@ -11,12 +11,12 @@ from rlgrade.authoring.drafting.comparison.places import Place, unwrapped
 from rlgrade.runtime.recipes.cases import Case
 from rlgrade.runtime.recipes.model import Path
 
-COUNTING = ("", "size", "counts", "batch size")
+COUNTING = ("", "size", "counts", "batch size", "window")
 
 
 class Measure(NamedTuple):
     slot: Path
-    kind: str  # "length", "passed" or "set": a count in an object or in the notebook
+    kind: str  # "length", "passed", "time", or "set": a count in an object or in the notebook
 
 
 Relation = Callable[[int, int], bool]
@@ -24,6 +24,7 @@ RELATIONS: dict[tuple[str, str], tuple[Relation, ...]] = {
     ("length", "length"): (operator.eq, lambda a, b: a + 1 == b),
     ("passed", "length"): (operator.eq, operator.le, lambda a, b: not b % a),
     ("passed", "passed"): (operator.le,),
+    ("time", "length"): (operator.lt, operator.le),
     ("set", "length"): (operator.eq,),
 }
 
@@ -59,10 +60,16 @@ def _measures(case: Case, found: list[Place]) -> dict[Measure, int]:
     for place in (place for place in found if place.path[0] != "then"):
         inner = unwrapped(place.value)
         if type(inner) is int or isinstance(inner, np.integer):
-            if place.role in COUNTING:
+            if place.role == "time" and place.is_passed:
+                measures[Measure(place.slot, "time")] = int(inner)
+            elif place.role in COUNTING:
                 measures[Measure(place.slot, "passed" if place.is_passed else "set")] = int(inner)
         elif place.is_passed and (
             type(inner) is list or (type(inner) is np.ndarray and inner.ndim)
         ):
             measures[Measure(place.slot, "length")] = len(inner)
-    return {measure: number for measure, number in measures.items() if number > 1}
+    return {
+        measure: number
+        for measure, number in measures.items()
+        if number > 1 or measure.kind == "time"
+    }

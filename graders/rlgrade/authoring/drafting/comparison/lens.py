@@ -26,6 +26,7 @@ from rlgrade.runtime.recipes.packing import pack
 TARGETS = r"\b(targets?|advantages?|returns?|gae|bootstrap)\b"
 QUANTITIES = r"\b(entropy|kl|probs?|values?|likelihood|log|forward|act|action|mean|norm)\b"
 RETURNS = r"\b(returns?|devuelve|renvoie|retourne|restituisce|retorna|liefert|zurück)\b|返回"
+BY_USE = {"counts": "wrong-visit-count", "trace": "wrong-trace"}
 UNORDERED = r"\b(neighbou?rs|successors|moves|(legal|valid|available|possible|best) actions)\b"
 
 
@@ -110,8 +111,12 @@ def topics(study: Study, trials: list[Trial], lens: Lens) -> dict[str, str]:
     starts |= {f"self.{name}" for name in lens.attributes if topic_of(name)}
     found = {start: topic_of(start.removeprefix("self.")) for start in sorted(starts, reverse=True)}
     found[RESULT] = topic_of(study.name) if topic_of(study.name) != "wrong-exploration-rate" else ""
-    for start in (s for s in starts if study.role(s.removeprefix("self.")) == "counts"):
-        found[start] = "wrong-visit-count"
+    by_role = {start: BY_USE.get(study.role(start.removeprefix("self."))) for start in starts}
+    found |= {start: code for start, code in by_role.items() if code}
+    if not lens.loss:  # then its values are compared too, and may be right
+        found[GRADIENT] = (
+            "gradient-through-target" if study.says("detach|no_grad") else "no-gradient"
+        )
     if echoed := lens.echoes.get(()):
         found[RESULT] = found[RESULT] or topic_of(echoed)
     found["self"] = found[RESULT] if found[RESULT] == "wrong-model" else ""

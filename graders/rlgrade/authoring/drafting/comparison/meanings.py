@@ -56,7 +56,7 @@ def find_meanings(study: Study, seen: Witnessed) -> None:
         )
         for name, role in [*_passed(study, seen), *shown, *elsewhere]:
             is_open = not found.get(name) and role_of(name) in ("", *WEAK.get(role, ()))
-            is_known = bool(values[name]) or role in (*STEP, *INDICES, "chance")
+            is_known = bool(values[name]) or role in (*STEP, *INDICES, "chance", "trace")
             if is_open and is_known and name != "_" and all(_fits(role, v) for v in values[name]):
                 found[name] = "step size" if role == "small step" else role
 
@@ -65,7 +65,7 @@ def _fits(role: str, value: Recipe) -> bool:
     numbers = numbers_in(value)
     if role in ("terminal", "truncated"):
         return bool(numbers.size and np.isin(numbers, (0, 1)).all())
-    if role in ("size", "planning", "capacity", "batch size", "horizon"):
+    if role in ("size", "planning", "capacity", "batch size", "horizon", "window"):
         return bool(
             numbers.size and (numbers >= (role != "planning")).all() and not (numbers % 1).any()
         )
@@ -73,7 +73,7 @@ def _fits(role: str, value: Recipe) -> bool:
         return value is None or isinstance(value, int | np.integer | str | tuple)
     if role == "values":
         return is_table(value) and not are_chances([value])
-    if role == "reward":
+    if role in ("reward", "trace"):
         return bool(numbers.size)
     if role in POLICIES:
         return bool(numbers.size and numbers.min() >= 0 and numbers.max() <= 1)

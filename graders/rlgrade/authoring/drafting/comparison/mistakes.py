@@ -16,6 +16,8 @@ SLIPS = {
     "wrong-exploration-rate": "Epsilon enters in the wrong way.",
     "ignores-probabilities": "The outcomes are not weighted by their probabilities.",
     "duplicate-successors": "Of two outcomes that lead to one state, only one is counted.",
+    "wrong-bonus": "The bonus for exploring is not worked out as it should be.",
+    "wrong-importance-ratio": "The two policies' chances do not weigh it as they should.",
     "wrong-return": "The rewards are not added up as they should be.",
     "mean-instead-of-max": "It takes the mean of the values where their maximum is due.",
     "not-greedy": "It takes a worst value where a best one is due.",
@@ -159,7 +161,9 @@ def of_formulas(node: ast.AST, around: dict[ast.AST, ast.stmt], study: Study) ->
         case ast.Call(args=[a, b]) if last_name(node.func) in ("min", "minimum"):
             if study.says("^cl(ip|amp)$") and study.says("^exp$"):
                 yield from ((node, side, slip_of("wrong-clip")) for side in (a, b))
-        case ast.Call(func=ast.Attribute(attr="exp", value=owner)) if study.says("^cl(ip|amp)$"):
+        case ast.Call(func=ast.Attribute(attr="exp", value=owner)) if study.says(
+            "^cl(ip|amp)$|old|ratio"
+        ):
             gap = node.args[0] if node.args else owner
             if isinstance(gap, ast.BinOp) and isinstance(gap.op, ast.Sub):
                 for form in ("{new} / {old}", "{new} - {old}", "2.718281828 ** ({old} - {new})"):

@@ -58,6 +58,8 @@ def named(node: ast.AST, changed: ast.AST, statement: ast.stmt, study: Study) ->
             return slip_of("duplicate-successors" if is_by_successor else "ignores-probabilities")
         if study.role(last_name(node.value)) == "reward" and isinstance(node.target, ast.Name):
             return slip_of("wrong-return")
+    if code := _by_place(node, statement, study):
+        return slip_of(code)
     term = mentioned(getattr(node, "right", node))
     if "entropy" in term and "log_prob" not in term:
         return slip_of("wrong-entropy")
@@ -71,6 +73,24 @@ def named(node: ast.AST, changed: ast.AST, statement: ast.stmt, study: Study) ->
     if is_term and (flipped == {ast.Add, ast.Sub} or ast.USub in flipped):
         return slip_of("wrong-sign")
     return Slip("wrong-value", _described(node, changed))
+
+
+def _by_place(node: ast.AST, statement: ast.stmt, study: Study) -> str:
+    """Name it by the innermost expression around it that has a plain purpose."""
+    around = [part for part in ast.walk(statement) if node in ast.walk(part)]
+    for part in reversed(around):
+        match part:
+            case ast.BinOp(base, ast.Pow()) if study.role(last_name(base)) == "discount":
+                return "wrong-discount"
+            case ast.BinOp(factor, ast.Mult(), root) if last_name(root) == "sqrt":
+                if study.role(last_name(factor)) == "bonus":
+                    return "wrong-bonus"
+            case ast.BinOp(_, ast.Div(), chance) if study.role(last_name(chance)) == "behaviour":
+                return "wrong-importance-ratio"
+            case ast.Call(func=ast.Name(id="range")) if study.bootstraps and not study.iterates:
+                if {*map(study.role, mentioned(part))} & {"reward", "horizon", "time"}:
+                    return "wrong-horizon"
+    return ""
 
 
 def _by_words(

@@ -34,7 +34,7 @@ def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
     tied = [trial for trial in trials if trial.runs and trial.has_ties]
     if tied and all(len(trial.rights) == 1 for trial in tied):
         yield from ["Ties are broken uniformly at random."] * (
-            record.topics.get("") == "not-greedy"
+            record.topics.get("") == "not-greedy" and "overflow" not in record.topics
         )
 
 

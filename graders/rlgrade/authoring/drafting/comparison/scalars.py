@@ -46,7 +46,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
     others = shown.usual(place)
     low, high = min(others, default=value), max(others, default=value)
     is_real = isinstance(value, float | np.floating)
-    if role in ("capacity", "horizon") and place.is_held:  # what it holds must still fit
+    if role in ("capacity", "horizon", "window") and place.is_held:  # what it holds must still fit
         return value
     if role in ("batch size", "capacity") and shown.samples:  # a few steps hold no ending
         return value
@@ -106,6 +106,8 @@ def _whole(shown: Shown, place: Place, found: list[Place], turn: Turn, low: int,
     if place.is_held or (place.role in INDICES and low == high):
         return value
     if place.role == "time":
+        if lengths := [len(p.value) for p in found if type(p.value) is list and p.is_passed]:
+            return int(rng.integers(low, max(min(lengths), low + 1)))
         end = max([high, *(p.value for p in found if isinstance(p.value, int))])
         return int(rng.choice([rng.integers(low, low + 6), rng.integers(low, 3 * end // 2 + 2)]))
     if place.role == "size" and not has_tables and any(p.role in INDICES for p in found):

@@ -18,7 +18,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 from rlgrade.checks.numbers import Floats
 from rlgrade.runtime.recipes.model import Recipe, children
 
-MOODS = ("signed", "unit", "tied", "negative", "wide", "tied", "signed", "unit")  # by turn
+MOODS = ("signed", "unit", "tied", "negative", "wide", "tied", "signed", "sparse")  # by turn
 TIED = (-1.0, 0.5, 2.0, 2.0)
 PERIOD = 997  # after which a large table repeats itself, so that it takes little room
 FEW = 3  # entries of a memory
@@ -31,12 +31,14 @@ def drawn(rng: np.random.Generator, mood: str, shape: tuple[int, ...]) -> Floats
         "unit": lambda: rng.uniform(0.02, 0.98, size),
         "tied": lambda: rng.choice(TIED, size),
         "negative": lambda: rng.uniform(-4, -0.5, size),
+        "sparse": lambda: rng.uniform(-4, -0.5, size) * (rng.random(size) < 0.6),
         "wide": lambda: rng.normal(1, 3, size),
-        "huge": lambda: rng.normal(900, 2, size),
+        "huge": lambda: rng.normal(3000, 2, size),
     }
     numbers = makers[mood]()
     # An irregular last digit keeps sums of them from being equal by chance.
-    numbers = numbers if mood == "tied" else numbers.round(2) + rng.integers(1, 10, size) / 1000
+    digits = rng.integers(1, 10, size) / 1000 * (numbers != 0)
+    numbers = numbers if mood == "tied" else numbers.round(2) + digits
     numbers = np.resize(numbers.round(3), shape)
     if mood == "tied" and len(shape) == 2 and shape[1] > 2:
         numbers[:, rng.permutation(shape[1])[:3]] = TIED[-3:]

@@ -15,7 +15,15 @@ STEP = ("next state", "reward", "terminal", "truncated")
 
 
 def uses(node: ast.AST, study: Study) -> Uses:
-    for find in (_in_formulas, _in_call, _in_unpacking, _in_targets, _in_choices, _in_weights):
+    for find in (
+        _in_formulas,
+        _in_call,
+        _in_unpacking,
+        _in_targets,
+        _in_choices,
+        _in_weights,
+        _in_histories,
+    ):
         yield from find(node, study)
 
 
@@ -151,6 +159,16 @@ def _in_update(old: ast.expr, term: ast.expr) -> Uses:
         yield from _named(factors[:1], "step size")
         yield from _in_entry(old, "state") if isinstance(old, ast.Subscript) else ()
     yield from _powers(term)
+
+
+def _in_histories(node: ast.AST, study: Study) -> Uses:
+    match node:
+        case ast.Slice(lower=ast.UnaryOp(ast.USub(), count), upper=None):
+            yield from _named([count], "window")
+        case ast.AugAssign(trace, ast.Mult(), factor) if _has(
+            study, mentioned(factor), "trace decay"
+        ):
+            yield from _named([trace], "trace")
 
 
 def _in_weights(node: ast.AST, study: Study) -> Uses:

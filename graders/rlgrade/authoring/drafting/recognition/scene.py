@@ -82,7 +82,10 @@ def as_table(value: Recipe) -> Table | None:
     if not (isinstance(value, dict) or is_made(value, "defaultdict")):
         return None
     items = {key: row for key, row in plain(value).items() if key is not None}
-    rows = [*items.values(), *([] if isinstance(value, dict) else [plain(value.parts["default"])])]
+    rows = [
+        *items.values(),
+        *([] if isinstance(value, dict) else [plain(value.parts.get("default", 0.0))]),
+    ]
     states = _names(items, NAMED_STATES)
     if rows and all(isinstance(row, dict) and all(map(is_number, row.values())) for row in rows):
         return Table(states, _names(chain(*rows)), "dicts")

@@ -80,7 +80,11 @@ def _empty(slot: Slot, _: Scene) -> list[str]:
     if not isinstance(value, dict):
         return []
     is_default = is_made(slot.value, "defaultdict")
-    entry = plain(slot.value.parts["default"]) if is_default else next(iter(value.values()), None)
+    entry = (
+        plain(slot.value.parts.get("default", 0.0))
+        if is_default
+        else next(iter(value.values()), None)
+    )
     makers = {np.ndarray: "lambda: np.zeros(shape[1])", dict: "lambda: defaultdict(float)"}
     return [f"defaultdict({(makers | {list: 'list', int: 'int'}).get(type(entry), 'float')})"]
 
