@@ -67,7 +67,9 @@ class _Call:
             data &= called((self.notebook.statements[index] for index in lean), words)
         outside = data | (self._read & self._imported)
         bearing = self._needs(outside | self._code, Depth.CAREFUL) & candidates
-        own = self._needs(outside - self._read_by_the_solution, Depth.CAREFUL)
+        # After an `import *`, even a built-in name seems to rest on whatever else came with it.
+        unshared = filter(self.notebook.binders, outside - self._read_by_the_solution)
+        own = self._needs(unshared, Depth.CAREFUL)
         return lean | own | self._behind(set(filter(self._prepares, bearing)))
 
     def _needs(self, names: Iterable[str], depth: Depth = Depth.LEAN) -> set[int]:

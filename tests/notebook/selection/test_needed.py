@@ -9,7 +9,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from rlgrade.notebook.notebook import Notebook
-from rlgrade.notebook.selection.heap import MAX_WORK
+from rlgrade.notebook.selection.heap import MAX_WORK, Heap, TooLong
 from rlgrade.notebook.selection.needs import Depth, Request
 from rlgrade.submission import Cell
 
@@ -286,6 +286,18 @@ def value(obs): return Net()(obs)"""
     notebook = Notebook([Cell("code", source)])
     assert notebook.needs(["value"]).statements == {0, 1, 2, 6}
     assert notebook.graph().heap.work_left > 0.95 * MAX_WORK
+
+
+def test_training_that_is_too_much_to_follow_is_not_taken_to_replace_an_answer(monkeypatch):
+    source = "def act(): return 1\ndef train():\n    for _ in range(9): act()\nscores = train()"
+    monkeypatch.setattr(Heap, "spend", lambda heap, _: heap.index != 2 or _give_up())
+    assert Notebook([Cell("code", source)]).needs(["act"]).statements == {0}
+    replacing = source.replace("scores =", "act =")
+    assert 2 in Notebook([Cell("code", replacing)]).needs(["act"]).statements
+
+
+def _give_up():
+    raise TooLong
 
 
 def test_the_fullest_search_follows_code_that_no_call_is_seen_to_reach():

@@ -25,6 +25,9 @@ from rlgrade.notebook.selection.heap import (
     TooLong,
 )
 
+RESERVE = 5_000  # of work, for each reading after the notebook's allowance has gone
+BY_TEXT = {"exec", "eval", "globals", "vars", "setattr", "get_ipython"}
+PLAIN = ast.Assign | ast.AugAssign | ast.Expr | ast.For | ast.While | ast.If | ast.With
 LUCK = (Link.MOVES, Link.DRAWS)
 Names = frozenset[str]
 
@@ -58,7 +61,7 @@ class Graph:
     def __init__(
         self, nodes: list[ast.stmt], failed: Collection[int], replaced: Names, stateful: Names
     ) -> None:
-        self.heap = Heap()
+        self.heap, self._nodes = Heap(), nodes
         self.flow = Flow(self.heap, replaced, stateful)
         self.effects: list[Effects] = []
         self.experiments: set[int] = set()  # they act in a loop, or need the result of one
@@ -75,13 +78,17 @@ class Graph:
             if effects.busy or sources & self.slow:
                 self.slow.add(index)
 
-    def _read(self, index: int, read: Task) -> Effects:
+    def _read(self, index: int, read: Task, unknown: Link = Link.SETS) -> Effects:
+        self.heap.work_left = max(self.heap.work_left, RESERVE)
         try:
             self.heap.settle(index, read)
-        except (TooLong, RecursionError):  # assume that it may set any name, and needs all above
-            edges = {Edge(earlier, Link.SETS, "") for earlier in range(self._unread, index)}
-            self.heap.effects = Effects(edges, self.heap.effects.names, bound={ANY: set()})
-            self._unread = max(len(self.effects) - 1, 0)
+        except (TooLong, RecursionError):  # assume that it needs all above
+            start = self._unread if unknown is Link.SETS else 0  # which needs those above it
+            edges = {Edge(earlier, unknown, "") for earlier in range(start, index)}
+            data = set(filter(self._holds_data, list(self.heap.bindings)))  # it may change any
+            bound: dict[str, Things] = {n: set() for n in data | _may_set(self._nodes, index)}
+            self.heap.effects = Effects(edges, self.heap.effects.names, bound=bound)
+            self._unread = max(len(self.effects) - 1, 0) if unknown is Link.SETS else self._unread
         return self.heap.effects
 
     def uses(self, name: str) -> tuple[Effects, Effects]:
@@ -101,11 +108,31 @@ class Graph:
                     todo |= self.flow.calls.call({thing}, Arguments(thing))
                 todo |= self.flow.calls.members(todo) | self.heap.get(todo, FUNCTION)
 
-        return self._read(len(self.effects), call_all)
+        # If that cannot be followed, training is left for a deeper search.
+        return self._read(len(self.effects), call_all, Link.MAY_CHANGE)
+
+    def _holds_data(self, name: str) -> bool:
+        kinds = {thing.kind for things in self.heap.setters(name).values() for thing in things}
+        return kinds.isdisjoint({"function", "class", "library"})
 
     def is_code(self, name: str) -> bool:
         things = set[Thing]().union(*self.heap.setters(name).values())
         return any(thing.kind in ("function", "class") for thing in things)
+
+
+def _may_set(nodes: list[ast.stmt], index: int) -> set[str]:
+    """Return the names that a statement could set, going by the text alone."""
+    everything = [part for node in nodes for part in ast.walk(node)]
+    own = [part for node in nodes[index : index + 1] for part in ast.walk(node)]
+    is_plain = all(isinstance(node, PLAIN) for node in own if isinstance(node, ast.stmt))
+    if not own or not is_plain or any(getattr(p, "id", "") in BY_TEXT for p in everything):
+        return {ANY}
+    stored = (part for part in own if isinstance(getattr(part, "ctx", None), ast.Store | ast.Del))
+    declared = (name for part in everything if isinstance(part, ast.Global) for name in part.names)
+    return {
+        *declared,
+        *(n.id for part in stored for n in ast.walk(part) if isinstance(n, ast.Name)),
+    }
 
 
 class Selection:
