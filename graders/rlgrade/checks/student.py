@@ -25,7 +25,8 @@ T = TypeVar("T")
 Asked = tuple[frozenset[str], frozenset[str], Notebook]  # names, edited names, and where
 WATCH = "from rlgrade.runtime.inside.calls import watched"
 MAX_TIMEOUTS = 2  # in one question, after which its other checks do not wait again
-SECOND_CASE = 3  # times the usual forwarding, up to which a check still gets one
+FEWEST_CASES = 4
+NEARLY_ALL = 0.6  # of what may be forwarded
 
 
 class Driven:
@@ -112,11 +113,11 @@ class Student:
     def in_batches(self, cases: list[T]) -> Iterator[list[T]]:
         """Yield them all at once, unless a stand-in runs in another kernel.
 
-        That is slow, so they then come singly, and a caller is judged on as many as time allows.
+        They then come singly, so that none is begun for which the limit leaves no room.
         """
         session = self.attempt.session
         for count, batch in enumerate([[c] for c in cases] if session.may_forward else [cases]):
-            if not count or not session.has_forwarded_enough(SECOND_CASE if count == 1 else 1):
+            if count < FEWEST_CASES or not session.has_forwarded_enough(NEARLY_ALL):
                 yield batch
 
     def value(self, name: str) -> Any:

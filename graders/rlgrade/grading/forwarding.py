@@ -17,7 +17,6 @@ CLASS = re.compile(rb"(?m)^class +(\w+)")
 PRIVATE = re.compile(r"\._(?!_\w+__$)")
 # What one question may forward, in messages and in bytes: some seconds' worth of each.
 MAX_MESSAGES, MAX_BYTES = 25_000, 100 << 20
-ENOUGH = 0.08  # the share of that after which a check starts no further case
 TOO_SLOW = "it is called too often to be forwarded in time"
 
 
@@ -85,7 +84,7 @@ class Relay:
 
     @property
     def spent(self) -> float:
-        return self._share / ENOUGH
+        return self._share
 
     def start_question(self) -> None:
         self.trouble, self.was_used, self._share = "", False, 0.0

@@ -74,8 +74,9 @@ class Judge:
                 found[job.plan] = self.verdict(trials[job.plan], reply)
                 if reply.failure and reply.failure.finding.code in ("timeout", "crash"):
                     return found
-            is_enough = hasty or student.attempt.session.has_forwarded_enough()
-            if is_enough and any(verdict.is_wrong for verdict in found.values()):
+                if found[job.plan].is_wrong and student.attempt.session.has_forwarded_enough():
+                    return found
+            if hasty and any(verdict.is_wrong for verdict in found.values()):
                 break
             jobs = [
                 Job(job.plan, more, job.plan + look * len(trials))

@@ -95,8 +95,9 @@ class Session:
     def has_stand_ins(self) -> bool:
         return bool(self._stand_ins)
 
-    def has_forwarded_enough(self, times: float = 1) -> bool:
-        return bool(self.relay and self.relay.spent > times)
+    def has_forwarded_enough(self, share: float = 0.08) -> bool:
+        """Whether this share of the limit is used. By default, enough to stop seeking a cause."""
+        return bool(self.relay and self.relay.spent > share)
 
     @property
     def may_forward(self) -> bool:
