@@ -37,6 +37,15 @@ def cheapest(prices):
 
 cheapest([2, 1, 1])
 
+def peak(values):
+    top = 0
+    for value in values:
+        if value > top:
+            top = value
+    return top
+
+peak([0.5, 0.25])
+
 def whiten(scores):
     scores -= scores.mean()
     return scores / (scores.std() + 1e-8)
@@ -139,6 +148,7 @@ def solution(tmp_path_factory, _template):
         "boldest",
         "elite",
         "cheapest",
+        "peak",
         "whiten",
         "urgency",
         "deal",
@@ -164,6 +174,7 @@ def solution(tmp_path_factory, _template):
             "[-count:].sum() / count + dones[:-1].sum() + 1",
         ),
         ("onward", "- V[s]\n", "- V[s]\n        assert done == (s == 2) and s_next == s + 1\n"),
+        ("peak", "top = 0", "top = values[0]"),
         ("cheapest", "price < low", "price <= low"),
         ("cheapest", "return best", "return np.array([best])"),
         ("whiten", "scores -= scores.mean()", "scores = scores - scores.mean()"),

@@ -65,14 +65,12 @@ def _files(path: Path, homework: Homework) -> tuple[Path, dict[str, Path]]:
     if len(files) > limits.FILES:
         raise UsageError(f"it holds over {limits.FILES:,} files. Give only the homework's folder.")
     base = path if path.is_dir() else path.parent
-    own = re.compile(rf"(?m)^\s*(from\s+\.|(from|import)\s+{re.escape(base.name)}\b)".encode())
-    at_top = (file for file in files if file.suffix == ".py" and file.parent == base)
+    by_name = rf"(from|import)\s+{re.escape(base.name)}\b"
+    own = [re.compile(rf"(?m)^\s*({form})".encode()) for form in (by_name, rf"from\s+\.|{by_name}")]
+    modules = (file for file in files if file.suffix == ".py")
+    is_package = any(own[file.parent == base].search(file.read_bytes()) for file in modules)
     is_shadowed = (base / base.name).exists() or (base / f"{base.name}.py").exists()
-    if (
-        base.name.isidentifier()
-        and not is_shadowed
-        and any(own.search(f.read_bytes()) for f in at_top)
-    ):
+    if base.name.isidentifier() and is_package and not is_shadowed:
         homework.package, base = f"{base.name}/", base.parent
     return base, {file.relative_to(base).as_posix(): file for file in files}
 

@@ -27,6 +27,8 @@ LINKED = re.compile(r"""\]\(([^)\s]+)|\bsrc=["']([^"']+)""")
 CODE = (".py", ".ipynb", ".pyc")
 NEVER_REQUIRED = INSTALLED | {"gym", "pytest", "jdc"}
 
+BY_PATH = re.compile(r"spec_from_file_location|run_path|\bexec\(")  # ways to run a named file
+
 
 class Carrier:
     """Follows imports and file names on disk. What it finds goes by its path among the given."""
@@ -54,7 +56,8 @@ class Carrier:
                     self._course_package("" if level else dotted)
         texts = [t for s in statements if "sys.path" not in ast.unparse(s) for t in _strings(s)]
         for text in [*texts, *re.findall(r"(?m)^\s*%run +(?:-\w+ +)*(\S+)", code)]:
-            self.data(text, self.folder, is_run=text not in texts)
+            is_run = text not in texts or (text.endswith(".py") and bool(BY_PATH.search(code)))
+            self.data(text, self.folder, is_run=is_run)
             if root:
                 self.data(text, home, root)
 

@@ -64,7 +64,10 @@ def hand_out_stub(homework: Homework, final: Definition, stubs: list[Definition]
 
 def hand_out_broken_code(homework: Homework) -> None:
     """Code with gaps is not Python yet. Students get it, and the solution runs without it."""
-    graded = "|".join(asked.written_as.rpartition(".")[2] for asked in homework.asked)
+    nodes = (n for s in homework.sheets for part in s.statements for n in ast.walk(part.node))
+    called = {ast.unparse(n.func).rpartition(".")[2] for n in nodes if isinstance(n, ast.Call)}
+    # A slip in the only call of a question would leave its inputs to be guessed.
+    graded = "|".join({asked.written_as.rpartition(".")[2] for asked in homework.asked} - called)
     calls = re.compile(rf"\b({graded or '(?!)'})\(")
     for sheet in homework.sheets:
         said = []

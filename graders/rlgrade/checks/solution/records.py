@@ -76,7 +76,7 @@ class Record(Struct, dict=True):
             | {
                 "plan": plan_as_recipe(trial.plan),
                 "dials": {name: asdict(dial) for name, dial in trial.dials.items()},
-                "rights": [asdict(right) | {"seconds": 0.0} for right in trial.rights],
+                "rights": list(map(asdict, trial.rights)),
             }
             for trial in self.trials
         ]

@@ -32,7 +32,10 @@ def other_table(shown: Shown, place: Place, turn: Turn) -> Recipe:
         return tables.refilled(table, rng, turn.mood)
     if shown.once(place.slot, lambda: tables.are_chances(others)):
         is_input = place.name in shown.study.words or place.path[-2:-1] != ("self",)
-        return tables.other_chances(table, rng, others) if is_input else table
+        is_identity = place.is_held and np.array_equal(
+            numbers, np.eye(round(numbers.size**0.5)).ravel()
+        )
+        return tables.other_chances(table, rng, others) if is_input and not is_identity else table
     if place.is_held or place.is_global or not numbers.size:
         return table
     is_learned = any(place.name in outcome.changed for outcome in shown.seen.outcomes)

@@ -57,7 +57,8 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
     if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
         return like(value, _flag(shown, place, found, turn))
     if role in ("reward", "values") and not (shown.is_bernoulli and value in (0, 1)):
-        is_setting = (place.is_held or place.is_global) and low == high
+        is_fixed = low == high or (role == "reward" and low > 0)
+        is_setting = (place.is_held or place.is_global) and is_fixed
         if not is_setting:
             return float(tables.drawn(rng, turn.mood, ())[()])
         return round(value * rng.uniform(1.2, 1.9), 2) if place.is_global else value

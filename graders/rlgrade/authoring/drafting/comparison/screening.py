@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -137,7 +137,7 @@ class Screen:
         for candidate, reply in zip(
             candidates, self.run(trials, lambda _: 1 if is_slow else 2), strict=True
         ):
-            if not reply.failure:
+            if not reply.failure and not (reply.met_nan and not self._meets_nan):
                 trial, candidate.seconds = candidate.trial, reply.seconds
                 trial.rights, trial.runs = (
                     [reply],
@@ -150,6 +150,12 @@ class Screen:
             candidate.trial.rights = [] if reply.failure else [reply]
             candidate.seconds = min(reply.seconds, candidate.seconds)
         return [candidate for candidate in made if candidate.trial.rights]
+
+    @cached_property
+    def _meets_nan(self) -> bool:
+        """If it does not in the notebook, then an input on which it does is no valid one."""
+        trials = [Trial(Plan(case)) for case in self.varier.seen.cases[:4]]
+        return any(reply.met_nan for reply in self.run(trials, lambda _: 1))
 
     def _guard(self, candidates: list[Candidate]) -> None:
         trials, guards = [c.trial for c in candidates], [c.guard for c in candidates if c.guard]

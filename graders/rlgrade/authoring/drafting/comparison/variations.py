@@ -2,12 +2,12 @@
 
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
 from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
-from rlgrade.authoring.drafting.comparison.study import Study, last_name, tolerances
+from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned, tolerances
 
 Change = Callable[[ast.AST], ast.AST | None]
 TIGHTER = 100
@@ -71,11 +71,35 @@ def accepted(study: Study) -> list[dict[str, str]]:
         return None
 
     changes: list[Change] = [loss, phase, lambda node: loss(node) or phase(node)]
+    lowest = ast.parse('-float("inf")', mode="eval").body
+    floors: dict[ast.AST, ast.AST] = dict.fromkeys(_floors(study), lowest)
+    changes.append(floors.get)
     changes += [partial(_guarded, guard=guard) for guard in GUARDS]
     if not WHICH_DEVIATION.search("\n".join(cell.source for cell in study.notebook.cells)):
         changes += [partial(_deviation, setting=setting) for setting in DEVIATIONS]
     found = [patches(study, change) for change in changes]
     return [each for i, each in enumerate(found) if each and each not in found[:i]]
+
+
+def _floors(study: Study) -> Iterator[ast.expr]:
+    """Yield the numbers from which a loop seeks a maximum. The course may hold nothing lower."""
+    for code in study.reached.values():
+        nodes, rising = list(ast.walk(code.node)), set[str]()
+        for node in nodes:
+            match node:
+                case ast.If(
+                    ast.Compare(new, [ast.Gt() | ast.GtE()], [ast.Name(best)]), body
+                ) | ast.If(ast.Compare(ast.Name(best), [ast.Lt() | ast.LtE()], [new]), body):
+                    rising |= (
+                        {best}
+                        if f"{best} = {ast.unparse(new)}" in map(ast.unparse, body)
+                        else set()
+                    )
+                case ast.Assign([ast.Name(best)], ast.Call(ast.Name("max"), [_, _] as sides)):
+                    rising |= {best} & {*map(ast.unparse, sides)}
+        for node in (node for node in nodes if isinstance(node, ast.Assign)):
+            if ast.unparse(node.targets[0]) in rising and not mentioned(node.value):
+                yield node.value
 
 
 def _guarded(node: ast.AST, guard: float) -> ast.AST | None:

@@ -98,6 +98,8 @@ def _witnessed(
         found.problem = f"Its calls could not be recorded: {account.obstacle}."
     elif blame := _blame(run, name):
         found.problem = f"The notebook never gets to call it: {blame}"
+    elif lacking := next(filter(LACKING.search, solution.failures), ""):
+        found.problem = f"Nothing calls it, and {lacking} {INSTALL}, and import it again."
     else:
         found.problem = "The notebook never calls it. Add a cell that does, and import it again."
     return found

@@ -80,6 +80,7 @@ class Reply(Struct):
     was: Any = None  # for each path that tells of a change, the value before it
     seconds: float = 0.0  # a run
     drew: bool = False
+    met_nan: bool = False  # or an infinity, on the way to its result
     stepped: int = 0  # an optimiser, so many times in one run
     most_tied: int = 0
     tape: Any = None

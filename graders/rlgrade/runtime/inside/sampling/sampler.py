@@ -103,6 +103,9 @@ class _Job:
                 restoring(self.nb),
                 patched(self.nb, self.request.patches, self.chooser),
                 undrawn(),
+                np.errstate(
+                    invalid="call", divide="call", call=lambda *_: setattr(reply, "met_nan", True)
+                ),
                 other_luck(seed) if self.lens.reseeds else nullcontext() as shift_seeds,
                 learning.even_strides() as self.steps,
                 limited(self.request.seconds) as restart_clock,
