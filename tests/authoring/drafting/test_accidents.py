@@ -122,6 +122,20 @@ def stroll(hall, seed):
 
 stroll(Hall(), 0)
 
+class Tray:
+    def __init__(self, size):
+        self.size, self.items = size, []
+    def put(self, item):
+        self.items.append(item)
+        if len(self.items) > self.size:
+            self.items.pop(0)
+    def oldest(self):
+        return self.items[0]
+
+tray = Tray(500)
+for item in range(1, 20):
+    tray.put(item), tray.oldest()
+
 class Notes:
     def __init__(self):
         self.kept = {}
@@ -158,6 +172,7 @@ def solution(tmp_path_factory, _template):
         "make_purse",
         "worth",
         "stroll",
+        "Tray",
         "Notes",
     ]
     with compared(tmp_path_factory.mktemp("solution"), _template, SOLVED, names) as solved:
@@ -211,6 +226,7 @@ def test_another_way_is_right(solution, name, old, new):
         ),
         ("tally", "pair not in pairs[:t]", "states[t] not in states[:t]", "wrong-visits"),
         ("make_purse", "held[0] += (1 - tax) *", "held[0] += ", "wrong-value"),
+        ("Tray", "pop(0)", "pop()", "wrong-eviction"),
         ("worth", "hall.gamma**t * ", "", "wrong-discount"),
         (
             "Notes",

@@ -182,7 +182,7 @@ def _batches(seen: Witnessed) -> Iterator[tuple[str, Literal["rows", "columns"]]
     for case, outcome in zip(seen.cases, seen.outcomes, strict=True):
         later = zip((call.method for call in case.then), outcome.then, strict=False)
         for name, made in [(case.name, outcome), *later]:
-            is_sampler = re.search(r"\b(sample|batch)\b", words(name.rpartition(".")[2]))
+            is_sampler = re.search(r"\b(sample|batch|draw)\b", words(name.rpartition(".")[2]))
             if not is_sampler or not made.drew or made.env_steps:
                 continue
             is_lazy = kind_of(made.result) == "generator"  # such as `zip(*rows)`

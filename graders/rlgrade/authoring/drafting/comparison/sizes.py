@@ -90,7 +90,7 @@ def _thinned(calls: list[Call], only_reads: Callable[[str], bool]) -> Iterator[C
 
 
 def _is_sampler(call: Call) -> bool:
-    return "sample" in call.method
+    return "sample" in call.method or "draw" in call.method
 
 
 def shorter(case: Case, columns: dict[str, list[str]], turn: int) -> dict[Path, Recipe]:

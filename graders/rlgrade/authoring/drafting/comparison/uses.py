@@ -57,6 +57,8 @@ def _in_formulas(node: ast.AST, study: Study) -> Uses:
                 yield from _named([count], "planning")
         case ast.BinOp(op=ast.Mod(), right=size) if {"len", "append"} <= study.words:
             yield from _named([size], "capacity")
+        case ast.Compare(ast.Call(ast.Name("len")), _, [size]) if study.says("^(pop|popleft)$"):
+            yield from _named([size] * ("append" in study.words), "capacity")
         case ast.keyword(arg="maxlen", value=size):
             yield from _named([size], "capacity")
 

@@ -78,7 +78,7 @@ def _castings(
             (_promise(role, rivals[slot], slot) - order / 10, Cast(slot, form))
             for slot in slots
             if _is_within(role, slot, methods) and (role.in_world or not scene.is_in_world(slot))
-            if role.suits(slot.name) or not _is_taken(slot, roles)
+            if role.suits(slot.name) or not (_is_taken(slot, roles) or _is_unread(slot, scene))
             for order, form in enumerate(_forms(role, slot, scene))
         ]
         key = f"{role.within} {role.name}".strip()
@@ -97,6 +97,16 @@ def _castings(
 def _is_taken(slot: Slot, roles: Sequence[Role]) -> bool:
     is_size = re.fullmatch(r"(n|num|nb)_?(states|actions?|arms)", slot.name, re.I)
     return bool(is_size) or any(_is_spelt_out(role, slot) for role in roles)
+
+
+def _is_unread(slot: Slot, scene: Scene) -> bool:
+    """Any role fits a number that the solution ignores, but an answer may read it as it is."""
+    if slot.path[0] != CALL or not is_number(slot.value) or not slot.name.isidentifier():
+        return False
+    owner = scene.seen.name.partition(".")[0]
+    called = (scene.notebook.code(f"{owner}.{m}") for m in re.findall(r"self\.(\w+)\(", scene.code))
+    code = "\n".join([scene.code, *(found.source for found in called if found)])
+    return slot in scene.inputs and not re.search(rf"\b{slot.name}\b", code)
 
 
 def _is_spelt_out(role: Role, slot: Slot) -> bool:
