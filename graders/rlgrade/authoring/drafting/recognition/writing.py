@@ -31,7 +31,10 @@ def adapter(fit: Fit, name: str) -> str:
     body = "\n".join(_Adapter(fit).lines())
     layout = [f"layout = {_layout(fit)}"] if re.search(r"(?<![\w.])layout\.", body) else []
     body = "\n".join([*fit.entry.opening.splitlines(), *fit.opening, *layout, body])
-    names = _names(body := Template(body).safe_substitute(fit.scene.sizes | fit.blanks))
+    body = Template(body).safe_substitute(fit.scene.sizes | fit.blanks)
+    if re.search(r"\$(states|actions)\b", body):  # a world, of which this rule knows no size
+        raise Unwritable
+    names = _names(body)
     body = "\n".join([*(line for name, line in LATE_IMPORTS.items() if name in names), body])
     takes = fit.entry.takes.split(", ")
     if fit.entry.picks_arguments:

@@ -37,7 +37,8 @@ def witness(
     _require_definitions(run, accounts)
     is_uncalled = not any(account.times_called for account, _ in accounts.values())
     blame = next(filter(None, (_blame(run, name) for name in names)), "") if is_uncalled else ""
-    if blame and not LACKING.search(blame):  # without a package, calls may yet be made up
+    # Without a package, or a script's own settings, calls may yet be made up.
+    if blame and not LACKING.search(blame) and "SystemExit" not in blame:
         raise _does_not_run(blame)
     # After a loop has been cut short, code may fail that would not have.
     sure = (i for i, f in run.faults.items() if i <= run.last_whole or LACKING.search(f.kind))

@@ -115,7 +115,7 @@ def _untried(fit: Fit) -> list[Convention]:
 def _shares(fit: Fit, _: Student) -> list[Fit]:
     """Values that overflow are tried only if the course has them, or speaks of them."""
     rows = filter(is_vector, fit.cast["q"].slot.values)
-    is_asked = re.search(OVERFLOW, fit.scene.prose) or any(vector(r).max() > 700 for r in rows)
+    is_asked = re.search(OVERFLOW, fit.scene.prose) or any((vector(r) > 700).any() for r in rows)
     return [fit if is_asked else fit.adding(weights={"extremes": 0})]
 
 
