@@ -76,6 +76,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
         return _whole(shown, place, found, turn, int(low), int(high))
     if low < high:
         number = rng.uniform(low, high) * (rng.uniform(1.5, 4) if turn.is_wild else 1)
+        number = min(number, max(high, 0.95)) if 0 <= low < high <= 1 else number  # a chance, maybe
         return like(value, float(f"{number:.4g}"))
     if place.is_held:
         return value
