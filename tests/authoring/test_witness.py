@@ -275,6 +275,7 @@ def test_one_bad_case_does_not_stop_the_rest(solution):
             "cell 2, line 1, is not Py",
         ),
         (["import no_such", "def f(z): return z", "f(no_such.x)"], "Install it beside rlgrade"),
+        (["x = y", "def f(x): return x", "x = f(x)", "x = y", "x = f(x)"], "cell 1, line 1, "),
         (["x = 1", "def f(x): return +"], "cell 2, line 1, is not Python"),
         (["def f(x): return x", "import os\nf(os._exit(1))"], "cell 2, line 2, was stopped"),
     ],

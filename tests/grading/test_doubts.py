@@ -101,6 +101,11 @@ def test_what_prepares_an_answer_is_run_without_the_training(lab, monkeypatch, a
     assert judged(lab, monkeypatch, answer, cell) == ("passed", False)
 
 
+def test_training_is_not_run_for_a_builtin_after_a_star(lab, monkeypatch):
+    cells = "from course import *", "for episode in range(3): train(World(), Agent())"
+    assert judged(lab, monkeypatch, "abs(x) + 1", *cells) == ("wrong-value", False)
+
+
 def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):
     log = "history = []\ndef noted(x): history.append(x); return 0"
     training = "for episode in range(3): Agent().value(random.random())"

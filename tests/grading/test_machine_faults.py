@@ -78,6 +78,15 @@ def test_a_package_that_only_the_plots_need_holds_no_mark(tmp_path, body, status
     assert statuses(grade(folder, cells, ["double"])) == [status]
 
 
+def test_a_given_table_of_results_holds_no_mark(tmp_path):
+    folder = write_assignment(tmp_path / "tabled")
+    given = "import promised\nFACTOR = [3]\ntable = promised.Table(FACTOR)"
+    with (folder / "master.py").open("a") as master:
+        master.write(f"\n# %%\n{given}")
+    cells = [given, "def double(x): return x * FACTOR[0]"]
+    assert statuses(grade(folder, cells, ["double"])) == ["failed"]
+
+
 NEWER = [
     'def double(x):\n    print(f"{ {"a": x}["a"] }")\n    return 2 * x',
     "def double(x):\n    print(f'{'\\n'.join('ab')}')\n    return 2 * x",

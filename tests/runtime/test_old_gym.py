@@ -58,6 +58,9 @@ LATER = {
     "x = len(env.P) == env.nS == 48 and not hasattr(env, 'start_state_index')",
     "0.25": "env = gym.make('FrozenLake-v1', new_step_api=True); start = env.reset()\n"
     "s, r, terminated, truncated, info = env.step(0)\nx = start == 0",
+    "0.25's settings": "from gym.wrappers import StepAPICompatibility as Modern\n"
+    "env = Modern(gym.make('FrozenLake-v1', 1, autoreset=True), new_step_api=True); env.reset()\n"
+    "s, r, terminated, truncated, info = env.step(2)\nx = s == 0 and 'final_observation' in info",
     "0.26": "env = gym.make('FrozenLake-v1', max_episode_steps=1); start, _ = env.reset(seed=1)\n"
     "s, r, terminated, truncated, info = env.step(0)\nx = truncated and len(env.P) == 16",
     "0.26's vector": "envs = gym.vector.make('Taxi-v3', 2, max_episode_steps=1); envs.reset()\n"

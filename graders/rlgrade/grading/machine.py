@@ -10,6 +10,7 @@ from rlgrade.grading import versions
 from rlgrade.grading.marking import Verdict
 from rlgrade.grading.stand_ins import StandIns
 from rlgrade.notebook.notebook import Notebook
+from rlgrade.notebook.selection.needs import Depth, Request
 from rlgrade.runtime.inside.messages import Fault
 
 # What the standard library has gained since the oldest Python that a grader may have.
@@ -92,8 +93,12 @@ def relied_on(notebook: Notebook, verdict: Verdict, solved: Notebook) -> set[str
     A package that is only there for plots is as absent for the master as for the answer.
     """
     names = verdict.best.attempt.names
-    needs = notebook.needs({*names, *verdict.best.attempt.consulted})
-    words = notebook.words(needs.statements)
+    read = frozenset({*names, *verdict.best.attempt.consulted})
+    # Given code that might change what the answer reads has failed for the master too.
+    given = {statement.source for statement in solved.statements}
+    own = (i for i in notebook.needs(read).statements if notebook.statements[i].source not in given)
+    plainly = notebook.select(Request(read, Depth.LEAN, variables=read)).statements
+    words = notebook.words({*own, *plainly})
     # A variable's statements may have stopped halfway, with nothing to show for it.
     if all(map(notebook.definitions, names)):
         words = words - solved.words(solved.needs(names).statements)

@@ -252,3 +252,17 @@ def test_students_are_told_the_name_of_a_hidden_variable(read):
     homework = read(["### BEGIN SOLUTION\nRATE = 2\ndef f(x): return RATE * x\n### END SOLUTION"])
     assert homework.asked[0].conventions == ["It reads `RATE`, which you set outside it."]
     assert handout_of(homework).count("raise NotImplementedError") == 2
+
+
+def test_a_module_that_is_loaded_by_its_path_is_given(read, tmp_path):
+    (tmp_path / "week").mkdir()
+    for name in ("01-world.py", "other.py"):
+        (tmp_path / "week" / name).write_text("SIZE = 3")
+    cells = ["import runpy\nworld = runpy.run_path('01-world.py')", "print('other.py')", F]
+    assert [*read(cells, "f").given] == ["01-world.py"]
+
+
+def test_a_slip_in_a_test_cell_is_handed_out_if_another_cell_calls_the_question(read):
+    homework = read([F, "f(1)", "print(f(2)"], "f")
+    assert "print(f(2)" in handout_of(homework)
+    assert not Notebook(master_of(homework).solved).script.unparsed

@@ -19,8 +19,11 @@ BLANK = "raise NotImplementedError()"
 PROSE = (".md", ".rst", ".txt", ".html", ".tex")
 
 
-def withhold(homework: Homework, needed: Collection[str]) -> None:
-    """Leave out whole files. Those that are `needed` by the solution go only on two counts."""
+def withhold(homework: Homework, needed: Collection[str], imported: Collection[str] = ()) -> None:
+    """Leave out whole files. Those that are `needed` by the solution go only on two counts.
+
+    One that is only `imported` by a script stays, with its own versions of the answers left blank.
+    """
     roots = "|".join(root(asked.written_as) for asked in homework.asked) or "(?!)"
     defining = re.compile(rf"(?m)^(def|class) +({roots})\b")
     for name, data in list(homework.given.items()):
@@ -28,7 +31,14 @@ def withhold(homework: Homework, needed: Collection[str]) -> None:
         is_secret = bool(SECRET.search(name.removeprefix(homework.package)))
         is_version = is_code and bool(defining.search(text_of(data, name)))
         is_needed = is_code and name in needed
-        if (is_secret and is_version) if is_needed else (is_secret or is_version):
+        if is_version and name in imported and not (is_needed or is_secret):
+            sheet = Sheet(Cell("code", text_of(data, name), file=name), name)
+            own = [d for d in sheet.definitions if re.fullmatch(roots, d.top.name)]
+            for function in [d for d in own if isinstance(d.node, FUNCTIONS)]:
+                _empty(function)
+            homework.given[name] = _text(sheet).encode()
+            homework.notes.append(f"The graded names that {name} defines too are left blank.")
+        elif (is_secret and is_version) if is_needed else (is_secret or is_version):
             why = "which has a graded name" if is_version else "whose name suggests a secret"
             homework.notes.append(f"Students do not get {name}, {why}.")
             del homework.given[name]

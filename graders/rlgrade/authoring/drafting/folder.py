@@ -1,5 +1,6 @@
 """Read a solved folder of Python files."""
 
+import ast
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,7 +14,7 @@ from rlgrade.authoring.drafting.sheet import Sheet
 from rlgrade.authoring.drafting.sources import ask, without_answers
 from rlgrade.errors import UsageError
 from rlgrade.notebook import limits
-from rlgrade.notebook.folder.imports import INIT, Modules
+from rlgrade.notebook.folder.imports import INIT, Modules, imports_in, parsed
 from rlgrade.notebook.folder.layout import TESTS, text_of
 from rlgrade.notebook.intake.choice import listed as some_of
 from rlgrade.notebook.intake.files import in_folder
@@ -49,7 +50,9 @@ def from_folder(path: Path, listed: str | None, runs: Sequence[str] = ()) -> Hom
     rest = {n: p for n, p in paths.items() if n in texts or WORTH_HAVING.search(n)} | carrier.found
     left_out = modules | carrier.written
     read_given(homework, {name: path for name, path in rest.items() if name not in left_out})
-    withhold(homework, Modules(texts).reached(modules, packages=True))
+    links = Modules(texts)
+    imported = {other for name in texts if name in homework.given for other in links.needs(name)}
+    withhold(homework, links.reached(modules, packages=True), imported)
     homework.scripts = _scripts(homework, texts)
     for name in [n for n in homework.given if n.endswith(".ipynb") and n not in homework.scripts]:
         del homework.given[name]
@@ -70,9 +73,24 @@ def _files(path: Path, homework: Homework) -> tuple[Path, dict[str, Path]]:
     modules = (file for file in files if file.suffix == ".py")
     is_package = any(own[file.parent == base].search(file.read_bytes()) for file in modules)
     is_shadowed = (base / base.name).exists() or (base / f"{base.name}.py").exists()
-    if base.name.isidentifier() and is_package and not is_shadowed:
+    is_meant = not is_shadowed or _resolved(files, base.parent) > _resolved(files, base)
+    if base.name.isidentifier() and is_package and is_meant:
         homework.package, base = f"{base.name}/", base.parent
     return base, {file.relative_to(base).as_posix(): file for file in files}
+
+
+def _resolved(files: list[Path], base: Path) -> int:
+    """Count the names whose imports would work if Python were started in this folder."""
+    code = {file.relative_to(base).as_posix(): file for file in files if file.suffix == ".py"}
+    modules = Modules({name: text_of(file.read_bytes(), name) for name, file in code.items()})
+    wanted = (
+        (modules.at((node.module or "").replace(".", "/")), alias.name)
+        for text in modules.sources.values()
+        for node, _ in imports_in(parsed(text))
+        if isinstance(node, ast.ImportFrom) and not node.level
+        for alias in node.names
+    )
+    return sum(name in modules.sources.get(path, "") for path, name in wanted)
 
 
 def _texts(paths: dict[str, Path], homework: Homework) -> dict[str, str]:

@@ -32,6 +32,7 @@ class Modules:
         self.sources = sources
         self.folders = {folder for path in sources for folder in _above(path)} | {""}
         self.roots: set[str] = set()  # the folders from which something has been imported
+        self._following: set[str] = set()
         self.needs = cache(self._needs)
 
     def at(self, place: str) -> str:
@@ -48,23 +49,28 @@ class Modules:
     def target(self, importer: str, node: ast.Import | ast.ImportFrom, alias: ast.alias) -> Target:
         if isinstance(node, ast.Import):
             return Target(alias.name, "", self.find(importer, alias.name))
-        module = node.module or ""
-        if node.level:
-            base = [*_above(importer), *[""] * node.level][node.level - 1]
-            path = self.at(posixpath.join(base, *filter(None, module.split("."))))
-            module = self._dotted(path) or module
-        else:
-            path = self.find(importer, module)
-        is_own = path in self.sources and self._defines(path, alias.name)
-        if not is_own and (inner := self.inside(path, alias.name)):
+        module, path = self._named(importer, node)
+        if path != importer and (origin := self._origin(path, alias.name)):
+            return origin
+        if inner := self.inside(path, alias.name):
             return Target(f"{module}.{alias.name}".lstrip("."), "", inner)
         return Target(module, alias.name, path)
+
+    def _named(self, importer: str, node: ast.ImportFrom) -> tuple[str, str]:
+        """Return the module that it imports from, and that module's path."""
+        module = node.module or ""
+        if not node.level:
+            return module, self.find(importer, module)
+        base = [*_above(importer), *[""] * node.level][node.level - 1]
+        path = self.at(posixpath.join(base, *filter(None, module.split("."))))
+        return self._dotted(path) or module, path
 
     def find(self, importer: str, dotted: str) -> str:
         """Look beside the importer, then above it, then wherever `sys.path` may have led."""
         if dotted.partition(".")[0] in INSTALLED:
             return ""
-        near = [*_above(importer), ""]
+        is_whole_path = "." in dotted and importer.startswith(dotted.partition(".")[0] + "/")
+        near = ["", *_above(importer)] if is_whole_path else [*_above(importer), ""]
         far = (f for f in sorted(self.folders) if posixpath.join(f, INIT) not in self.sources)
         for root in [*near, *far]:
             path = self.at(posixpath.join(root, *dotted.split(".")))
@@ -78,10 +84,24 @@ class Modules:
         self.roots.add(root := next(bare, ""))
         return dotted(posixpath.relpath(path or ".", root or ".")) if path else ""
 
-    def _defines(self, path: str, name: str) -> bool:
-        """Whether a package puts something else in the place of its module of that name."""
-        nodes = (n for n in parsed(self.sources[path]).body if isinstance(n, ast.ImportFrom))
-        return any(node.module and alias.name == name for node in nodes for alias in node.names)
+    def _origin(self, package: str, name: str) -> Target | None:
+        """Return what a package only hands on, which its own modules may import from it."""
+        if not package.endswith(INIT) or package not in self.sources or package in self._following:
+            return None
+        self._following.add(package)
+        found = None
+        for node in (
+            n for n in parsed(self.sources[package]).body if isinstance(n, ast.ImportFrom)
+        ):
+            for alias in node.names if node.module else ():
+                if alias.name == "*":
+                    target = self.target(package, node, ast.alias(name))
+                    body = parsed(self.sources.get(target.path, "")).body
+                    found = target if any(getattr(n, "name", "") == name for n in body) else found
+                elif (alias.asname or alias.name) == name:
+                    found = self.target(package, node, alias)
+        self._following.remove(package)
+        return found
 
     def _needs(self, path: str) -> dict[str, bool]:
         """Return the files that it imports, each with whether it does so as it starts."""
@@ -94,6 +114,10 @@ class Modules:
                 for other in paths:
                     if other in self.sources and other != path:
                         found[other] = at_once or found.get(other, False)
+                if isinstance(node, ast.ImportFrom):
+                    package = self._named(path, node)[1]
+                    if package != path and self._origin(package, alias.name):
+                        found.setdefault(package, False)
         return found
 
     def reached(self, paths: Iterable[str], *, packages: bool = False) -> list[str]:

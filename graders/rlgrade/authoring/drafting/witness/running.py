@@ -21,7 +21,7 @@ SETUP = "from rlgrade.runtime.inside.watching import report"
 # The estimated seconds that a statement's loops get: if it may show a name that nothing has called
 # yet, if it may show more of another, and otherwise.
 WAITING, SHOWING, IDLE = 0.8, 0.25, 0.15
-PATIENCE = 5  # times as long, on a second run, for names that training calls only late
+PATIENCE = 3  # times as long, on a second run, for names that training calls only late
 STATEMENT_SECONDS = 20  # for one that has no loop to cut
 MAX_LOST = 5
 PLOTTING = re.compile(r"(plt|pyplot|sns)\.\w+\(")

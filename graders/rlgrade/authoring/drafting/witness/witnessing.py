@@ -9,18 +9,22 @@ from rlgrade.authoring.drafting.witness.planning import plan_for
 from rlgrade.authoring.drafting.witness.record import Witnessed
 from rlgrade.authoring.drafting.witness.running import Lost, Run
 from rlgrade.authoring.drafting.witness.solution import Solution
-from rlgrade.checks.faults import described, root_cause
+from rlgrade.checks.faults import described
 from rlgrade.errors import UsageError
 from rlgrade.notebook.statements import Unparsed
-from rlgrade.runtime.kernel.scopes import Scope
 from rlgrade.runtime.recipes.plan import Account, Sample
 
 LACKING = re.compile("ModuleNotFoundError|DependencyNotInstalled")
+# Faults of this machine, such as its newer libraries, or of a script that wants its own settings.
+EXCUSED = re.compile(
+    rf"{LACKING.pattern}|ImportError|NotFound|PermissionError|URLError|DeprecatedEnv|SystemExit"
+    r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError"
+)
 INSTALL = "Install it beside rlgrade, or put its file beside the solution"
 WHENCE = {
     "notebook": "",
     "earlier": "Nothing calls its last definition, so the calls of an earlier one were used.",
-    "improvised": "The notebook never calls it, so calls were made up from its parameters' names.",
+    "improvised": "The notebook never calls it, so calls were made up.",
 }
 
 
@@ -35,10 +39,9 @@ def witness(
         unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
     _require_definitions(run, accounts)
-    is_uncalled = not any(account.times_called for account, _ in accounts.values())
+    is_uncalled = not any(account.samples or account.obstacle for account, _ in accounts.values())
     blame = next(filter(None, (_blame(run, name) for name in names)), "") if is_uncalled else ""
-    # Without a package, or a script's own settings, calls may yet be made up.
-    if blame and not LACKING.search(blame) and "SystemExit" not in blame:
+    if blame and not EXCUSED.search(blame):  # otherwise calls may yet be made up
         raise _does_not_run(blame)
     # After a loop has been cut short, code may fail that would not have.
     sure = (i for i, f in run.faults.items() if i <= run.last_whole or LACKING.search(f.kind))
@@ -136,9 +139,12 @@ def _not_python(bad: Unparsed) -> str:
 
 
 def _failure(run: Run, index: int) -> str:
-    index = root_cause(index, run.session, Scope(0, set(), (), faults=run.faults))
     fault, statement = run.faults[index], run.notebook.statements[index]
     if missed := re.match(r"name '(\w+)' is not defined", fault.text):
+        effects, failed = run.notebook.graph().effects, [i for i in run.faults if i < index]
+        setters = [i for i in failed if missed[1] in effects[i].bound]
+        if setters := setters or [i for i in failed if i in run.notebook.setters(missed[1])]:
+            return _failure(run, min(setters))
         for bad in (bad for bad in run.notebook.script.unparsed if bad.may_define(missed[1])):
             return _not_python(bad)
     place, line = next(iter(fault.frames), (statement.place, statement.line))

@@ -163,8 +163,17 @@ class TimeLimit(Wrapper):
         return *outcome[:2], True, {**(outcome[3] or {}), TRUNCATED: not outcome[2]}
 
 
-class Unrecorded(Wrapper):
-    """In place of a wrapper that makes videos, which nobody would watch."""
+class AutoResetWrapper(Wrapper):
+    def step(self, action: Any) -> Any:
+        observation, reward, *flags, info = self.env.step(action)
+        if any(flags):
+            info = {**info, "final_observation": observation}
+            observation = self.env.reset()[0] if release >= 26 else self.env.reset()
+        return observation, reward, *flags, info
+
+
+class Transparent(Wrapper):
+    """In place of one that makes videos, or that picks the API which the notebook then uses."""
 
     def __init__(self, env: Any, *args: object, **kwargs: object) -> None:
         super().__init__(env)

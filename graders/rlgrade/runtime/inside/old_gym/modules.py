@@ -41,7 +41,8 @@ SHAPES = "Transform FilledPolygon PolyLine Line make_circle make_polygon make_po
 BASES = _named(core, "Env Wrapper ObservationWrapper RewardWrapper ActionWrapper")
 MAKING = _named(registration, "make register spec registry")
 LEVELS = {"DEBUG": 10, "INFO": 20, "WARN": 30, "ERROR": 40, "DISABLED": 50}
-RECORDERS = dict.fromkeys(("Monitor", "RecordVideo"), core.Unrecorded)
+RECORDERS = dict.fromkeys(("Monitor", "RecordVideo"), core.Transparent)
+APIS = dict.fromkeys(("StepAPICompatibility", "EnvCompatibility"), core.Transparent)
 VECTORS = dict.fromkeys(("SyncVectorEnv", "AsyncVectorEnv"), SyncVectorEnv)
 CHANGED: dict[str, dict[str, Any]] = {
     "gym": BASES | MAKING | {"undo_logger_setup": _ignore},
@@ -53,8 +54,10 @@ CHANGED: dict[str, dict[str, Any]] = {
     "gym.logger": LEVELS | dict.fromkeys(("set_level", "setLevel", "debug", "info"), _ignore),
     "gym.utils.seeding": _named(core, "np_random"),
     "gym.vector": VECTORS | {"make": registration.make_vector},
-    "gym.wrappers": RECORDERS | _named(core, "TimeLimit"),
+    "gym.wrappers": RECORDERS | APIS | _named(core, "TimeLimit AutoResetWrapper"),
     "gym.wrappers.monitor": RECORDERS,
+    "gym.wrappers.monitoring": {},
+    "gym.wrappers.monitoring.video_recorder": {"VideoRecorder": INERT},
     "gym.wrappers.record_video": RECORDERS,
     "gym.wrappers.time_limit": _named(core, "TimeLimit"),
 }

@@ -13,11 +13,11 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
-from rlgrade.runtime.inside.old_gym.core import TimeLimit
+from rlgrade.runtime.inside.old_gym.core import AutoResetWrapper, TimeLimit
 from rlgrade.runtime.inside.old_gym.ported import SyncVectorEnv
 
 FORMER_SETTINGS = {"Blackjack-v0": {"sab": False}}
-FOR_MAKE = ("new_step_api", "disable_env_checker", "apply_api_compatibility")
+FOR_MAKE = ("new_step_api", "disable_env_checker", "apply_api_compatibility", "autoreset")
 
 
 class Registry(dict[str, EnvSpec]):
@@ -65,12 +65,14 @@ def spec(id: str) -> EnvSpec:
 
 def make(id: str | EnvSpec, max_episode_steps: int | None = None, **kwargs: Any) -> Any:
     found = id if isinstance(id, EnvSpec) else spec(id)
+    resets = kwargs.get("autoreset")
     kwargs = found.kwargs | {key: kwargs[key] for key in kwargs if key not in FOR_MAKE}
     limit = max_episode_steps or found.max_episode_steps
     create: Any = found.entry_point
     env = (load_env_creator(create) if isinstance(create, str) else create)(**kwargs)
     getattr(env, "unwrapped", env).spec = replace(found, kwargs=kwargs, max_episode_steps=limit)
-    return TimeLimit(env, limit) if limit else env
+    env = TimeLimit(env, limit) if limit else env
+    return AutoResetWrapper(env) if resets else env
 
 
 def make_vector(id: str, num_envs: int = 1, asynchronous: bool = True, **kwargs: Any) -> Any:

@@ -9,8 +9,9 @@ import time
 
 STATEMENT, CALL = 0.5e-6, 3e-6  # seconds
 # Calls that take longer. Code that makes one is an experiment or a display, and so can be cut.
+DRAWING, A_DRAWING = re.compile(r"^(plt|pyplot|pylab|sns|axe?s?\d?|fig)\b"), 5e-3
 DEARER = {
-    re.compile(r"^(plt|pyplot|pylab|sns|axe?s?\d?|fig)\b"): 5e-3,
+    DRAWING: A_DRAWING,
     re.compile(r"\.backward$"): 1e-3,
     re.compile(r"Categorical|Normal|\.log_prob$"): 5e-5,
     re.compile(r"\.(step|reset|choice|sample)$|^print$"): 2e-5,

@@ -73,7 +73,7 @@ class Inputs(Describer):
         while todo := set(self._runnable(words)) - followed:
             followed |= todo
             for function in todo:
-                read, attributes = _mentions(function.__code__)
+                read, attributes = mentions(function.__code__)
                 words |= attributes
                 for name in sorted(read & names.keys()) if function.__globals__ is names else ():
                     if self._is_at_hand(name, names[name]):
@@ -165,7 +165,7 @@ class Inputs(Describer):
             with suppress(ValueError):  # it is not set yet
                 made.parts[name] = self(cell.cell_contents)
         is_notebooks = inner.__globals__ is vars(self.nb)
-        read = sorted(_mentions(code)[0] & vars(self.nb).keys()) if is_notebooks else []
+        read = sorted(mentions(code)[0] & vars(self.nb).keys()) if is_notebooks else []
         made.facts = {
             "source": _bare_source(node),
             "home": "" if is_notebooks else f"{inner.__globals__['__name__']}:",
@@ -258,11 +258,11 @@ def _of_distribution(value: Any) -> tuple[Any, ...] | None:
 
 
 @cache
-def _mentions(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+def mentions(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """Return the globals that it reads or sets, and all the names in it."""
     steps = dis.get_instructions(code)
     read = frozenset(step.argval for step in steps if step.opname.endswith("_GLOBAL"))
-    inner = [_mentions(item) for item in code.co_consts if isinstance(item, CodeType)]
+    inner = [mentions(item) for item in code.co_consts if isinstance(item, CodeType)]
     words = frozenset(code.co_names).union(*(names for _, names in inner))
     return read.union(*(names for names, _ in inner)), words
 

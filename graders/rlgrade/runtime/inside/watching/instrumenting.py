@@ -1,21 +1,65 @@
 """Rewrite a solution's code, so that it reports its effort and can be cut short."""
 
 import ast
+import re
 from copy import deepcopy
 from itertools import count
+from typing import Any
 
-from rlgrade.runtime.inside.watching.effort import cost_of
+from rlgrade.runtime.inside.watching.effort import DRAWING, cost_of
 from rlgrade.runtime.recipes.budgets import CAPACITY
 
 # Built-in names while the solution is recorded.
 SPEND, LIMITED, WAS_CUT, CAPPED = "__spend__", "__limited__", "__was_cut__", "__capped__"
+HEAR, UNDRAWN, EARLY = "__hear__", "__undrawn__", "__early__"
+# The steps for which a learner only gathers experience, and the most that it is left of them.
+WARM_UP = re.compile(
+    r"(?i)warm_?up|burn_?in|(learn|train|update|replay)(ing)?_?(start|after)|random_(time)?steps"
+    r"|start_?(learn|train|(time)?step)|init(ial)?_(explor|collect|mem|buf)"
+    r"|\bmin(imal|imum)?_?(replay|mem|buf|exp)"
+)
+LONGEST_WARM_UP = 1100  # which still fills a large batch
+IMAGES = re.compile(r"show|scatter|pcolor|contour")  # a colour bar needs one of these
 BLOCKS = (ast.For, ast.While, ast.If, ast.With, ast.Try, ast.FunctionDef)
 _sites = count()
 
 
 def instrumented(tree: ast.Module) -> ast.Module:
-    changed: ast.Module = _Limiting().visit(_Charging().visit(tree))
+    changed: ast.Module = _Limiting().visit(_Charging().visit(_Hurrying().visit(tree)))
     return ast.fix_missing_locations(changed)
+
+
+def early(steps: Any) -> Any:
+    return min(steps, LONGEST_WARM_UP) if type(steps) in (int, float) else steps
+
+
+class _Hurrying(ast.NodeTransformer):
+    """Get to the calls that matter: draw no figure, and start to learn early."""
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST:
+        self.generic_visit(node)
+        if isinstance(call := node.value, ast.Call):
+            name = ast.unparse(call.func)
+            if DRAWING.search(name) and (name.endswith(".show") or not IMAGES.search(name)):
+                call.func = _through(UNDRAWN, call.func)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        self.generic_visit(node)
+        node.left, *node.comparators = (
+            _through(EARLY, side) if _is_warm_up(side) else side
+            for side in (node.left, *node.comparators)
+        )
+        return node
+
+
+def _is_warm_up(node: ast.expr) -> bool:
+    is_setting = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
+    return is_setting and bool(WARM_UP.search(ast.unparse(node)))
+
+
+def _through(hook: str, node: ast.expr) -> ast.expr:
+    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [node], []), node)
 
 
 class _Charging(ast.NodeTransformer):
@@ -25,6 +69,8 @@ class _Charging(ast.NodeTransformer):
             return node
         for block in filter(None, [node.body, getattr(node, "orelse", None)]):
             _start_with(block, f"{SPEND}{cost_of(block)}")
+        if isinstance(node, ast.FunctionDef):
+            _start_with(node.body, f"{HEAR}()")
         if isinstance(node, ast.FunctionDef) and node.name == "__init__":
             for name in filter(CAPACITY.fullmatch, (arg.arg for arg in node.args.args)):
                 _start_with(node.body, f"{name} = {CAPPED}({name})")

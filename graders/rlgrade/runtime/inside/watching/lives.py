@@ -66,7 +66,8 @@ class Lives:
                 born.arguments = frozen(born.arguments, [0])
             life = self.memory.lives[id(instance)] = Life(instance, born)
             self._within(life, method, args, kwargs)
-            self.memory.newest[type(instance)] = self.touched[id(instance)] = life
+            self.memory.newest[type(instance)] = life
+            self.touched |= {} if self.paused else {id(instance): life}
 
         return construct
 

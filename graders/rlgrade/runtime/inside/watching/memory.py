@@ -6,15 +6,18 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from rlgrade.runtime.inside.tensors import is_tensor
 from rlgrade.runtime.recipes.budgets import Loops
 from rlgrade.runtime.recipes.describing import ATOMS, name_of
 from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.plan import Plan
+
+LONG_RECORD, SHORT_RECORD = 50_000, 300  # steps. No homework's table has so many states
 
 
 @dataclass
@@ -57,6 +60,7 @@ class Memory:
         self.lives: dict[int, Life] = {}
         self.newest: dict[type, Life] = {}
         self.public: dict[str, set[str]] = {}  # by class
+        self.heard: dict[CodeType, list[dict[str, Any]]] = {}  # some live arguments of any function
 
     def is_final(self, name: str) -> bool:
         return self.statement >= self.plan.last_set.get(name.partition(".")[0], 0)
@@ -92,6 +96,26 @@ def passed(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], skip: i
     names = _positional(function)[skip:]
     names += [f"*{index}" for index in range(len(args) - len(names))]
     return Passed(dict(zip(names, args, strict=False)) | kwargs, len(args))
+
+
+def shortened(call: Passed) -> Passed:
+    """Keep only the start of a long record of steps, in every column alike."""
+    values = call.arguments.values()
+    columns = (v for v in values if _dimensions(v) == 1)
+    if (length := max(map(len, columns), default=0)) < LONG_RECORD:
+        return call
+    room = max([SHORT_RECORD, *(2 * v for v in values if type(v) is int and v < length)])
+
+    def short(value: Any) -> Any:
+        if _dimensions(value):
+            return value[:room] if len(value) == length else value
+        return min(room, length) if type(value) is int and value == length else value
+
+    return Passed({n: short(v) for n, v in call.arguments.items()}, call.positional, call.method)
+
+
+def _dimensions(value: Any) -> int:
+    return value.ndim if type(value) is np.ndarray or is_tensor(value) else int(type(value) is list)
 
 
 @cache

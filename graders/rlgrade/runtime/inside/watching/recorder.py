@@ -3,6 +3,7 @@
 import ast
 import builtins
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -12,20 +13,15 @@ from typing import Any, Literal
 
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import pytorch
+from rlgrade.runtime.inside.absent import INERT
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.scope import FLAGS
+from rlgrade.runtime.inside.watching import instrumenting
 from rlgrade.runtime.inside.watching.cutting import Cutter
-from rlgrade.runtime.inside.watching.effort import Effort
+from rlgrade.runtime.inside.watching.effort import A_DRAWING, Effort
 from rlgrade.runtime.inside.watching.inputs import Inputs
-from rlgrade.runtime.inside.watching.instrumenting import (
-    CAPPED,
-    LIMITED,
-    SPEND,
-    WAS_CUT,
-    instrumented,
-)
 from rlgrade.runtime.inside.watching.lives import Lives
-from rlgrade.runtime.inside.watching.memory import Life, Making, Memory, Passed, passed
+from rlgrade.runtime.inside.watching.memory import Life, Making, Memory, Passed, passed, shortened
 from rlgrade.runtime.inside.watching.sampling import Kept, Sampler, is_due
 from rlgrade.runtime.recipes.budgets import capped
 from rlgrade.runtime.recipes.cases import Call
@@ -37,6 +33,7 @@ DESCRIBING_SHARE = 0.4  # of a statement's time, beyond a first tenth of a secon
 GLIMPSING = 0.06  # seconds of that tenth, for calls that are kept only if they end in a new way
 WATCHING, A_CASE, A_UNIT = 1e-5, 1e-4, 1e-8  # the seconds that a call, and describing it, take
 LIVES_AT_A_TIME = 3
+HEARD = {1, 2, 3, 5, 10, 20, 40, 80, 150, 300, 600, 1000}
 QUICK = 0.005  # seconds, in which a function that returns a function is only a factory
 
 
@@ -63,17 +60,47 @@ class Recorder:
         self.later_calls: dict[Any, list[Call]] = {}  # of returned functions, by their code
         self.last_passed: dict[str, Any] = {}  # live, by the parameter's name
         self._later_counts: dict[Any, int] = {}
+        self._counts: dict[Any, int] = {}
         self._life_cases: dict[int, Kept] = {}
         self._started = 0.0
-        vars(builtins).update({LIMITED: self.cutter.limited, WAS_CUT: self.cutter.was_cut})
-        vars(builtins).update({SPEND: self.effort.spend, CAPPED: capped})
-        self.agent.scope.rewrite = instrumented
+        vars(builtins).update(
+            {
+                instrumenting.LIMITED: self.cutter.limited,
+                instrumenting.WAS_CUT: self.cutter.was_cut,
+                instrumenting.SPEND: self.effort.spend,
+                instrumenting.CAPPED: capped,
+                instrumenting.EARLY: instrumenting.early,
+                instrumenting.UNDRAWN: self._undrawn,
+                instrumenting.HEAR: self._hear,
+            }
+        )
+        self.agent.scope.rewrite = instrumenting.instrumented
+
+    def _undrawn(self, function: Any) -> Any:
+        """A graded name will draw when it is called again, so its time must count."""
+        if any(self.running) or not str(getattr(function, "__module__", "")).startswith(
+            "matplotlib"
+        ):
+            self.effort.spend(A_DRAWING, is_event=True)
+            return function
+        self.effort.spend(A_CASE, is_event=True)
+        return INERT
+
+    def _hear(self) -> None:
+        """Keep a few calls of every function, to borrow for a name that nothing calls."""
+        if not self.lives.paused:
+            code = (frame := sys._getframe(1)).f_code
+            count = self._counts[code] = self._counts.get(code, 0) + 1
+            if count in HEARD:
+                names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+                self.memory.heard.setdefault(code, []).append({n: frame.f_locals[n] for n in names})
 
     def run(self, index: int, place: str, line: int, source: str, seconds: float) -> None:
         tree = ast.increment_lineno(ast.parse(source, place), line - 1)
         self.memory.trees.setdefault(place, []).append(tree)
         self.agent.places.add(place)
-        code = compile(instrumented(deepcopy(tree)), place, "exec", FLAGS, dont_inherit=True)
+        changed = instrumenting.instrumented(deepcopy(tree))
+        code = compile(changed, place, "exec", FLAGS, dont_inherit=True)
         seeding.reseed(index, keep_own=True)
         pytorch.expect(source)
         with self.statement(index, seconds):
@@ -94,6 +121,11 @@ class Recorder:
     def unseen(self) -> list[str]:
         """Return the graded names that are defined, and that nothing has called since."""
         return [n for n, all in self.watched.items() if all and not all[-1].sampler.kept]
+
+    def has_seen(self, name: str) -> bool:
+        """Whether it is graded, and a call of it has been kept."""
+        self._keep_lives()
+        return name in self.watched and name not in self.unseen()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -187,7 +219,7 @@ class Recorder:
             self.last_passed |= given.arguments
         try:
             with self.paused():
-                case = inputs.case(name, given, life)
+                case = inputs.case(name, given if life else shortened(given), life)
         except (TooLarge, RecursionError):
             watched.obstacle = "what it is given is too large to keep"
             return None

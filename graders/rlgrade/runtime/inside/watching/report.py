@@ -38,8 +38,7 @@ def progress() -> tuple[list[str], bool]:
 
 
 def make_up_calls(name: str) -> None:
-    if name in _recorder.unseen():
-        improvise(_recorder, name)
+    improvise(_recorder, name)
 
 
 def account(name: str) -> str:

@@ -3,8 +3,7 @@
 import random
 import re
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -13,40 +12,17 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 
 from rlgrade.runtime.inside.old_gym import registration as old_gym
-from rlgrade.runtime.recipes.describing import is_world, weights_of
+from rlgrade.runtime.inside.watching.task import ACTIONS, COUNT, STATES, Maker, task
 
-Maker = Callable[[], Any]
 STEPS = 6
-WORLDS = ("FrozenLake-v1", "CartPole-v1", "MountainCar-v0")
-COUNT = r"(n|num|nb|number_of|max|total)_?"
-NEXT = r"(next_?|n_|new_|old_|prev_|last_|current_)?"
-LATER = r"(_?(next|prime|new|t|tp1|p|\d))?_?"
+WORLDS = ("FrozenLake-v1", "CartPole-v1", "MountainCar-v0", "Pendulum-v1")
+NEXT = r"(next_?|n_|new_|old_|prev_|last_|current_|curr?_)?"
+LATER = r"(_?(next|prime|new|t|tp1|p|\d|id|idx|index))?_?"
 STATE = rf"{NEXT}(s|state|obs|observation|x){LATER}"
-
-
-@dataclass
-class Task:
-    states: int = 5  # a state is an index below this, or as many numbers
-    actions: int = 3
-    has_vectors: bool = False  # for states
-
-
-task = Task()
-
-
-def start_task() -> None:
-    vars(task).update(vars(Task()))
-
-
-def suit(instance: Any) -> None:
-    """Make the task one that this object can act in."""
-    if layers := [weight.shape for weight in weights_of(instance).values() if weight.ndim == 2]:
-        widths = [outputs for outputs, _ in layers if outputs > 1]
-        task.states, task.actions, task.has_vectors = (
-            layers[0][1],
-            min([task.actions, *widths]),
-            True,
-        )
+# These name all that there are, unless they come with the rest of a batch.
+LISTS = r"(all_|possible_|legal_|valid_|available_)?(states|actions|arms)"
+BATCH = re.compile(r"(rewards|returns|dones|advantages|targets|probs|logits|next_states)")
+SUCCESSES = re.compile(r"(?i)bernoulli|thompson|\.beta\(|betavariate|binomial")
 
 
 def _numbers(*shape: int) -> Any:
@@ -63,8 +39,30 @@ def _chances(*shape: int) -> Any:
     return np.random.dirichlet(np.ones(shape[-1]), shape[:-1] or None)
 
 
+def _both_ways() -> Any:
+    """For each action, chances along both the rows and the columns: either may be what is meant."""
+    shifts = np.array([np.random.permutation(np.eye(task.states)) for _ in range(3)])
+    return np.einsum("kst,ak->sta", shifts, _chances(task.actions, 3))
+
+
 def _flags() -> Any:
     return np.random.random(STEPS) < 0.3
+
+
+def _reward() -> float:
+    """Code that counts successes is right only for these."""
+    return random.randrange(2) if SUCCESSES.search(task.code) else float(_numbers())
+
+
+def _world_ids() -> list[str]:
+    usual = WORLDS[1:] + WORLDS[:1] if "torch" in task.code else WORLDS
+    return list(dict.fromkeys([*re.findall(r"'([\w-]+-v\d)'", task.code)[:2], *usual]))
+
+
+def _worlds() -> list[Maker]:
+    make = old_gym.make if "gym" in sys.modules else gymnasium.make
+    own = _one_of(task.world) if task.world else []
+    return [*own, *(partial(make, id) for id in _world_ids())]
 
 
 def _one_of(*values: Any) -> list[Maker]:
@@ -106,10 +104,11 @@ def _arrays(make: Maker, *, learnt: bool = False) -> list[Maker]:
 
 
 USUAL: dict[str, list[Maker]] = {
-    r"T|P|transition_?(prob\w*|matrix|model|function)": [
+    r"T|P|t_?probs?|trans(itions?)?_?(prob\w*|mat\w*|model|function|table)": [
         lambda: _chances(task.states, task.actions, task.states),
         lambda: _chances(task.actions, task.states, task.states),
         lambda: _chances(task.states, task.states),
+        _both_ways,
         _moves,
         lambda: STEPS,
     ],
@@ -128,12 +127,8 @@ USUAL: dict[str, list[Maker]] = {
     r"\w*seed": [lambda: random.randrange(1000)],
     r"rng|generator|rand_generator|random_state": [np.random.default_rng, np.random.RandomState],
     r"device": _one_of("cpu"),
-    rf"{COUNT}(states?|s|obs\w*|inputs?|features?)|(state|s|obs\w*|input)_(size|dim)": [
-        lambda: task.states
-    ],
-    rf"{COUNT}(actions?|a|arms?|outputs?)|(action|act|a|output)_(size|dim)|k": [
-        lambda: task.actions
-    ],
+    STATES: [lambda: task.states],
+    ACTIONS: [lambda: task.actions],
     r"batch_size|h_size|n": _one_of(4),
     r"hidden\w*": [lambda: 4, lambda: (4,)],
     r"(\w+_)?(lows?|lower(_bounds?)?)": [lambda: _corner(-2.0)],
@@ -146,20 +141,30 @@ USUAL: dict[str, list[Maker]] = {
         lambda: Box(-2, 2, (task.states,)),
         lambda: task.states,
     ],
-    rf"{COUNT}_\w+|episodes|steps|iterations|capacity|\w+_size|\w+_steps": _one_of(20),
+    rf"{COUNT}_\w+|episodes|steps|iterations|epochs|horizon|capacity|\w+_size|\w+_steps": _one_of(
+        20
+    ),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
     STATE: [
+        lambda: deepcopy(random.choice(task.visited)),
         lambda: random.randrange(task.states),
         *_arrays(lambda: _numbers(task.states).astype(np.float32)),
         _arrays(lambda: _numbers(STEPS, task.states))[1],
     ],
-    rf"{NEXT}(a|action|arm){LATER}": [lambda: random.randrange(task.actions)],
-    rf"(r|reward|target|g){LATER}": [lambda: float(_numbers())],
+    rf"{NEXT}(a|act|action|(chosen_|pulled_)?arm){LATER}": [
+        lambda: deepcopy(random.choice(task.taken)),
+        lambda: random.randrange(task.actions),
+    ],
+    rf"(r|rew|reward){LATER}": [_reward],
+    rf"(target|g){LATER}": [lambda: float(_numbers())],
     r"(is_)?(done|terminated|terminal|truncated)": _one_of(False, False, True),
     r"dones|terminals|terminateds": [*_arrays(lambda: _flags().astype(float)), *_arrays(_flags)],
     r"actions": _arrays(lambda: np.random.randint(task.actions, size=STEPS)),
     rf"{NEXT}(states|observations)": _arrays(lambda: _numbers(STEPS, task.states)),
-    rf"{NEXT}(rewards|returns|advantages|targets|values)": _arrays(lambda: _numbers(STEPS)),
+    rf"{NEXT}(rewards|returns|advantages|targets|values)": [
+        *_arrays(lambda: _numbers(STEPS)),
+        lambda: _numbers(task.states),
+    ],
     r"logits": _arrays(lambda: _numbers(STEPS, task.actions), learnt=True)[::-1],
     r"log_?probs?": _arrays(lambda: np.log(_chances(STEPS)), learnt=True)[::-1],
     r"old_log_?probs?": _arrays(lambda: np.log(_chances(STEPS)))[::-1],
@@ -170,18 +175,14 @@ USUAL: dict[str, list[Maker]] = {
         lambda: _numbers(task.states, task.actions),
         lambda: _numbers(task.actions),
     ],
-    r"v|state_values|value_?(table|func\w*)": [lambda: _numbers(task.states)],
-    r"policy|pi": [
+    r"v|u|utilit(y|ies)|state_values|value_?(table|func\w*)": [lambda: _numbers(task.states)],
+    r"policy|pol|pi": [
         lambda: _chances(task.states, task.actions),
         lambda: np.random.randint(task.actions, size=task.states),
     ],
     r"probs|probabilities": _arrays(lambda: _chances(task.actions)),
     r"episode|trajectory": [_episode],
     r"\w*(net|network|model)|online": [_network],
-    r"env|environment": [
-        partial(make, id) for id in WORLDS for make in (gymnasium.make, old_gym.make)
-    ],
-    r"env_?(name|id)": [partial(str, id) for id in WORLDS],
 }
 BY_ANNOTATION: dict[str, list[Maker]] = {
     "bool": _one_of(False, True),
@@ -190,14 +191,18 @@ BY_ANNOTATION: dict[str, list[Maker]] = {
 }
 
 
-def usual_values(name: str, annotation: str, notebook: dict[str, Any]) -> list[Maker]:
+def usual_values(name: str, annotation: str, beside: list[str]) -> list[Maker]:
     """Return ways to make a value for this parameter, the likeliest first."""
-    worlds = [value for value in notebook.values() if "env" in name.lower() and is_world(value)]
+    if re.search(r"(?i)env(ironment)?$", name):
+        return _worlds()
+    if re.fullmatch(r"(?i)env_?(name|id)", name):
+        return [partial(str, id) for id in _world_ids()]
+    if re.fullmatch(LISTS, name) and not task.has_vectors and not any(map(BATCH.search, beside)):
+        return [partial(_all, name), *_named(name)]
     usual = _named(name) or BY_ANNOTATION.get(annotation, [])
     singular = re.sub(r"(?<=s)es$|s$|_(list|batch)$|^batch_", "", name)
     lists: list[Maker] = [partial(_several, make) for make in _named(singular) if singular != name]
-    usual = lists + usual if "list" in f"{annotation} {name}".lower() else usual + lists
-    return [*_one_of(worlds[-1]), *usual] if worlds else usual
+    return lists + usual if "list" in f"{annotation} {name}".lower() else usual + lists
 
 
 def _named(name: str) -> list[Maker]:
@@ -205,7 +210,11 @@ def _named(name: str) -> list[Maker]:
     spellings = name, name.lower(), re.sub(r"^init(ial)?_?|_(init|0)$", "", name.lower())
     known = (USUAL[names] for word in spellings for names in USUAL if re.fullmatch(names, word))
     usual = next(known, [])
-    return usual[1:] if task.has_vectors and usual is USUAL[STATE] else usual
+    return [usual[0], *usual[2:]] if task.has_vectors and usual is USUAL[STATE] else usual
+
+
+def _all(name: str) -> list[int]:
+    return list(range(task.states if "states" in name else task.actions))
 
 
 def _several(make: Maker) -> list[Any]:

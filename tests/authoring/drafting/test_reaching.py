@@ -1,0 +1,147 @@
+"""A name gets valid calls, even if the notebook reaches it late or never."""
+
+import pytest
+
+from drafts import lab
+from rlgrade.authoring.drafting.folder import from_folder
+from rlgrade.authoring.drafting.trial import written
+from rlgrade.authoring.drafting.witness import Solution, witness
+from rlgrade.grading.assignment.copies import write_files
+from rlgrade.runtime.recipes.model import plain
+
+pytestmark = pytest.mark.xdist_group("reaching")
+
+SOLVED = """
+import numpy as np
+
+class First:
+    def __init__(self, levers): self.levers = levers
+    def reset(self): self.pulls = [0] * self.levers
+    def choose(self): return 0
+    def note(self, lever, payout): self.pulls[lever] += payout
+class Last(First):
+    def choose(self):
+        return 1
+class Unused(First):
+    def choose(self):
+        return self.pulls.index(min(self.pulls))
+def play(player):
+    player.reset()
+    for _ in range(200): player.note(player.choose(), 7)
+def compare(players):
+    for place, player in enumerate(players):
+        for _ in range(10**6): play(player)
+compare([*(First(4) for _ in range(8)), Last(4)])
+
+def learn(step):
+    return step + 1
+def train(learning_starts):
+    for step in range(10**9):
+        print(end="")
+        if step > learning_starts: return learn(step)
+train(10**8)
+
+def mean_gain(states, gains, count):
+    return gains[states > 0].sum() / count
+mean_gain(np.ones(10**6), np.ones(10**6), 10**6)
+
+def gap(lower, chance):
+    return chance - lower
+def widest(probs): return max(gap(p / 2, p) for p in probs)
+
+def back_up(tprob, u):
+    return np.tensordot(u, tprob, axes=1).max(axis=1)
+def plan(tprob): return back_up(tprob, back_up(tprob, np.ones(tprob.shape[1])))
+
+class Maze:
+    def __init__(self): self.n_states, self.exits = 11, [10]
+def value_at_exit(problem, V):
+    return V[problem.exits[0]]
+
+class Counter:
+    def reset(self, arms): self.wins = dict.fromkeys(arms, 0)
+    def count(self, arm_index, reward):
+        self.wins[arm_index] += reward
+        return np.random.beta(1 + self.wins[arm_index], 1)
+"""
+REACHED = ["Last.choose", "learn", "mean_gain"]
+MADE_UP = ["Unused.choose", "gap", "back_up", "value_at_exit", "Counter.count"]
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory, _template):
+    names = REACHED + MADE_UP
+    with Solution(lab(tmp_path_factory.mktemp("reaching"), SOLVED, names), _template) as solution:
+        return witness(solution, names)
+
+
+def passed(found, parameter):
+    return [plain(case.call.arguments[parameter]) for case in found.cases]
+
+
+def test_the_last_agent_and_a_late_update_are_reached(seen):
+    assert all(found.cases for found in seen.values())
+    assert [name for name in seen if seen[name].inferred] == MADE_UP
+
+
+def test_a_long_record_is_shortened_with_its_count(seen):
+    assert len(passed(seen["mean_gain"], "gains")[0]) < 1000
+    assert seen["mean_gain"].outcomes[0].result == 1
+
+
+def test_an_unused_agent_takes_the_place_of_one_that_was_run(seen):
+    pulls = [agent["pulls"] for agent in passed(seen["Unused.choose"], "self")]
+    assert all(len(row) == 4 and max(row) - min(row) in (0, 7) for row in pulls)
+    assert max(map(sum, pulls)) > 100
+
+
+def test_a_helper_gets_what_its_caller_passes(seen):
+    assert [2 * lower for lower in passed(seen["gap"], "lower")] == passed(seen["gap"], "chance")
+    for table in passed(seen["back_up"], "tprob"):
+        assert table.sum(axis=0) == pytest.approx(1) and table.sum(axis=1) == pytest.approx(1)
+
+
+def test_made_up_values_fit_the_courses_objects(seen):
+    assert {len(values) for values in passed(seen["value_at_exit"], "V")} == {11}
+    assert set(passed(seen["Counter.count"], "reward")) == {0, 1}
+
+
+AGENT = "class Agent(Base):\n    def act(self, x):\n        return 4711 * x + self.bonus\n"
+BASE = "class Base:\n    bonus = 1"
+FOLDERS = {
+    "its modules import what it hands on": {
+        "lab/__init__.py": "from .base import Base\nfrom .other import *\nfrom .agent import Agent",
+        "lab/base.py": BASE,
+        "lab/other.py": "from . import Base\nclass Other(Base): pass",
+        "lab/agent.py": f"from . import Base, Other\n{AGENT}",
+        "lab.py": "from lab.lab import Agent, Other\nAgent().act(2)",
+    },
+    "only a subfolder names the package": {
+        "core/base.py": BASE,
+        "week/agent.py": f"from lab.core.base import Base\n{AGENT}Agent().act(2)",
+    },
+    "its script exits": {
+        "agent.py": f"import sys\n{BASE}\n{AGENT}sys.exit(Agent().act(2))",
+    },
+    "its script imports another version": {
+        "agent.py": f"{BASE}\n{AGENT}",
+        "extra.py": "SIZE = 2\nclass Agent:\n    def act(self, x):\n        return x * 4711 + 1",
+        "run.py": "from extra import SIZE\nfrom agent import Agent\nAgent().act(SIZE)",
+    },
+}
+
+
+@pytest.mark.parametrize("kind", FOLDERS)
+def test_a_folder_shows_its_calls(tmp_path, _template, kind):
+    folder = write_files(tmp_path / "lab", {n: text.encode() for n, text in FOLDERS[kind].items()})
+    homework = from_folder(folder, "agent.Agent.act")
+    with written(homework) as assignment, Solution(assignment, _template) as solution:
+        found = witness(solution, ["Agent.act"])["Agent.act"]
+    assert (found.inferred, found.outcomes[0].result) == (False, 9423)
+    assert b"4711" not in b"".join(homework.given.values())
+
+
+def test_calls_are_made_up_where_a_script_gives_up(tmp_path, _template):
+    code = "def f(reward):\n    return 2 * reward\ndef main(): raise SystemExit(2); f(1)\nmain()"
+    with Solution(lab(tmp_path, f"\n{code}", ["f"]), _template) as solution:
+        assert witness(solution, ["f"])["f"].inferred
