@@ -37,6 +37,7 @@ FLAGS = {
     "terminal": Slip("missing-terminal-mask", "It is wrong only where an episode ends."),
     "truncated": Slip("truncation-masked", "It is wrong only where an episode is cut short."),
     "untried": Slip("untried-arm-skipped", "It is wrong only where an arm has never been pulled."),
+    "full": Slip("wrong-eviction", "It is wrong only once it is full."),
     "revisit": Slip("wrong-visits", "It is wrong only where an episode comes back to a state."),
 }
 SHORT_SIGHTED = 0.02  # a discount under which a few sweeps are enough

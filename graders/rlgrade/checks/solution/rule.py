@@ -2,18 +2,20 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from pathlib import Path
 
 from rlgrade.checks.criteria import Criterion, Fallback, Rule
 from rlgrade.checks.mismatch import Mismatch
+from rlgrade.checks.resizing import names_read
 from rlgrade.checks.settings import is_within, require
 from rlgrade.checks.solution.causes import Causes
 from rlgrade.checks.solution.findings import finding
 from rlgrade.checks.solution.judging import Judge, Verdict
-from rlgrade.checks.solution.records import COMPLETE, VISIBLE, read_record
+from rlgrade.checks.solution.likeness import FEW
+from rlgrade.checks.solution.records import COMPLETE, VISIBLE, Record, read_record
 from rlgrade.checks.student import Student
 from rlgrade.recording import current
 
@@ -63,6 +65,8 @@ class LikeSolution(Rule):
         verdicts = _without_small_budgets(student, judge.verdicts(student, judged))
         if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
             return
+        if _goes_by_other_tables(student, record, verdicts.values()):
+            return
         failed = [verdict for verdict in wrong if verdict.failure]
         is_sample = student.attempt.session.has_forwarded_enough() and not failed
         credit = self.credit * _share_right(verdicts, len(verdicts if is_sample else judged))
@@ -88,6 +92,15 @@ def _names_read(student: Student, name: str) -> set[str]:
     nodes = ast.walk(code.node) if code and not isinstance(code.node, ast.ClassDef) else ()
     loaded = (node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Load))
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in loaded}
+
+
+def _goes_by_other_tables(student: Student, record: Record, verdicts: Iterable[Verdict]) -> bool:
+    """Only the notebook's own calls are sure to hold an object's tables in step with each other."""
+    own = [verdict for verdict in verdicts if not verdict.trial.is_varied]
+    if not record.tables or len(own) < FEW or any(verdict.is_wrong for verdict in own):
+        return False
+    read = names_read(student.attempt.session.notebook, record.name)
+    return any((name in read) != is_read for name, is_read in record.tables.items())
 
 
 def _without_small_budgets(student: Student, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:

@@ -85,8 +85,7 @@ class Candidates:
         case = varier.smaller(base, turn)
         played, fixed = self._played(case, turn)
         attributes = self.rebuilt.changes(case, number, is_wild=is_wild)
-        stores = any("self" in outcome.changed for outcome in varier.seen.outcomes)
-        full = sizes.nearly_full(case, varier.places(case)) if stores and number % 2 == 0 else {}
+        full = self._nearly_full(case) if number % 2 == 0 else {}
         case = varier.varied(case, turn, fixed | attributes | full)
         case = self._poked(case) if number % 2 else case
         given = self.given if number % 4 == (2 if played else 3) else {}
@@ -100,6 +99,7 @@ class Candidates:
         trial = trial_of(self.varier, alive or plan, given, is_short=is_short)
         trial.dials |= {f"{p[2]}.{p[3]}": Dial("constant", float(v)) for p, v in attributes.items()}
         trial.dials |= {"the episode": Dial("revisit", 1)} if turn.revisits else {}
+        trial.dials |= {"the memory": Dial("full", 1)} if full else {}
         return Candidate(trial, is_wild, guard or (alive and plan))
 
     def is_valid(self, candidate: Candidate) -> bool:
@@ -138,6 +138,15 @@ class Candidates:
         packed = [pack(plain(state)) for state in states.values()]
         return len(packed) == 2 and packed[0] == packed[1]
 
+    def _nearly_full(self, case: Case) -> dict[Path, Recipe]:
+        outcomes = self.varier.seen.outcomes
+        if not any("self" in outcome.changed for outcome in outcomes):
+            return {}
+        found = self.varier.places(case)
+        only_stores = not any(o.drew for o in outcomes) and not self.study.bootstraps
+        ring = sizes.at_last_row(found, self.varier.usual) if only_stores else {}
+        return sizes.nearly_full(case, found) or ring
+
     def _constants(self) -> dict[str, Any]:
         """Return other values for the notebook's constants that the solution reads."""
         case, varier = self.bases[0], self.varier
@@ -147,6 +156,7 @@ class Candidates:
         for place in found:
             is_free = place.is_global and place.is_number and place.name not in written
             is_fixed = isinstance(place.value, bool) or place.role in ("seed", "tolerance")
+            is_fixed |= place.slot in varier.pinned
             if is_free and not is_fixed and self.study.is_constant(place.name):
                 value = other_number(varier, place, found, turn)
                 given |= {place.name: value} if value != place.value else {}

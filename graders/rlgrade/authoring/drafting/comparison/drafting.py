@@ -18,18 +18,21 @@ from rlgrade.authoring.drafting.comparison.trials import twins
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.proposal import Proposal, Undraftable, plain
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
+from rlgrade.checks.resizing import names_read
 from rlgrade.checks.solution.records import COMPLETE, FOLDER, VISIBLE, Record, Trial
 from rlgrade.checks.solution.sides import HOW_WEIGHTS_MOVE, is_ignored
 from rlgrade.grading.staleness import digests
 from rlgrade.runtime.inside.sampling.plans import GRADIENT, Plan
+from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.packing import pack
 
 MOST = 48  # trials
 MOST_RANDOM = 24
 FEWEST = 4
-DUE = 6  # of a slow question, unless that takes far too long
+DUE = 8  # of a slow question, unless that takes far too long
 BATCH = 8
 WILD = 12
+TESTING = (0, 4)  # turns, which vary nothing but the inputs themselves
 LISTENING = 8  # runs, in which a world shows several of its states
 SCREENING_SECONDS = 1.0
 SAMPLING_SECONDS = 0.7
@@ -82,6 +85,7 @@ class Comparison:
         student, ignore = solution.student(seen.name), ignored(self.study, seen, self.lens)
         ignore += [*judged, *[HOW_WEIGHTS_MOVE] * (GRADIENT in judged)]
         self.screen = Screen(student, self.varier, self.lens, ignore)
+        self.screen.settling.set_aside_sweeps()
         twice = steps and not (
             self.lens.steps_worlds or self.lens.marks_gradients or seen.cases[0].then
         )
@@ -117,6 +121,8 @@ class Comparison:
             found = self.varier.places(trial.plan.case)
             trial.call = calls.pasteable(trial, found, self.study.words)
         record = replace(record, trials=trials, topics=topics(self.study, trials, self.lens))
+        read = names_read(self.solution.notebook, self.seen.name)
+        record.tables = {name: name in read for name in self.varier.changing_tables}
         record.sources = digests(self.solution.notebook, self.study.reached)
         return record, measure
 
@@ -149,10 +155,9 @@ class Comparison:
         kept: list[Candidate] = []
         # The time that the notebook takes to load is not the cases' fault.
         screen.student.supplying(self.candidates.bases[0].globals).scope(screen.recorded.names)
-        deadline, size = (
-            screen.spent + SCREENING_SECONDS,
-            BATCH if screen.seconds < 0.4 or self.candidates.recording else FEWEST,
-        )
+        self._pin_what_breaks()
+        started = screen.spent
+        size = BATCH if screen.seconds < 0.4 or self.candidates.recording else FEWEST
         while batch := list(islice(offered, size)):
             fresh = {pack([c.trial.plan.case, c.trial.given, _steps(c)]): c for c in batch}
             kept += screen.kept([c for key, c in fresh.items() if key not in seen])
@@ -161,11 +166,30 @@ class Comparison:
             is_heavy = (
                 len(kept) >= BATCH and len(pack([c.trial.plan.case for c in kept])) > MAX_BYTES
             )
-            is_late = screen.spent > deadline + (0 if len(kept) >= FEWEST else SCREENING_SECONDS)
+            is_late = screen.spent - started > SCREENING_SECONDS * (1 if len(kept) >= DUE else 4)
             if is_full or is_heavy or is_late or len(kept) > len(_affordable(kept)) + BATCH:
                 break
+        kept = list(filter(self.candidates.is_valid, kept))  # by what the screening has shown
         moving = [c for c in kept if not (c.trial.runs and self.candidates.stays_in_place(c.trial))]
         return measuring.sample(screen, _affordable(moving or kept), deep=True)
+
+    def _pin_what_breaks(self) -> None:
+        """If the solution raises on most varied cases, some input is not what it seems."""
+        varier, screen = self.varier, self.screen
+
+        def failures(varied: set[Path]) -> int:
+            varier.pinned = pinned | (slots - varied)
+            trials = [self.candidates.varied(number).trial for number in TESTING]
+            replies = screen.run(trials, lambda _: 1)
+            return sum(bool(reply.failure) for reply in replies)
+
+        pinned = varier.pinned
+        slots = {place.slot for found in varier.shown for place in found} - pinned
+        breaking = set[Path]()
+        if screen.seconds < 0.5 and failures(slots) == len(TESTING) and not failures(set()):
+            deadline = screen.spent + 2 * SCREENING_SECONDS
+            breaking = {s for s in sorted(slots) if screen.spent < deadline and failures({s})}
+        varier.pinned = pinned | breaking
 
     def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
         count = WILD if self.screen.seconds < 0.3 else 2

@@ -1,5 +1,6 @@
 """Other contents for a call's tables and networks."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,8 @@ from rlgrade.authoring.drafting.comparison.places import (
 from rlgrade.authoring.drafting.comparison.roles import words
 from rlgrade.authoring.drafting.comparison.scalars import nudged
 from rlgrade.authoring.drafting.comparison.shown import FLAGS, LARGE, Shown, Turn
-from rlgrade.runtime.recipes.model import Path, Recipe, walk
+from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.runtime.recipes.model import Path, Recipe, children, replaced, walk
 
 
 def other_table(shown: Shown, place: Place, turn: Turn) -> Recipe:
@@ -72,6 +74,9 @@ def _values(shown: Shown, place: Place, others: list[Recipe], turn: Turn) -> Rec
             if is_key and (rows or is_table(row)) and state is not None and state not in rows:
                 table = tables.with_row(table, state, row)
     is_tame = not turn.is_wild and table is place.value
+    if shown.wanders and not turn.states:  # nothing says where it may come to an end
+        left = [outcome.changed.get(place.name) for outcome in shown.seen.outcomes]
+        return tables.refilled(table, turn.rng, turn.mood, [*others, *left], most_kept=1)
     table = tables.refilled(table, turn.rng, turn.mood, others if is_tame else ())
     is_weight = words(place.name).rpartition(" ")[2] in ("w", "weights")
     if is_weight and all((numbers_in(other) > 0).all() for other in others):
@@ -96,6 +101,23 @@ def _flags(shown: Shown, place: Place, others: list[Recipe], turn: Turn) -> Reci
         return chosen.reshape(rows.shape)
 
     return with_rows(place.value, flags)
+
+
+def other_batch(study: Study, sampler: str, batch: Recipe) -> Recipe:
+    """Give a batch of columns an ending and unequal rewards, where the memory held none."""
+    columns = children(batch)
+    names = study.columns.get(sampler, ())
+    changes = {}
+    for key, name in zip(columns, names if len(names) == len(columns) else columns, strict=True):
+        role, numbers = study.role(str(name)), numbers_in(columns[key])
+        if role in ("terminal", "reward") and numbers.size > 1 and not np.ptp(numbers):
+            other = 1 - numbers[0] if role == "terminal" else numbers[0] - 2
+            changes[key,] = with_rows(columns[key], partial(_every, 3 - (role == "reward"), other))
+    return replaced(batch, changes)
+
+
+def _every(period: int, number: float, rows: Any) -> Any:
+    return np.where(np.arange(rows.size).reshape(rows.shape) % period == 1, number, rows)
 
 
 def untrained(shown: Shown, place: Place, turn: Turn) -> dict[Path, Recipe]:

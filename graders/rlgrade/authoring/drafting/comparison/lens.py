@@ -86,7 +86,12 @@ def ignored(study: Study, seen: Witnessed, lens: Lens) -> list[str]:
     # Whoever takes a target may detach it; and only a target must come without a gradient.
     is_target = bool(re.search(TARGETS, words(seen.name))) and not lens.loss
     steps = any(outcome.optimizer_steps for outcome in outcomes)
-    if is_target == any(outcome.gradients for outcome in outcomes) and not steps:
+    is_used = (
+        lens.loss
+        or is_target
+        or (study.backpropagates and not re.search(r"\bgrad", words(seen.name)))
+    )
+    if not steps and (not is_used or is_target == any(o.gradients for o in outcomes)):
         found.append(GRADIENT)
     return found
 

@@ -32,7 +32,9 @@ WEAK = {
     "size": ("counts",),
     "clip": ("bonus",),
     "next state": ("time",),
+    "tolerance": ("exploration", "reward"),
 }
+RANGES = {"discount": (0.7, 1), "small step": (1e-6, 0.5), "tolerance": (1e-300, 0.1)}
 
 
 def find_meanings(study: Study, seen: Witnessed) -> None:
@@ -77,7 +79,7 @@ def _fits(role: str, value: Recipe) -> bool:
         return bool(numbers.size)
     if role in POLICIES:
         return bool(numbers.size and numbers.min() >= 0 and numbers.max() <= 1)
-    low, high = {"discount": (0.7, 1), "small step": (1e-6, 0.5)}.get(role, (0, 1))
+    low, high = RANGES.get(role, (0, 1))
     return isinstance(unwrapped(value), int | float) and bool(low <= numbers[0] <= high)
 
 

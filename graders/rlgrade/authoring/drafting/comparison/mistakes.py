@@ -23,6 +23,7 @@ SLIPS = {
     "not-greedy": "It takes a worst value where a best one is due.",
     "off-policy-target": "It bootstraps on the best next action, and not on the one taken.",
     "on-policy-target": "It bootstraps on one action's value, and not on the best one.",
+    "coupled-estimators": "One table is used in place of the other.",
     "wrong-sign": "One term has the wrong sign.",
     "state-not-advanced": "It stays with the old state where the new one is due.",
     "action-redrawn": "The action that is carried on is not the one that was chosen.",
@@ -61,6 +62,7 @@ KIN = {
     "next action": ("action", "{other}", "action-redrawn"),
     "discount": ("step size", "{other}", "wrong-discount"),
     "step size": ("discount", "{other}", "wrong-step-size"),
+    "values": ("values", "{other}", "coupled-estimators"),
     "terminal": ("truncated", "({x} + {other} > 0) * 1", "truncation-masked"),
 }
 UNCLIPPED = Slip("wrong-clip", "A value is not kept within its bounds.")
@@ -68,6 +70,8 @@ UNBOUNDED = Slip("wrong-value", "A floor or a ceiling is missing.")
 NEVER_NEGATIVE = Slip("wrong-value", "Its maximum is never below zero, even if every value is.")
 ZERO_AS_NONE = Slip("wrong-value", "It takes 0 for None.")
 FIRST_OUTCOME = Slip("wrong-model", "It keeps a pair's first outcome, and not its latest.")
+OVER_ALL = Slip("wrong-broadcast", "It sums or averages over more than the one axis that is due.")
+LIBRARIES = ("np", "numpy", "torch")
 BOUNDS = ("min", "max", "minimum", "maximum")
 RESHAPES = ("view", "unsqueeze", "squeeze", "reshape")
 
@@ -90,6 +94,10 @@ def of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
                     parts = {"r": reward, "g": discount, "v": rest}
                     for form in ("{g} * ({r} + {v})", "{g} * {r} + {v}", "{r} + {g}**2 * {v}"):
                         yield node, expression(form, **parts), slip_of("wrong-discount")
+        case ast.BinOp(ast.BinOp(reward, ast.Add(), ast.BinOp(a, ast.Mult(), b)), ast.Sub(), old):
+            if study.role(last_name(a)) == "discount":
+                error = expression("{r} + {g} * ({v} - {old})", r=reward, g=a, v=b, old=old)
+                yield node, error, slip_of("wrong-discount")
         case ast.Subscript(ctx=ast.Load(), value=row, slice=index):
             if isinstance(index, ast.Tuple) and len(index.elts) == 2:
                 row, index = ast.Subscript(row, index.elts[0]), index.elts[1]
@@ -108,7 +116,7 @@ def of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
             yield node, mean, slip_of("mean-instead-of-max")
         case ast.With(items=[item], body=body) if "no_grad" in mentioned(item):
             yield node, ast.If(ast.Constant(True), body, []), slip_of("gradient-through-target")
-        case ast.While(test=test, body=body) if study.tolerance or study.says("theta|^tol"):
+        case ast.While(test=test, body=body) if study.iterates:
             yield node, ast.While(test, [*body, ast.Break()], []), slip_of("stops-early")
     if isinstance(node, ast.Assign) and study.role(name := last_name(node.value)) == "next action":
         for other in (part for code in study.own.values() for part in ast.walk(code.node)):
@@ -192,10 +200,15 @@ def of_limits(node: ast.AST, study: Study) -> Iterator[Fault]:
     match node:
         case ast.Call(func=function, args=[first, *_]) if last_name(node) in ("clip", "clamp"):
             owner = getattr(function, "value", first)
-            is_method = last_name(owner) not in ("np", "numpy", "torch")
+            is_method = last_name(owner) not in LIBRARIES
             yield node, owner if is_method else first, UNCLIPPED
         case ast.Call(args=[_, _] as sides) if last_name(node) in BOUNDS:
-            yield from ((node, side, UNBOUNDED) for side in sides)
+            is_change = study.iterates and "abs" in mentioned(node)
+            slip = slip_of("stops-early") if is_change else UNBOUNDED
+            yield from ((node, side, slip) for side in sides)
+        case ast.Call(func=ast.Attribute(attr="mean" | "sum"), keywords=[_, *_]):
+            over_all = ast.Call(node.func, node.args[: last_name(node.func.value) in LIBRARIES], [])  # type: ignore[attr-defined]
+            yield node, over_all, OVER_ALL
         case ast.Call() if last_name(node) in ("max", "amax") and not node.keywords:
             yield node, expression("max({best}, 0)", best=node), NEVER_NEGATIVE
         case ast.Compare(left, [ast.Is() | ast.IsNot() as test], [ast.Constant(value=None)]):
@@ -215,7 +228,7 @@ def of_limits(node: ast.AST, study: Study) -> Iterator[Fault]:
 def _masks(study: Study) -> set[str]:
     """Return the variables that are worked out from the flag of an ending alone."""
     nodes = (node for code in study.own.values() for node in ast.walk(code.node))
-    return {
+    return {"mask", "masks"} | {
         last_name(node.targets[0])
         for node in nodes
         if isinstance(node, ast.Assign) and isinstance(node.value, ast.BinOp)

@@ -103,7 +103,7 @@ def _by_words(
         return "not-greedy"
     if isinstance(node, ast.Compare) and "tolerance" in map(study.role, lost) and lost & CHANGES:
         return "stops-early"
-    if isinstance(node, ast.Call) and lost == {"abs"} and study.tolerance:
+    if isinstance(node, ast.Call) and lost - {"np"} == {"abs"} and study.iterates:
         return "stops-early"
     if lost == {"reversed"}:
         return "wrong-horizon"

@@ -27,7 +27,7 @@ def conventions(record: Record, ends_alive: bool) -> Iterator[str]:
     if any(trial.plan.script for trial in trials):
         yield "It is tried in other worlds, and meets them only through `reset` and `step`."
     if any(trial.plan.batches for trial in trials):
-        yield "It takes each batch from one call of its memory's `sample`."
+        yield "It takes each batch from one call of its memory's own method for that."
     if ends_alive:
         yield "An episode may end in a state whose value is not zero."
     # Where it always explores, even code that takes the first of the best shows no preference.

@@ -239,4 +239,4 @@ def with_rows(table: Recipe, change: Callable[[Floats], Any]) -> Recipe:
 def like(old: Any, number: float) -> Any:
     """Return the number in the old one's type, if that can hold it."""
     is_whole = isinstance(old, int | np.integer | np.bool_)
-    return float(number) if is_whole and number != int(number) else type(old)(number)
+    return float(number) if is_whole and number % 1 != 0 else type(old)(number)

@@ -30,7 +30,7 @@ ROLES = {
     "priority": r"priority|prio",
     "percentile": r"percentile",
     "truncated": r"truncated|truncateds|truncations?|trunc",
-    "terminal": r"dones?|terminated|terminateds|terminals?|terminations?",
+    "terminal": r"dones?|terminated|terminateds|terminals?|terminations?|ended|game over",
     "counts": r"counts?|visits|pulls|wins|^n$",
     "memory": r"model|memory|buffer",
     "values": r"q|qs|v|vs|vpi|qvalues?|qtables?|qvals?|qsa|q\d|q[ab]|values?\d?|estimates?"

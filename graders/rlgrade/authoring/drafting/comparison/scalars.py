@@ -50,7 +50,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
         return value
     if role in ("batch size", "capacity") and shown.samples:  # a few steps hold no ending
         return value
-    if shown.invariants.binds(place) or (not is_real and _is_total(shown, place)):
+    if not is_real and _is_total(shown, place):
         return value
     if is_dial(place):
         return like(value, turn.dials(place))
@@ -64,7 +64,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
         return round(value * rng.uniform(1.2, 1.9), 2) if place.is_global else value
     if role == "priority" and not place.is_held:  # far apart, so that an exponent shows
         return round(float(np.exp(rng.uniform(-2, 3.5))), 2)
-    if role == "tolerance" and 0 < value <= 0.01 and low <= value:
+    if shown.study.is_tolerance(place.name, value):
         return min(value, 1e-6) if turn.number % 2 else value
     if role in ("steps", "episodes") and not is_real and value > 0:
         return (2, value, 3, 1 + (role == "episodes"))[turn.number % 4]
@@ -86,8 +86,6 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
 def _flag(shown: Shown, place: Place, found: list[Place], turn: Turn) -> bool:
     """An object's switch turns only in a wild case, and an episode's steps stay one episode."""
     value, drawn = bool(place.value), bool(turn.rng.random() < 0.35)
-    if place.name not in shown.study.words:
-        return value
     if place.is_held:
         return value != (turn.is_wild and drawn)
     if not place.is_in_sequence:

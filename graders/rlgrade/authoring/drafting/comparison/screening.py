@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import variations
 from rlgrade.authoring.drafting.comparison.candidates import Candidate, is_cut_short
+from rlgrade.authoring.drafting.comparison.fillings import other_batch
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
     changed,
@@ -19,6 +20,7 @@ from rlgrade.authoring.drafting.comparison.places import (
     transitions,
     with_rows,
 )
+from rlgrade.authoring.drafting.comparison.settling import Settling
 from rlgrade.authoring.drafting.comparison.shown import INDICES
 from rlgrade.authoring.drafting.comparison.ties import other_ties
 from rlgrade.authoring.drafting.comparison.varying import Varier
@@ -27,14 +29,12 @@ from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.samples import Bundle, Job
 from rlgrade.checks.solution.sides import Sides
 from rlgrade.checks.student import Student
-from rlgrade.runtime.inside.sampling.plans import CHANGED, Lens, Plan, Reply
+from rlgrade.runtime.inside.sampling.plans import CHANGED, SAMPLER, Lens, Plan, Reply
 from rlgrade.runtime.recipes.model import Path
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
 MAX_TIED = 16
 MIXTURES = 8  # runs that break each tie at random
-SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
-SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
 
 
@@ -66,6 +66,7 @@ class Screen:
         self.has_changed = False  # an argument or a global, in any run so far
         self.ties = other_ties(self.study)
         self.accepted = variations.accepted(self.study)
+        self.settling = Settling(varier, self._once, ignore)
 
     @property
     def spent(self) -> float:
@@ -89,6 +90,9 @@ class Screen:
         self.has_changed |= any(p[1] == CHANGED for r in replies.values() for p in r.paths)
         return [replies[job] for job in jobs]
 
+    def _once(self, trial: Trial, plan: Plan, patches: dict[str, str]) -> Reply:
+        return self.run([trial], plans=[plan], patches=patches)[0]
+
     def agree(self, trial: Trial, other: Reply) -> bool:
         """Whether it gave just what the solution does, run for run."""
         if other.failure:
@@ -104,8 +108,9 @@ class Screen:
         self._deal([candidate.trial for candidate in candidates if self.varier.samples])
         candidates = self._made(candidates)
         self._guard([candidate for candidate in candidates if candidate.guard])
+        for trial in (candidate.trial for candidate in candidates if candidate.trial.rights):
+            self.settling.find_accuracy(trial)
         candidates = [candidate for candidate in candidates if candidate.trial.rights]
-        self._find_accuracy([candidate.trial for candidate in candidates])
         tied = self._vary_ties([candidate.trial for candidate in candidates])
         for direction in (1, -1):
             steady = [c for c in candidates if c.trial not in tied]
@@ -125,9 +130,13 @@ class Screen:
     def _deal(self, trials: list[Trial]) -> None:
         """Keep the batches that the solution drew. No sample of random updates could tell much."""
         for trial, reply in zip(trials, self.run(trials, lambda _: 1, taping=True), strict=True):
-            tapes = (reply.tape or {}).items()
-            if batches := {at: b for at, tape in tapes for name, b in tape[:1] if name == "sample"}:
-                trial.plan = replace(trial.plan, batches=batches)
+            firsts = ((at, *tape[0]) for at, tape in (reply.tape or {}).items())
+            batches = {
+                at: other_batch(self.study, name, batch) if trial.is_varied else batch
+                for at, name, batch in firsts
+                if SAMPLER.fullmatch(name)
+            }
+            trial.plan = replace(trial.plan, batches=batches)
 
     def _made(self, candidates: list[Candidate]) -> list[Candidate]:
         trials = [candidate.trial for candidate in candidates]
@@ -137,7 +146,11 @@ class Screen:
         for candidate, reply in zip(
             candidates, self.run(trials, lambda _: 1 if is_slow else 2), strict=True
         ):
-            if not reply.failure and not (reply.met_nan and not self._meets_nan):
+            is_outside = reply.met_nan or "math domain error" in str(reply.failure)
+            if is_outside and not self._meets_nan:
+                if self.study.says("^(log|sqrt|pow|power)$"):
+                    self.varier.invariants.keep_signs(self.varier.places(candidate.trial.plan.case))
+            elif not reply.failure:
                 trial, candidate.seconds = candidate.trial, reply.seconds
                 trial.rights, trial.runs = (
                     [reply],
@@ -164,33 +177,6 @@ class Screen:
             candidate.ends_alive = self.agree(trial, reply) != is_cut_short(trial.plan.script)
             if not candidate.ends_alive and candidate.guard:
                 trial.plan, trial.rights = candidate.guard, [] if reply.failure else [reply]
-
-    def _find_accuracy(self, trials: list[Trial]) -> None:
-        """Where the solution iterates to a tolerance, see how far that leaves it from the limit."""
-        loose, plans, tolerances = [], [], []
-        for trial in trials:
-            found = self.varier.places(case := self.varier.explicit(trial.plan.case))
-            own = [place for place in found if self._is_tolerance(place)]
-            if tolerance := max([self.study.tolerance, *(place.value for place in own)]):
-                tight = {place.path: place.value / variations.TIGHTER for place in own}
-                plans.append(replace(trial.plan, case=changed(case, found, tight)))
-                loose.append(trial)
-                tolerances.append(float(tolerance))
-        patches = variations.tighter(self.study)
-        for trial, plan, tolerance in zip(loose, plans, tolerances, strict=True):
-            trial.accuracy = SWEEPS * tolerance
-            if tolerance > 1e-7 and not trial.runs:
-                [reply] = self.run([trial], plans=[plan], patches=patches)
-                if not reply.failure:
-                    sides = Sides(trial.rights, reply, self.ignore)
-                    moved = np.abs(sides.theirs[0] - sides.possible[0])
-                    # A larger jump is another choice among near ties, and no error of a value.
-                    near = moved[moved < min(1000 * tolerance, 0.2)]
-                    trial.accuracy = max(trial.accuracy, SAFETY * near.max(initial=0))
-
-    def _is_tolerance(self, place: Place) -> bool:
-        is_read = place.role == "tolerance" and place.name in self.study.words
-        return is_read and place.is_number and bool(0 < place.value <= 0.01)
 
     def _vary_ties(self, trials: list[Trial]) -> set[Trial]:
         """Return those in which the order of tied actions matters. Fixed ones get each outcome."""
@@ -250,7 +236,7 @@ class Screen:
         if not (place.is_number or is_table(place.value)) or type(place.value) is tuple:
             return None
         numbers = numbers_in(place.value)
-        is_real = isinstance(place.value, float) or (numbers != numbers.round()).any()
+        is_real = isinstance(place.value, float) or np.nansum(numbers % 1) > 0
         is_exact = place.role in (
             *INDICES[2:],
             "exploration",

@@ -13,13 +13,16 @@ from rlgrade.authoring.drafting.comparison.dials import Dials
 from rlgrade.authoring.drafting.comparison.invariants import Invariants
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
+    is_table,
     places,
     unwrapped,
 )
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
+from rlgrade.runtime.inside.sampling.plans import SAMPLER
 from rlgrade.runtime.recipes.cases import Case
 from rlgrade.runtime.recipes.model import Path, Recipe
+from rlgrade.runtime.recipes.packing import pack
 
 FLAGS = ("terminal", "truncated")
 INDICES = ("state", "next state", "action", "next action")
@@ -51,7 +54,7 @@ class Shown:
         self.recorded: dict[Path, list[Recipe]] = defaultdict(list)
         self.frames: dict[Path, list[object]] = defaultdict(list)
         shown = [(case, self.places(self.explicit(case))) for case in seen.cases]
-        self.invariants = Invariants(shown)
+        self.invariants = Invariants(shown, study.typed_counts)
         self.shown = [found for _, found in shown]
         for found in self.shown:
             frame = frame_of(found)
@@ -59,13 +62,34 @@ class Shown:
                 self.recorded[place.slot].append(place.value)
                 self.frames[place.slot].append(frame)
         self.shared: dict[object, Any] = {}
+        self.pinned = self._unread(self.shown[0])  # the slots that are never varied
+        self.caps = set[Path]()  # of the counts that only stop sweeps which would not settle
+
+    def _unread(self, found: list[Place]) -> set[Path]:
+        """An answer may go by a number that the solution ignores, or finds somewhere else."""
+        numbers = [place for place in found if place.is_number]
+        unread = [p for p in numbers if p.name not in self.study.words and p.role not in INDICES]
+        passed = {(p.role, p.value) for p in unread if p.is_passed and p.role}
+        return {p.slot for p in [*unread, *(p for p in numbers if (p.role, p.value) in passed)]}
+
+    @property
+    def changing_tables(self) -> list[str]:
+        """Those of an object that change as it learns."""
+        tables = (place for place in self.shown[0] if place.is_held and is_table(place.value))
+        return sorted({p.name for p in tables if len({*map(pack, self.recorded[p.slot])}) > 1})
 
     @property
     def samples(self) -> bool:
         """Whether it learns from a batch that it asks a memory for, and does not act."""
         outcomes = self.seen.outcomes
         only_draws = any(o.drew for o in outcomes) and not any(o.env_steps for o in outcomes)
-        return self.learns and only_draws and "sample" in self.study.own_words
+        return self.learns and only_draws and any(map(SAMPLER.fullmatch, self.study.own_words))
+
+    @property
+    def wanders(self) -> bool:
+        """Whether it learns from steps that it takes at random."""
+        drew = any(outcome.drew for outcome in self.seen.outcomes)
+        return drew and self.study.bootstraps and not self.study.replays
 
     @property
     def is_bernoulli(self) -> bool:
@@ -87,7 +111,7 @@ class Shown:
         return [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
 
     def is_valid(self, case: Case) -> bool:
-        return self.invariants.hold(case, self.places(case))
+        return not self.invariants.broken(case, self.places(case))
 
     def once(self, key: object, make: Callable[[], Any]) -> Any:
         if key not in self.shared:

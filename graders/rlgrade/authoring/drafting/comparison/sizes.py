@@ -183,6 +183,19 @@ def nearly_full(case: Case, found: list[Place]) -> dict[Path, Recipe]:
     return {capacity.path: max(lengths) + 1} if is_filling else {}
 
 
+def at_last_row(found: list[Place], usual: Callable[[Place], list[Any]]) -> dict[Path, Recipe]:
+    """The same for a memory of arrays, whose counters say how far it is filled."""
+    own = [place for place in found if place.path[2:-1] == ("self",)]
+    arrays = (unwrapped(place.value) for place in own)
+    rows = {len(array) for array in arrays if isinstance(array, np.ndarray) and array.ndim}
+    counters = [p for p in own if type(p.value) is int and len(set(usual(p))) > 1]
+    if len(rows) != 1 or len({place.value for place in counters}) != 1:
+        return {}
+    is_bounded = any(type(place.value) is int and place.value in rows for place in own)
+    is_ring = is_bounded and counters[0].value < max(rows) and max(rows) > LARGE
+    return {place.path: max(rows) - 1 for place in counters} if is_ring else {}
+
+
 def one_more_action(found: list[Place]) -> dict[Path, Recipe]:
     """Only where an input says how many there are, and nothing else could say otherwise."""
     counts = [p for p in found if p.role == "size" and p.is_number and _counts_actions(p.name)]

@@ -2,6 +2,7 @@
 
 import ast
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
@@ -94,8 +95,14 @@ def _mistaken(function: ast.stmt, nodes: list[ast.AST], study: Study) -> Iterato
         is_copying = study.says("^(parameters|state_dict)$") and not study.bootstraps
         code = "wrong-sync" if role == "network" and is_copying else code
         for text, other in known.items() if role else ():
-            if study.role(last_name(other)) == role and text != ast.unparse(node):
+            is_twin = role != "values" or _are_twins(node, other)
+            if study.role(last_name(other)) == role and text != ast.unparse(node) and is_twin:
                 yield node, expression(form, x=node, other=other), slip_of(code)
+
+
+def _are_twins(*tables: ast.AST) -> bool:
+    """Whether they are named as the two tables of double learning are."""
+    return all(re.fullmatch(r"(?i)q\w*[12ab]", last_name(table)) for table in tables)
 
 
 def _reordered(

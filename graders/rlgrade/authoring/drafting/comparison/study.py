@@ -71,6 +71,11 @@ class Study:
         return "discount" in map(self.role, self.words)
 
     @property
+    def backpropagates(self) -> bool:
+        """Whether anything in the notebook may follow a result back to the weights."""
+        return any(getattr(node, "attr", "") in ("backward", "autograd") for node in self.nodes)
+
+    @property
     def is_optimistic(self) -> bool:
         return self.says("^sqrt$") and self.says("^log$") and self.says("argmax")
 
@@ -234,6 +239,33 @@ class Study:
         """The smallest typed number against which a loop tests a change, or 0."""
         numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
         return min((n for n in numbers if isinstance(n, float)), default=0.0)
+
+    def is_tolerance(self, name: str, value: float) -> bool:
+        most = 1 if name in self.meanings else 0.01
+        return self.role(name) == "tolerance" and name in self.words and bool(0 < value <= most)
+
+    @cached_property
+    def typed_counts(self) -> set[int]:
+        """The whole numbers in its code that may stand for a size, as in `range(4)`."""
+        nodes = [part for code in self.reached.values() for part in ast.walk(code.node)]
+        others = {node.slice for node in nodes if isinstance(node, ast.Subscript)}
+        others |= {n.right for n in nodes if isinstance(n, ast.BinOp) and type(n.op) is ast.Pow}
+        others |= {
+            n.value for n in nodes if isinstance(n, ast.keyword) and n.arg in ("axis", "dim")
+        }
+        others |= {each for n in nodes if isinstance(n, ast.arguments) for each in n.defaults}
+        found = set[int]()
+        for node in nodes:
+            match node:
+                case ast.Constant(value=int(number)) if node not in others:
+                    found.add(number)
+                case ast.List(elts=items) if not mentioned(node):
+                    found.add(len(items))
+                case ast.Call(args=[_, ast.Constant(value=int(last))]) if (
+                    last_name(node) == "randint"
+                ):
+                    found.add(last + 1)
+        return {number for number in found if number > 1}
 
     @cached_property
     def iterates(self) -> bool:

@@ -46,13 +46,17 @@ def drawn(rng: np.random.Generator, mood: str, shape: tuple[int, ...]) -> Floats
 
 
 def refilled(
-    table: Recipe, rng: np.random.Generator, mood: str, others: Sequence[Recipe] = ()
+    table: Recipe,
+    rng: np.random.Generator,
+    mood: str,
+    others: Sequence[Recipe] = (),
+    most_kept: float = 0.5,
 ) -> Recipe:
-    """A few rows that are zero in all the `others` stay so, as those of terminal states must."""
+    """Rows that are zero in all the `others` stay so, as those of terminal states must."""
     size = numbers_in(table).size
     alike = [numbers for other in others if (numbers := numbers_in(other)).size == size]
     zeros = np.all(np.array(alike) == 0, axis=0) if alike else np.zeros(size, dtype=bool)
-    zeros &= zeros.sum() * 2 < size
+    zeros &= zeros.sum() < most_kept * size
     start = 0
 
     def fill(rows: Floats) -> Floats:

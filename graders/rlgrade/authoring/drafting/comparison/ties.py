@@ -16,7 +16,7 @@ def other_ties(study: Study) -> dict[str, str]:
     changes: dict[ast.AST, ast.AST] = {}
     for code in study.reached.values():
         nodes = list(ast.walk(code.node))
-        changes |= {node: other for node in nodes if (other := _of_call(node))}
+        changes |= {node: other for node in nodes if (other := _of_call(node, study))}
         changes |= dict(_running_bests(nodes))
         changes |= {node: _chooser("order", node) for node in _searched(nodes, study)}
     return patches(study, changes.get)
@@ -27,8 +27,12 @@ def _chooser(method: str, *args: ast.expr | str, like: ast.Call | None = None) -
     return ast.Call(ast.Attribute(ast.Name(CHOOSER), method), passed, like.keywords if like else [])
 
 
-def _of_call(node: ast.AST) -> ast.AST | None:
+def _of_call(node: ast.AST, study: Study) -> ast.AST | None:
     match node:
+        case ast.Call(args=[values], keywords=[]) if _is_given_argmax(last_name(node), study):
+            return _chooser("best", values)
+        case ast.Call(func=ast.Attribute(attr="nanargmax" | "nanargmin" as name)):
+            return _chooser("index", name.removeprefix("nan"), *node.args, like=node)
         case ast.Call(func=ast.Attribute(value=owner, attr="argmax" | "argmin" | "max" as name)):
             method, library = "pair" if name == "max" else "index", last_name(owner)
             if name == "max" and (library in ("np", "numpy") or not (node.args or node.keywords)):
@@ -46,6 +50,14 @@ def _of_call(node: ast.AST) -> ast.AST | None:
             if BEST.search(last_name(best)):
                 return _chooser("index", "argmax", owner)
     return None
+
+
+def _is_given_argmax(name: str, study: Study) -> bool:
+    """Whether a file beside the notebook defines it, and it takes the best without a draw."""
+    if "argmax" not in name.replace("_", "") or name == "argmax" or name in study.functions:
+        return False
+    found = [n for n in study.nodes if isinstance(n, ast.FunctionDef) and n.name == name]
+    return bool(found) and not re.search("rand|choice|shuffle", " ".join(mentioned(found[-1])))
 
 
 def _running_bests(nodes: list[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:

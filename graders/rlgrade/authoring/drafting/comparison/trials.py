@@ -49,7 +49,11 @@ def trial_of(shown: Shown, plan: Plan, given: dict[str, Any], **facts: Any) -> T
             dials[parameter.name] = Dial("terminal", 1)
     tabled = (p for p in found if p.role == "values" and not p.is_network)
     values = [place.value for place in tabled if is_table(place.value)]
-    blocks = (np.sort(rows[:200]) for table in values for rows in rows_of(table))
+    blocks = (
+        np.sort(np.nan_to_num(rows[:200], nan=-np.inf))
+        for table in values
+        for rows in rows_of(table)
+    )
     has_ties = any((rows[:, -1:] == rows[:, -2:-1]).any() for rows in blocks)
     return Trial(plan, given, dials, has_ties=has_ties, **facts)
 

@@ -3,14 +3,12 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import partial
 
 from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
 from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned, tolerances
 
 Change = Callable[[ast.AST], ast.AST | None]
-TIGHTER = 100
 GUARDS = (1e-12, 1e-5)
 DEVIATIONS = (("ddof", 1), ("correction", 0))  # NumPy's and PyTorch's, each as the other's default
 WHICH_DEVIATION = re.compile(
@@ -132,15 +130,10 @@ def _squared(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def tighter(study: Study) -> dict[str, str]:
-    """Iterate to a typed tolerance that is a hundred times smaller."""
+def scaled_tolerances(study: Study, factor: float) -> dict[str, str]:
     typed = {node for code in study.reached.values() for node in tolerances(code.node)}
 
     def change(node: ast.AST) -> ast.AST | None:
-        if node not in typed:
-            return None
-        smaller = deepcopy(node)
-        vars(smaller)["value"] /= TIGHTER
-        return smaller
+        return ast.Constant(vars(node)["value"] * factor) if node in typed else None
 
     return patches(study, change)

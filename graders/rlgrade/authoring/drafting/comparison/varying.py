@@ -21,6 +21,7 @@ from rlgrade.authoring.drafting.comparison.shown import INDICES, LARGE, Shown, T
 from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.model import Path, Recipe
 
+RESETS = ("reset", "clear")
 SLOW = 0.02  # seconds a call
 
 
@@ -33,7 +34,8 @@ class Varier(Shown):
 
     def smaller(self, case: Case, turn: Turn) -> Case:
         case = sizes.short_life(case, turn.number, self.study.only_reads)
-        case = self.explicit(replace(case, then=case.then + self._readers(case)))
+        then = self._restarted(case.then) if turn.number % 2 else case.then
+        case = self.explicit(replace(case, then=then + self._readers(case)))
         case = sizes.unaliased(case) if turn.is_wild else case
         if cuts := sizes.shorter(case, self.study.columns, turn.number):
             cut = changed(case, [p for p in self.places(case) if p.is_held], cuts)
@@ -48,8 +50,16 @@ class Varier(Shown):
             turn.revisits = bool(others) and revisit
             case = changed(case, [p for p in self.places(case) if p.is_held], others)
         if turn.number % 3 == 2 and (wider := sizes.one_more_action(found := self.places(case))):
-            case = changed(case, found, wider)
+            case = wide if self.is_valid(wide := changed(case, found, wider)) else case
         return case
+
+    def _restarted(self, calls: list[Call]) -> list[Call]:
+        """An object that can be cleared is used twice, to see that nothing is left over."""
+        for name, parameters in self.seen.methods.items():
+            is_bare = not any(p.required and p.name != "self" for p in parameters)
+            if name in RESETS and is_bare and calls:
+                return [*calls[:8], Call(method=name), *calls]
+        return calls
 
     def _readers(self, case: Case) -> list[Call]:
         """Return a call of each method that takes nothing, only reads, and was never called."""
@@ -65,7 +75,7 @@ class Varier(Shown):
     def varied(self, case: Case, turn: Turn, fixed: dict[Path, Recipe]) -> Case:
         """`fixed` holds the changes that are already decided."""
         found, changes = self.places(case), dict(fixed)
-        open_places = [place for place in found if place.path not in fixed]
+        open_places = [p for p in found if p.path not in fixed and p.slot not in self.pinned]
         for place in open_places:
             if place.role in INDICES and not place.is_held and not place.is_global:
                 changes[place.path] = other_index(self, place, found, turn)
@@ -82,7 +92,11 @@ class Varier(Shown):
             elif changes.get(place.path, place.value) is place.value:
                 changes[place.path] = self._value(place, found, turn)
         same = {place.path for place in found if changes.get(place.path) is place.value}
-        return changed(case, found, {path: v for path, v in changes.items() if path not in same})
+        made = changed(case, found, {path: v for path, v in changes.items() if path not in same})
+        if broken := self.invariants.broken(made, self.places(made)):
+            same |= {place.path for place in open_places if place.slot in broken}
+            return changed(case, found, {p: v for p, v in changes.items() if p not in same})
+        return made
 
     def _value(self, place: Place, found: list[Place], turn: Turn) -> Recipe:
         value = place.value

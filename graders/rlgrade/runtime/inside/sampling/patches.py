@@ -6,7 +6,7 @@ import math
 import random
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from types import CodeType, ModuleType
 from typing import Any
@@ -57,6 +57,10 @@ class Chooser:
         listed = list(items)
         return listed[self.index(f"arg{name}", [key(item) for item in listed])]
 
+    def best(self, values: Any) -> Any:
+        is_table = isinstance(values, Mapping)
+        return self.item("max", values, values.get) if is_table else self.index("argmax", values)
+
     def order(self, items: Iterable[Any]) -> Any:
         """Return them with another one first."""
         if isinstance(items, tuple) and all(isinstance(item, np.ndarray) for item in items):
@@ -78,6 +82,7 @@ class Chooser:
         return self._equals <= self.turn if self.ties == "each" else "E" not in order
 
     def _among(self, scores: Any) -> int:
+        scores = np.nan_to_num(scores, nan=-np.inf, posinf=np.inf, neginf=-np.inf)
         top = scores.max()
         tied = np.flatnonzero(np.isclose(scores, top, ROUNDING, self.slack + ROUNDING))
         return int(tied[self._pick(len(tied))] if len(tied) else scores.argmax())

@@ -1,5 +1,6 @@
 """What to run and what to look at, and the names of what is then seen."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -23,6 +24,7 @@ LAYERS = "layers"
 REPEATS = "repeats"
 STALE = "left over"
 
+SAMPLER = re.compile(r"sample(_\w+)?|(get|random|draw)_?(mini_?)?batch")  # a memory's method
 FEWEST_RUNS = 16  # that a job makes of those asked for, however slow they are
 
 View = dict[Path, float]

@@ -34,7 +34,7 @@ from rlgrade.runtime.inside.sampling.plans import (
     Request,
     View,
 )
-from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, deal, making
+from rlgrade.runtime.inside.sampling.scripts import Playing, Tape, deal, making, samplers
 from rlgrade.runtime.inside.sampling.views import (
     Snapshot,
     as_laws,
@@ -148,7 +148,7 @@ class _Job:
 
 def _is_memory(recipe: Any, live: Any) -> bool:
     is_object = getattr(recipe, "kind", "") in ("object", "instance")
-    return is_object and hasattr(live, "__dict__") and callable(getattr(live, "sample", None))
+    return is_object and hasattr(live, "__dict__") and bool(samplers(live))
 
 
 class _Run(Trial):
@@ -196,7 +196,7 @@ class _Run(Trial):
                 if getattr(node, "kind", "") == "world" and id(node) in built:
                     tape.listen(built[id(node)], path)
                 elif _is_memory(node, live := built.get(id(node))) and path[-1] != "self":
-                    tape.listen(live, path, ["sample"])
+                    tape.listen(live, path, samplers(live))
         for where, batch in job.plan.batches.items():
             deal(self.nb, built[id(at(self.case, where))], batch)
         if not job.reply.draws and (job.plan.script or not self.lens.steps_worlds):

@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS, Script, View
+from rlgrade.runtime.inside.sampling.plans import ACTS, REPEATS, SAMPLER, Script, View
 from rlgrade.runtime.inside.sampling.views import flatten
 from rlgrade.runtime.recipes.building import Builder
 from rlgrade.runtime.recipes.describing import Describer
@@ -62,7 +62,12 @@ class Playing:
 
 def deal(nb: ModuleType, memory: Any, batch: Recipe) -> None:
     """Have a memory always give this batch, so that an update from it is certain."""
-    vars(memory)["sample"] = lambda *_, **__: Builder(nb)(batch)
+    vars(memory).update(dict.fromkeys(samplers(memory), lambda *_, **__: Builder(nb)(batch)))
+
+
+def samplers(memory: Any) -> list[str]:
+    kind = type(memory)
+    return [name for name in filter(SAMPLER.fullmatch, dir(kind)) if callable(getattr(kind, name))]
 
 
 class Tape:
