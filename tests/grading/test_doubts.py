@@ -102,8 +102,8 @@ def test_what_prepares_an_answer_is_run_without_the_training(lab, monkeypatch, a
 
 
 def test_training_is_not_run_for_a_builtin_after_a_star(lab, monkeypatch):
-    cells = "from course import *", "for episode in range(3): train(World(), Agent())"
-    assert judged(lab, monkeypatch, "abs(x) + 1", *cells) == ("wrong-value", False)
+    cell = "from course import *\nagent.value(1)"
+    assert judged(lab, monkeypatch, "abs(x) + 1", cell) == ("wrong-value", False)
 
 
 def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):

@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from importlib.util import find_spec
 
 import pytest
 
@@ -85,6 +86,17 @@ def test_a_given_table_of_results_holds_no_mark(tmp_path):
         master.write(f"\n# %%\n{given}")
     cells = [given, "def double(x): return x * FACTOR[0]"]
     assert statuses(grade(folder, cells, ["double"])) == ["failed"]
+
+
+@pytest.mark.skipif(bool(find_spec("Box2D")), reason="the simulator is installed")
+@pytest.mark.parametrize("is_given", [True, False])
+def test_a_world_of_the_masters_that_cannot_be_made(tmp_path, is_given):
+    folder = write_assignment(tmp_path / "lander")
+    world = "import gymnasium\nenv = gymnasium.make('LunarLander-v3')"
+    with (folder / "master.py").open("a") as master:
+        master.write(f"\n# %%\n{world * is_given}")
+    result = grade(folder, [world, "def double(x): return x * env.action_space.n / 2"], ["double"])
+    assert statuses(result) == ["grader-error" if is_given else "failed"]
 
 
 NEWER = [

@@ -11,7 +11,14 @@ from rlgrade.grading import remarks, versions
 from rlgrade.grading.assignment.settings import Assignment
 from rlgrade.grading.forwarding import Relay
 from rlgrade.grading.job import Job
-from rlgrade.grading.machine import Packages, involved, newer_name, newer_syntax, relied_on
+from rlgrade.grading.machine import (
+    Packages,
+    involved,
+    newer_name,
+    newer_syntax,
+    no_simulator,
+    relied_on,
+)
 from rlgrade.grading.marking import Marking, Verdict
 from rlgrade.grading.outcomes import Pass, run_checks
 from rlgrade.grading.passes import Passes
@@ -137,7 +144,7 @@ class Examiner:
             return reason
         if verdict.best.clean:
             return ""
-        if reason := newer_name(notebook, verdict):
+        if reason := newer_name(notebook, verdict) or no_simulator(verdict, self.stand_ins.solved):
             return reason
         words = involved(notebook, verdict, self.stand_ins)
         reason = self.packages.lacking(words, attempt)

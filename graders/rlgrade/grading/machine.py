@@ -12,6 +12,7 @@ from rlgrade.grading.stand_ins import StandIns
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.needs import Depth, Request
 from rlgrade.runtime.inside.messages import Fault
+from rlgrade.runtime.inside.sketches import SIZES
 
 # What the standard library has gained since the oldest Python that a grader may have.
 NEWER_NAMES = """itertools.batched math.sumprod math.fma random.binomialvariate statistics.kde
@@ -50,6 +51,16 @@ class Packages:
                     f"{fault.text}). Install what it needs beside rlgrade, and grade again."
                 )
         return ""
+
+
+def no_simulator(verdict: Verdict, solved: Notebook) -> str:
+    """Return why the question is held, if a world of the master's cannot be made here."""
+    said = (finding.message for outcome in verdict.best.outcomes for finding in outcome.findings)
+    found = re.search(r"DependencyNotInstalled: (Box2D|MuJoCo) is not installed", " ".join(said))
+    worlds = SIZES.get(found[1], SIZES["mujoco"]) if found else ()
+    if found and not solved.words(range(len(solved.statements))).isdisjoint(worlds):
+        return f"It needs {found[1]}. Install that beside rlgrade, and grade again."
+    return ""
 
 
 def newer_name(notebook: Notebook, verdict: Verdict) -> str:

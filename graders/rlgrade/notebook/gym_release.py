@@ -5,6 +5,9 @@ from collections.abc import Iterable
 
 CALL = r"(?m)^([^#=\n]++)=[ \t]*+[\w.\[\]]+\.{}\("
 STEP, RESET = re.compile(CALL.format("step")), re.compile(CALL.format("reset") + r"(.*)")
+WRAPPED = re.compile(
+    r"def step\(self.*\n(?:.*\n){0,8}?([^#=\n]++)= *+(?:self\.env|super\(\))\.step\("
+)
 NESTED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -13,7 +16,8 @@ def gym_release(texts: Iterable[str]) -> int:
     texts = [text for text in texts if ".step(" in text or ".reset(" in text]
     for text in texts:
         sizes = [_size(targets) for targets in STEP.findall(text) if "*" not in targets]
-        if sizes.count(5) > sizes.count(4):
+        # A course's own wrapper may turn five values into the four that all its code unpacks.
+        if sizes.count(5) > sizes.count(4) or 5 in map(_size, WRAPPED.findall(text)):
             return 25 if "new_step_api" in text or "return_info" in text else 26
         if 4 in sizes:
             return 21

@@ -1,5 +1,7 @@
 """A name gets valid calls, even if the notebook reaches it late or never."""
 
+from importlib.util import find_spec
+
 import pytest
 
 from drafts import lab
@@ -145,3 +147,56 @@ def test_calls_are_made_up_where_a_script_gives_up(tmp_path, _template):
     code = "def f(reward):\n    return 2 * reward\ndef main(): raise SystemExit(2); f(1)\nmain()"
     with Solution(lab(tmp_path, f"\n{code}", ["f"]), _template) as solution:
         assert witness(solution, ["f"])["f"].inferred
+
+
+LANDER = """
+import gym, numpy as np
+class Four(gym.Wrapper):
+    def step(self, action):
+        state, reward, ended, cut, info = self.env.step(action)
+        return state, reward, ended or cut, info
+env = Four(gym.make("LunarLander-v2"))
+SIZE = env.action_space.n
+def steer(state):
+    return int(np.argmax(state[:4]))
+state, _ = env.reset()
+for _ in range(5):
+    state, reward, done, info = env.step(steer(state))
+    state, reward, done, info = env.step(0)
+"""
+
+
+@pytest.mark.skipif(bool(find_spec("Box2D")), reason="the real simulator is installed")
+def test_a_world_without_its_simulator_is_sketched(tmp_path, _template):
+    with Solution(lab(tmp_path, LANDER, ["steer"]), _template) as solution:
+        found = witness(solution, ["steer"])["steer"]
+    assert (solution.sketched, solution.failures, found.inferred) == (["LunarLander"], [], False)
+    assert {state.shape for state in passed(found, "state")} == {(8,)}
+    assert found.cases[0].context["SIZE"] == 4  # which an answer's own notebook cannot set
+
+
+CUT = """
+import numpy as np
+def regret(best, got):
+    return (best - got).sum()
+best = np.array([np.random.choice([1.0]) for _ in range(10_000)])
+regret(best, np.zeros(10_000))
+
+class Memory:
+    def __init__(self):
+        self.steps = []
+    def add(self, step):
+        self.steps.append(step)
+    def latest(self, batch_size):
+        return [self.steps[-n - 1] for n in range(batch_size)]
+memory = Memory()
+for step in range(200): memory.add(step)
+memory.latest(128)
+"""
+
+
+def test_a_cut_that_breaks_a_call_is_undone_and_a_long_life_condensed(tmp_path, _template):
+    with Solution(lab(tmp_path, CUT, ["regret", "Memory"]), _template) as solution:
+        regret, memory = witness(solution, ["regret", "Memory"]).values()
+    assert regret.outcomes[0].result == 10_000
+    assert memory.outcomes[0].then[-1].result == [23, 22, 21, 20]

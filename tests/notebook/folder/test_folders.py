@@ -53,6 +53,13 @@ def test_a_name_stays_with_its_module_whatever_a_student_adds():
     assert [cell.source for cell in cells] == ["RATE_in_a = 1", "from mine import RATE"]
 
 
+def test_a_given_modules_own_experiment_is_no_part_of_a_submission():
+    tools = b"from a import f\nSIX = f(3)\nif __name__ == '__main__':\n    result = f(10**9)"
+    layout = Layout({"a.py": A}, ["run.py"], {"tools.py": tools, "run.py": b"import tools"})
+    handed_in, solved = (str(layout.cells(layout.blank, with_calls=it)) for it in (False, True))
+    assert "SIX = f(3)" in handed_in and "10**9" not in handed_in and "10**9" in solved
+
+
 FILES = {
     "assignment.toml": """
         title = "Folder"

@@ -18,6 +18,10 @@ from rlgrade.checks.solution.records import FOLDER
 from rlgrade.errors import UsageError
 
 Say = Callable[[str], None]  # what is being done just now
+SKETCHED = (
+    "{} needs a simulator that is not installed, so the calls were recorded in a made-up world "
+    "with the same spaces."
+)
 
 
 def draft_checks(homework: Homework, say: Say) -> None:
@@ -27,6 +31,7 @@ def draft_checks(homework: Homework, say: Say) -> None:
         say("Running the solution")
         seen = witness(solution, [asked.name for asked in waiting], say=say)
         homework.broken += [failure.removesuffix(".") for failure in solution.failures]
+        homework.notes += map(SKETCHED.format, solution.sketched)
         drafts = {asked: _drafts(solution, seen, asked, say) for asked in waiting}
         objections = dict.fromkeys(waiting, "")
         while objections:

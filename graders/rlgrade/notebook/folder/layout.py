@@ -36,8 +36,8 @@ class Layout:
         lines, cells = {words[0]: words for words in map(shlex.split, self.commands) if words}, []
         for path in namespace.joined:
             text = rewritten(namespace, path)
-            if not with_calls and path in self.scripts and path not in self.blank:
-                text = _without_runs(text, namespace)
+            if not with_calls and path not in self.blank and path in self._given:
+                text = _without_runs(text, namespace, is_script=path in self.scripts)
             cell = Cell("code", text, file=path)
             cells += [_argv(lines[path]), cell, _argv([""])] if path in lines else [cell]
         if roots := sorted(namespace.modules.roots - {""}):
@@ -78,17 +78,22 @@ def text_of(data: bytes, name: str) -> str:
     return re.sub(r"\r\n?", "\n", text).removeprefix("\ufeff").replace("\0", "\ufffd")
 
 
-def _without_runs(script: str, namespace: Namespace) -> str:
-    """Blank its training loops, and its bare calls of the folder's own code, such as `main()`."""
+def _without_runs(script: str, namespace: Namespace, *, is_script: bool) -> str:
+    """Blank the loops and calls of the folder's own code that lie under `if __name__ == ...`.
+
+    A script also loses its other training loops and bare calls, such as `main()`.
+    """
     lines = script.split("\n")
     own = {name for path in namespace.joined for name in namespace.defined(path)}
     for statement in Notebook([Cell("code", script)]).statements:
         node, code = statement.node, statement.source
-        is_loop = isinstance(node, ast.For | ast.While) and (node.col_offset or ".step(" in code)
-        is_call = isinstance(node, ast.Expr) and own.intersection(re.findall(r"(\w+)[.(]", code))
+        is_main = node.col_offset > 0
+        is_loop = isinstance(node, ast.For | ast.While) and (is_main or ".step(" in code)
+        may_call = isinstance(node, ast.Expr) or (is_main and isinstance(node, ast.Assign))
+        is_call = may_call and own.intersection(re.findall(r"(\w+)[.(]", code))
         first, last = node.lineno - 1, node.end_lineno or 0
         is_alone = not lines[first][: node.col_offset].strip() and ";" not in lines[last - 1]
-        if (is_loop or is_call) and is_alone and "register" not in code:
+        if (is_loop or is_call) and (is_main or is_script) and is_alone and "register" not in code:
             lines[first:last] = [
                 lines[first][: node.col_offset] + "pass",
                 *[""] * (last - first - 1),

@@ -12,7 +12,8 @@ from rlgrade.runtime.recipes import describing
 # They only show, film, log or upload.
 FOR_SHOW = """seaborn plotly bokeh altair graphviz pydot ipywidgets ipympl livelossplot termcolor
     colorama imageio imageio_ffmpeg moviepy mediapy pyvirtualdisplay pyglet pygame wandb
-    tensorboard tensorboardX huggingface_hub huggingface_sb3 torchinfo torchsummary"""
+    tensorboard tensorboardX huggingface_hub huggingface_sb3 torchinfo torchsummary torchviz
+    tabulate prettytable celluloid JSAnimation mlflow comet_ml"""
 TENSORBOARD = "torch.utils.tensorboard"  # which comes with torch, but needs the package
 
 

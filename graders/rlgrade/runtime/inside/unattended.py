@@ -17,6 +17,7 @@ import gymnasium
 import numpy as np
 import tqdm
 
+from rlgrade.runtime.inside.absent import Inert
 from rlgrade.runtime.inside.libraries import for_each_subclass
 
 LONGEST_ANIMATION_PAUSE = 2.0
@@ -31,6 +32,8 @@ def install() -> None:
     _use_threads_for_processes()
     for_each_subclass(gymnasium.Env, _need_no_screen)
     vars(gymnasium.wrappers).update(RecordVideo=_Unrecorded)
+    for name in ("utils.save_video", "wrappers.monitoring", "wrappers.monitoring.video_recorder"):
+        sys.modules[f"gymnasium.{name}"] = Inert(f"gymnasium.{name}")
     for module in (gymnasium.vector, gymnasium.vector.async_vector_env):
         vars(module).update(AsyncVectorEnv=_InTurn)
     sys.modules.setdefault("jdc", ModuleType("jdc"))  # its `%%add_to` is rewritten as plain Python

@@ -13,8 +13,9 @@ LADDER = ((1500, 500), (250, 100), (15, 30), (5, 10), (1, 3), (0, 2))
 BUDGET = re.compile(r"(?i)episod|step|iter|epoch|run|sweep|pull|sample|session|trial|^n$|^t$")
 SIZE = re.compile(r"(?i)state|action|size|dim|row|col|width|height|arm|seed|^n_?[sa]$")
 DISCOUNT = re.compile(r"(?i)gamma|discount")
+BATCH = re.compile(r"(?i)batch|sample_?size|n(um)?_samples")
 CAPACITY = re.compile(r"(?i)capacity|max_?(len|size)|(buf|mem|replay)\w*(size|len|length)")
-HUGE, AMPLE = 50_000, 12_000  # of a replay memory, which may have to fill up for a while first
+HUGE, AMPLE = 10_000, 2_500  # of a replay memory, which may have to fill up for a while first
 UNVARIED = ("world", "space", "network", "optimizer", "tensor", "reduced")
 
 
@@ -50,6 +51,10 @@ def far_sighted(recipe: Recipe) -> list[Path]:
         (path, value) for path, value in _settings(recipe).items() if DISCOUNT.search(path[-1])
     )
     return [path for path, value in rates if 0.9 <= value <= 1]
+
+
+def batch_sizes(recipe: Recipe) -> list[Path]:
+    return [path for path, size in _settings(recipe).items() if BATCH.search(path[-1]) and size > 4]
 
 
 def _settings(recipe: Recipe) -> dict[Path, float]:

@@ -109,14 +109,16 @@ class Comparison:
             raise Undraftable("It returns nothing and changes nothing that a check could see.")
         record = Record(self.seen.name, self.lens, [c.trial for c in chosen], ignore=screen.ignore)
         measure = measuring.measure(screen, record, slips.mutants(self.study))
-        if measure.survivors and (added := self._wild(measure.survivors)):
+        # With a table of millions of entries, each further case costs seconds.
+        is_bulky = len(pack(self.seen.cases[0])) > 2 * MAX_BYTES
+        if measure.survivors and not is_bulky and (added := self._wild(measure.survivors)):
             chosen, before = chosen + added, len(record.trials)
             record = replace(record, trials=[candidate.trial for candidate in chosen])
             again = measuring.measure(screen, record, measure.survivors, range(before, len(chosen)))
             measure = measuring.Measure(measure.caught + again.caught, again.survivors)
             self.ends_alive |= self.study.reads_endings and not self.lens.steps_worlds
         self.ends_alive |= any(candidate.ends_alive for candidate in chosen)
-        trials = record.trials + self._twins(record.trials)
+        trials = record.trials + ([] if is_bulky else self._twins(record.trials))
         for trial in record.trials:
             found = self.varier.places(trial.plan.case)
             trial.call = calls.pasteable(trial, found, self.study.words)

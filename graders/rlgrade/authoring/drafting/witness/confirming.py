@@ -9,6 +9,7 @@ from rlgrade.checks.student import Student
 from rlgrade.runtime.recipes.budgets import (
     QUICK,
     UNVARIED,
+    batch_sizes,
     budgets_in,
     far_sighted,
     lowered,
@@ -26,6 +27,7 @@ ENOUGH = 3
 MOST_STEPS = 10_000  # of a call, beyond which its episodes are cut
 STEP_LIMIT = 60  # of an episode, where an untrained learner takes too long to end one
 LAZY_ROUNDS = 30  # that are taken to fit, for a generator
+OPENING, SMALL_BATCH = 24, 4  # calls of a life, and entries
 BUILDING = 2e-7  # seconds for each byte of a case
 
 
@@ -37,7 +39,7 @@ def confirm(student: Student, samples: list[Sample], found: Witnessed) -> Mismat
         if spent > SECONDS * (1 if len(found.cases) >= ENOUGH else 1.5):
             break
         working = None
-        for case, budgets, seconds in _versions(_spelt_out(sample, found.parameters)):
+        for case, budgets, seconds in _versions(_spelt_out(_condensed(sample), found.parameters)):
             if (packed := pack(case)) in seen or (working and seconds > SLOWEST):
                 break
             seen.add(packed)
@@ -99,7 +101,8 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
         [outcome] = perform(student, [case], seconds=SLOWEST)
         has_started = outcome.then or outcome.result is not None
         is_too_much = outcome.failure and outcome.failure.finding.code != "exception"
-        if not outcome.failure or not case.then or not (has_started or is_too_much):
+        is_too_large = is_too_much and not _is_late(outcome)
+        if not outcome.failure or not case.then or not (has_started or is_too_large):
             break
         then, failed = case.then, len(outcome.then)
         if is_too_much:
@@ -108,6 +111,17 @@ def _tried(student: Student, case: Case) -> tuple[Case, Outcome]:
             then = then[:failed] + (then[failed + 1 :] if turn < 14 else [])
         case = replace(case, then=then)
     return case, outcome
+
+
+def _condensed(sample: Sample) -> Sample:
+    """Give a memory a small batch, so that its life need not be long before the first is drawn."""
+    case = sample.case
+    early = {call.method for call in case.then[:OPENING]}
+    late = [call for call in case.then if call.method not in early][:3]
+    if not late or not batch_sizes(case):
+        return sample
+    case = replace(case, then=[*case.then[:OPENING], *late])
+    return replace(sample, case=replaced(case, dict.fromkeys(batch_sizes(case), SMALL_BATCH)))
 
 
 def _spelt_out(sample: Sample, parameters: list[Parameter]) -> Sample:

@@ -21,7 +21,8 @@ SETUP = "from rlgrade.runtime.inside.watching import report"
 # The estimated seconds that a statement's loops get: if it may show a name that nothing has called
 # yet, if it may show more of another, and otherwise.
 WAITING, SHOWING, IDLE = 0.8, 0.25, 0.15
-PATIENCE = 3  # times as long, on a second run, for names that training calls only late
+# On a second run: for those that may call a name late, or whose cut may have made one of them fail.
+PATIENT, SUSPECTS = 2.0, 4
 STATEMENT_SECONDS = 20  # for one that has no loop to cut
 MAX_LOST = 5
 PLOTTING = re.compile(r"(plt|pyplot|sns)\.\w+\(")
@@ -36,8 +37,7 @@ class Run:
         self.session, self.notebook = solution.session, solution.notebook
         self.plan, self.say = plan, say
         self.faults: dict[int, Fault] = {}
-        self.was_cut = False
-        self.last_whole = -1  # the last statement before any loop was cut short
+        self.cut: list[int] = []  # the statements in which a loop was cut short
         self._lost: dict[int, Fault] = {}
         self._scope: Scope | None = None
 
@@ -68,16 +68,29 @@ class Run:
         nodes = (node for item in self.notebook.statements for node in ast.walk(item.node))
         return self.notebook.words([]) | {n.id for n in nodes if isinstance(n, ast.Name)}
 
-    def run(self, patient_for: frozenset[str] = frozenset()) -> set[str]:
-        """Return the names that were defined and never called."""
+    def is_sure(self, index: int) -> bool:
+        """Whether a fault here is the notebook's, and cannot have come of a cut."""
+        return not self.cut or index < self.cut[0]
+
+    def run(self) -> set[str]:
+        """Return the names that were defined and never called, even with more patience."""
+        unseen = self._surviving(set())
+        wanting = {i for i, names in enumerate(self.may_call) if names & unseen}
+        patient = wanting.intersection(self.cut)
+        for failed in sorted(wanting & self.faults.keys())[:1]:
+            patient.update([index for index in self.cut if index < failed][-SUSPECTS:])
+        return self._surviving(patient) if patient else unseen
+
+    def _surviving(self, patient: set[int]) -> set[str]:
         while True:
             try:
-                return self._from_the_top(patient_for)
+                return self._from_the_top(patient)
             except Lost:
                 self.session.close()
 
-    def _from_the_top(self, patient_for: frozenset[str]) -> set[str]:
+    def _from_the_top(self, patient: set[int]) -> set[str]:
         self.session.close()
+        self.cut = []
         self._scope, self.faults = self.session.private_scope(set()), dict(self._lost)
         self._ask(f"report.start(nb, {msgspec.json.encode(self.plan).decode()!r})")
         unseen: set[str] = set()
@@ -96,7 +109,7 @@ class Run:
                 self.say(f"Running the solution: {(place := item.place)}{among}")
             waiting = unseen & self.may_call[index]
             seconds = WAITING if waiting else SHOWING if self.may_call[index] else IDLE
-            seconds *= PATIENCE if waiting & patient_for else 1
+            seconds = PATIENT if index in patient else seconds
             request = (
                 f"report.run({index}, {item.place!r}, {item.line}, {item.source!r}, {seconds})"
             )
@@ -106,10 +119,14 @@ class Run:
                 if self._is_lost():
                     self._lost[index] = fault
                     raise Lost
-            names, self.was_cut = self._ask("report.progress()")
-            self.last_whole = self.last_whole if self.was_cut else index
+            names, was_cut = self._ask("report.progress()")
+            self.cut += [index] * was_cut
             unseen = set(names)
         return unseen
+
+    def sketched(self) -> list[str]:
+        """Return the worlds that had to be replaced."""
+        return list(map(str, self._ask("report.sketched()")))
 
     def make_up_calls(self, name: str) -> None:
         self.say(f"Nothing calls {name}: trying calls of its own")

@@ -23,6 +23,7 @@ class Solution:
         self.assignment, self.master = assignment, Master(assignment)
         self.notebook = Notebook(self.master.solved, assignment.given_files())
         self.failures: list[str] = []  # of statements, as it ran from top to bottom
+        self.sketched: list[str] = []  # worlds whose simulators are not installed
         self._owns_launcher = launcher is None
         self.launcher = launcher or make_launcher(confine=True, hidden=[assignment.folder])
         limits = assignment.settings.limits

@@ -18,7 +18,7 @@ LACKING = re.compile("ModuleNotFoundError|DependencyNotInstalled")
 # Faults of this machine, such as its newer libraries, or of a script that wants its own settings.
 EXCUSED = re.compile(
     rf"{LACKING.pattern}|ImportError|NotFound|PermissionError|URLError|DeprecatedEnv|SystemExit"
-    r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError"
+    r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError|0-dimensional"
 )
 INSTALL = "Install it beside rlgrade, or put its file beside the solution"
 WHENCE = {
@@ -34,17 +34,14 @@ def witness(
     """Raise UsageError, with the cell, if the notebook does not run as far as these names."""
     run = Run(solution, plan_for(solution, names), say)
     unseen = run.run()
-    reachable = frozenset(unseen & set().union(*run.may_call))
-    if reachable and run.was_cut:
-        unseen = run.run(patient_for=reachable)
     accounts = {name: run.account(name) for name in names}
     _require_definitions(run, accounts)
     is_uncalled = not any(account.samples or account.obstacle for account, _ in accounts.values())
     blame = next(filter(None, (_blame(run, name) for name in names)), "") if is_uncalled else ""
-    if blame and not EXCUSED.search(blame):  # otherwise calls may yet be made up
+    if blame and not (run.cut or EXCUSED.search(blame)):  # otherwise calls may yet be made up
         raise _does_not_run(blame)
-    # After a loop has been cut short, code may fail that would not have.
-    sure = (i for i, f in run.faults.items() if i <= run.last_whole or LACKING.search(f.kind))
+    solution.sketched = run.sketched()
+    sure = (i for i, f in run.faults.items() if run.is_sure(i) or LACKING.search(f.kind))
     solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(sure)))
     with suppress(Lost):
         for name in filter(unseen.__contains__, names):
@@ -55,7 +52,9 @@ def witness(
     for name in names:
         say(f"Trying the recorded calls of {name}")
         found[name] = _witnessed(solution, run, name, *accounts[name])
-        if not found[name].cases and (index := _own_error(run, name)) is not None:
+        if (found[name].inferred or not found[name].cases) and (
+            index := _own_error(run, name)
+        ) is not None:
             raise _does_not_run(_failure(run, index))
     if blame and not any(each.cases for each in found.values()):
         raise _does_not_run(blame)
@@ -68,8 +67,8 @@ def _own_error(run: Run, name: str) -> int | None:
         return None
     lines = {(code.place, code.line + n) for n in range(code.source.count("\n") + 1)}
     for index, fault in sorted(run.faults.items()):
-        is_machines = fault.code != "exception" or fault.kind.endswith("NotFoundError")
-        if lines & set(fault.frames[-1:]) and not is_machines and not run.was_cut:
+        is_machines = fault.code != "exception" or EXCUSED.search(f"{fault.kind} {fault.text}")
+        if lines & set(fault.frames[-1:]) and not is_machines and run.is_sure(index):
             return index
     return None
 

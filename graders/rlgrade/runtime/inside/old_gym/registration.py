@@ -13,6 +13,7 @@ from gymnasium.envs.registration import (
     parse_env_id,
 )
 
+from rlgrade.runtime.inside import sketches
 from rlgrade.runtime.inside.old_gym.core import AutoResetWrapper, TimeLimit
 from rlgrade.runtime.inside.old_gym.ported import SyncVectorEnv
 
@@ -60,6 +61,7 @@ def spec(id: str) -> EnvSpec:
     if isinstance(entry_point, str):
         entry_point = entry_point.replace("gymnasium.", "gym.", 1)
     kwargs = found.kwargs | FORMER_SETTINGS.get(id, {})
+    kwargs |= {"is_old": True} if entry_point == sketches.ENTRY_POINT else {}
     return replace(found, id=id, entry_point=entry_point, kwargs=kwargs)
 
 

@@ -42,6 +42,7 @@ class Cutter:
         self.effort.restart()
         self._allowance, self._started = seconds, self._working_time()
         self._deadline = self._started + OVERTIME * seconds
+        self.has_cut = False
         self.loops.clear()
         self._whole.clear()
         self._cut_at.clear()

@@ -17,7 +17,7 @@ from rlgrade.runtime.inside.watching.guessing import SECONDS, Guesser, own_metho
 from rlgrade.runtime.inside.watching.inputs import mentions
 from rlgrade.runtime.inside.watching.recorder import Recorder
 from rlgrade.runtime.inside.watching.task import Maker, start_task, suit
-from rlgrade.runtime.recipes.describing import look_up
+from rlgrade.runtime.recipes.describing import is_world, look_up
 
 CALLS = 12
 ROUNDS = 400  # of an object's other methods, which may call this one once its memory has filled
@@ -40,6 +40,7 @@ class _Improviser:
         self.recorder, self.memory, self.names = recorder, recorder.memory, vars(recorder.nb)
         self.subject = look_up(recorder.nb, name.partition(".")[0])
         self.guesser = Guesser(recorder, self.subject)
+        self.world: Any = None  # the object whose methods are being called, if it is one
 
     def drive(self, _: str) -> None:
         """Make a call again, the innermost first, with the name in the place of one like it."""
@@ -100,9 +101,12 @@ class _Improviser:
         if (instance := construct() if construct else life and life.instance) is None:
             return
         others = [n for n in own_methods(self.memory, value) if not UNSAFE.search(n)]
-        for first in filter(PREPARES.search, others):
+        for first in dict.fromkeys(
+            [*filter(PREPARES.search, others), *["reset"] * is_world(instance)]
+        ):
             self._repeat([working(getattr(instance, first))], 1)
         suit(instance)
+        self.world = instance if is_world(instance) else None
         others = [n for n in others if n != method and not PREPARES.search(n)]
         calls = {other: working(getattr(instance, other)) for other in others}
         self._repeat([*calls.values()], ROUNDS if method else 2 * CALLS)
@@ -124,3 +128,5 @@ class _Improviser:
                     self._repeat([self.guesser.working(result)], 3)
                 elif inspect.isgenerator(result):
                     next(result)
+                elif self.world and type(result) is tuple and True in result[2:4]:
+                    self.world.reset()  # no step may follow an ending

@@ -14,6 +14,9 @@ from itertools import islice
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
+from rlgrade.runtime.inside import sketches
 from rlgrade.runtime.inside.watching.memory import Life, Memory, Passed
 from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.describing import (
@@ -122,8 +125,10 @@ class Inputs(Describer):
         """A student may read other settings than the solution does, as they stood at the time."""
         for name in self.plan.settings:
             value = vars(self.nb).get(name, self)
-            is_setting = type(value) in ATOMS or type(value) is tuple or is_world(value)
-            if is_setting and name not in case.globals and not self.memory.is_final(name):
+            is_setting = type(value) in ATOMS or isinstance(value, tuple | np.generic)
+            # Where a world is only sketched, a student's notebook will fail to set them.
+            may_differ = sketches.used or not self.memory.is_final(name)
+            if (is_setting or is_world(value)) and name not in case.globals and may_differ:
                 self.max_size, seen = self.size + SMALL, self.seen.copy()
                 try:
                     case.context[name] = self(value)

@@ -16,8 +16,10 @@ HEAR, UNDRAWN, EARLY = "__hear__", "__undrawn__", "__early__"
 WARM_UP = re.compile(
     r"(?i)warm_?up|burn_?in|(learn|train|update|replay)(ing)?_?(start|after)|random_(time)?steps"
     r"|start_?(learn|train|(time)?step)|init(ial)?_(explor|collect|mem|buf)"
-    r"|\bmin(imal|imum)?_?(replay|mem|buf|exp)"
+    r"|\bmin(imal|imum)?_?(replay|mem|buf|exp|size)"
 )
+FILL = re.compile(r"(?i)len\(.*(mem|buf|replay)|(mem|buf|replay).*(size|len|count|cntr)")
+ORDERS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
 LONGEST_WARM_UP = 1100  # which still fills a large batch
 IMAGES = re.compile(r"show|scatter|pcolor|contour")  # a colour bar needs one of these
 BLOCKS = (ast.For, ast.While, ast.If, ast.With, ast.Try, ast.FunctionDef)
@@ -46,14 +48,17 @@ class _Hurrying(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
+        is_fill = isinstance(node.ops[0], ORDERS) and bool(FILL.search(ast.unparse(node)))
         node.left, *node.comparators = (
-            _through(EARLY, side) if _is_warm_up(side) else side
+            _through(EARLY, side) if _is_warm_up(side, is_fill=is_fill) else side
             for side in (node.left, *node.comparators)
         )
         return node
 
 
-def _is_warm_up(node: ast.expr) -> bool:
+def _is_warm_up(node: ast.expr, *, is_fill: bool) -> bool:
+    if isinstance(node, ast.Constant):
+        return is_fill
     is_setting = isinstance(node, ast.Name | ast.Attribute | ast.Subscript)
     return is_setting and bool(WARM_UP.search(ast.unparse(node)))
 

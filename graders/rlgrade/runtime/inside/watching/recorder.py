@@ -180,6 +180,9 @@ class Recorder:
             started, loops = self.effort.now(), len(self.cutter.loops)
             try:
                 result = function(*args, **kwargs)
+            except Exception:  # as when a loop that was cut short has left it lists of two lengths
+                watched.sampler.drop(kept or glimpsed)
+                raise
             finally:
                 self.running.pop()
                 seconds = self.effort.now() - started
@@ -248,7 +251,7 @@ class Recorder:
                 if kept := self._keep(name, versions[-1], self.memory.statement, life.born, life):
                     kept.sample.seconds, kept.sample.loops = life.seconds, life.loops
                     older = self._life_cases.get(id(life))
-                    sampler.kept = [other for other in sampler.kept if other is not older]
+                    sampler.drop(older)
                     sampler.total += older is None
                     self._life_cases[id(life)] = kept
 

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
+from rlgrade.runtime.inside import sketches
 from rlgrade.runtime.inside.watching.improvising import improvise
 from rlgrade.runtime.inside.watching.inputs import Inputs
 from rlgrade.runtime.inside.watching.lives import public_attributes
@@ -25,6 +26,7 @@ _samples: dict[str, list[Sample]] = {}
 
 def start(nb: ModuleType, plan: str) -> None:
     global _recorder
+    sketches.offer()
     _recorder = Recorder(nb, msgspec.json.decode(plan, type=Plan))
 
 
@@ -33,8 +35,12 @@ def run(index: int, place: str, line: int, source: str, seconds: float) -> None:
 
 
 def progress() -> tuple[list[str], bool]:
-    """Return the names that still wait for a call, and whether any loop has been cut."""
+    """Return the names that still wait for a call, and whether the statement had a loop cut."""
     return _recorder.unseen(), _recorder.cutter.has_cut
+
+
+def sketched() -> list[str]:
+    return sorted(sketches.used)
 
 
 def make_up_calls(name: str) -> None:

@@ -50,8 +50,11 @@ class Sampler:
             reward = np.sign(float(result[1])) if isinstance(result[1], Real) else 0
             ending = bool(result[2]), reward
         if glimpsed and (not ending or ending in self._endings):
-            self.kept = [kept for kept in self.kept if kept is not glimpsed]
+            self.drop(glimpsed)
         self._endings |= {ending} if ending else set()
+
+    def drop(self, unwanted: Kept | None) -> None:
+        self.kept = [kept for kept in self.kept if kept is not unwanted]
 
     def wants(self, statement: int, values: Iterable[Any]) -> Hashable | None:
         """Return the call's kind, if it is one to keep."""
