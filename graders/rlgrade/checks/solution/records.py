@@ -56,8 +56,8 @@ class Record(Struct, dict=True):
     slips: list[Slip] = []
     ignore: list[str] = []
     left_to_rules: list[str] = []  # what it ignores because another check judges that
-    # An object's tables, and whether the solution reads each. One may follow from the others.
-    tables: dict[str, bool] = {}
+    # Inputs that may follow from others, and whether the solution reads each.
+    reads: dict[str, bool] = {}
     topics: dict[str, str] = {}  # the code for a wrong value, by its label; "" is for a choice
     sources: dict[str, str] = {}  # a digest of each definition that the views came from
 

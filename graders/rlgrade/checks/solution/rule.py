@@ -17,6 +17,7 @@ from rlgrade.checks.solution.judging import Judge, Verdict
 from rlgrade.checks.solution.likeness import FEW
 from rlgrade.checks.solution.records import COMPLETE, VISIBLE, Record, read_record
 from rlgrade.checks.student import Student
+from rlgrade.notebook.notebook import Notebook
 from rlgrade.recording import current
 
 MOST_CREDIT = 0.5
@@ -65,7 +66,8 @@ class LikeSolution(Rule):
         verdicts = _without_small_budgets(student, judge.verdicts(student, judged))
         if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
             return
-        if _goes_by_other_tables(student, record, verdicts.values()):
+        notebook = student.attempt.session.notebook
+        if _goes_by_other_inputs(notebook, record, verdicts.values()):
             return
         failed = [verdict for verdict in wrong if verdict.failure]
         is_sample = student.attempt.session.has_forwarded_enough() and not failed
@@ -74,7 +76,7 @@ class LikeSolution(Rule):
         if is_endless or 2 * len(failed) >= len(wrong):
             raise _failure(student, failed, len(verdicts) > len(wrong), credit)
         twins = cache(lambda *numbers: judge.verdicts(student, numbers, seconds=1))
-        read = _names_read(student, record.name)
+        read = _names_read(notebook, record.name)
         slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers), read).likeliest()
         raise finding(record, slip, shown, credit)
 
@@ -86,21 +88,27 @@ def comparison_in(check: object) -> LikeSolution | None:
     return found if isinstance(found, LikeSolution) else None
 
 
-def _names_read(student: Student, name: str) -> set[str]:
+def inputs_read(notebook: Notebook, name: str) -> set[str]:
+    """With what its helpers read of an object."""
+    return _names_read(notebook, name) | names_read(notebook, name)
+
+
+def _names_read(notebook: Notebook, name: str) -> set[str]:
     """A class reads its settings in order to keep them, which shows nothing."""
-    code = student.attempt.session.notebook.code(name)
+    code = notebook.code(name)
     nodes = ast.walk(code.node) if code and not isinstance(code.node, ast.ClassDef) else ()
     loaded = (node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Load))
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in loaded}
 
 
-def _goes_by_other_tables(student: Student, record: Record, verdicts: Iterable[Verdict]) -> bool:
-    """Only the notebook's own calls are sure to hold an object's tables in step with each other."""
+def _goes_by_other_inputs(notebook: Notebook, record: Record, verdicts: Iterable[Verdict]) -> bool:
+    """Only the notebook's own calls are sure to hold its inputs in step with each other."""
     own = [verdict for verdict in verdicts if not verdict.trial.is_varied]
-    if not record.tables or len(own) < FEW or any(verdict.is_wrong for verdict in own):
+    if not record.reads or not own or any(verdict.is_wrong for verdict in own):
         return False
-    read = names_read(student.attempt.session.notebook, record.name)
-    return any((name in read) != is_read for name, is_read in record.tables.items())
+    read = inputs_read(notebook, record.name)
+    others = [name for name, is_read in record.reads.items() if (name in read) != is_read]
+    return bool(others if len(own) >= FEW else read.intersection(others))
 
 
 def _without_small_budgets(student: Student, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:

@@ -18,8 +18,8 @@ from rlgrade.authoring.drafting.comparison.trials import twins
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.authoring.drafting.proposal import Proposal, Undraftable, plain
 from rlgrade.authoring.drafting.witness import Solution, Witnessed
-from rlgrade.checks.resizing import names_read
 from rlgrade.checks.solution.records import COMPLETE, FOLDER, VISIBLE, Record, Trial
+from rlgrade.checks.solution.rule import inputs_read
 from rlgrade.checks.solution.sides import HOW_WEIGHTS_MOVE, is_ignored
 from rlgrade.grading.staleness import digests
 from rlgrade.runtime.inside.sampling.plans import GRADIENT, Plan
@@ -123,8 +123,8 @@ class Comparison:
             found = self.varier.places(trial.plan.case)
             trial.call = calls.pasteable(trial, found, self.study.words)
         record = replace(record, trials=trials, topics=topics(self.study, trials, self.lens))
-        read = names_read(self.solution.notebook, self.seen.name)
-        record.tables = {name: name in read for name in self.varier.changing_tables}
+        read = inputs_read(self.solution.notebook, self.seen.name)
+        record.reads = {name: name in read for name in self.varier.telling}
         record.sources = digests(self.solution.notebook, self.study.reached)
         return record, measure
 

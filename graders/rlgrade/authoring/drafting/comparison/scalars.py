@@ -56,12 +56,15 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
         return like(value, turn.dials(place))
     if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
         return like(value, _flag(shown, place, found, turn))
-    if role in ("reward", "values") and not (shown.is_bernoulli and value in (0, 1)):
+    if role == "reward" and shown.is_bernoulli and value in (0, 1) and not place.is_held:
+        return value if place.is_global else like(value, rng.integers(2))
+    if role == "reward" or (role == "values" and (is_real or low < 2)):  # `W` may be a width
         is_fixed = low == high or (role == "reward" and low > 0)
         is_setting = (place.is_held or place.is_global) and is_fixed
         if not is_setting:
             return float(tables.drawn(rng, turn.mood, ())[()])
-        return round(value * rng.uniform(1.2, 1.9), 2) if place.is_global else value
+        larger = round(value * rng.uniform(1.2, 1.9), 2) if is_real else 2 * value
+        return larger if place.is_global else value
     if role == "priority" and not place.is_held:  # far apart, so that an exponent shows
         return round(float(np.exp(rng.uniform(-2, 3.5))), 2)
     if shown.study.is_tolerance(place.name, value):

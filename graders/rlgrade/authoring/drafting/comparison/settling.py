@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison.places import Place, changed
 from rlgrade.authoring.drafting.comparison.shown import Shown
-from rlgrade.authoring.drafting.comparison.variations import scaled_tolerances
+from rlgrade.authoring.drafting.comparison.variations import MANY, refined
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.sides import Sides, label
 from rlgrade.runtime.inside.sampling.plans import LENGTH, RESULT, Plan, Reply
@@ -15,8 +15,7 @@ from rlgrade.runtime.inside.sampling.plans import LENGTH, RESULT, Plan, Reply
 TIGHTER, LOOSE = 0.01, 1e30  # factors, for a tolerance
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
-MANY = 10  # sweeps
-JUMP = 0.2
+SETTLED, JUMP = 0.01, 0.2
 
 Run = Callable[[Trial, Plan, dict[str, str]], Reply]  # makes the plan, with these patches
 
@@ -24,27 +23,33 @@ Run = Callable[[Trial, Plan, dict[str, str]], Reply]  # makes the plan, with the
 class Settling:
     def __init__(self, shown: Shown, run: Run, ignore: list[str]) -> None:
         self.shown, self.study, self.run, self.ignore = shown, shown.study, run, ignore
-        self.tighter = scaled_tolerances(self.study, TIGHTER)
+        self.tighter = refined(self.study, TIGHTER)
+        self.has_typed_cap = False
 
     def set_aside_sweeps(self) -> None:
         """Neither their number nor a record of each is part of the answer, nor a cap on them."""
         found = self.shown.places(case := self.shown.explicit(self.shown.seen.cases[0]))
         counts = [p for p in found if p.role == "steps" and p.is_number and p.value >= MANY]
-        is_plan = counts and not any(outcome.env_steps for outcome in self.shown.seen.outcomes)
-        if not (is_plan or self.study.iterates):
+        longer = refined(self.study, TIGHTER, counts=True)
+        is_plan = counts or longer != self.tighter
+        is_acting = any(outcome.env_steps for outcome in self.shown.seen.outcomes)
+        if not (self.study.iterates or (is_plan and not is_acting)):
             return
         trial = Trial(Plan(case))
         own = self.run(trial, trial.plan, {})
         if own.failure or own.drew or own.stepped:
             return
         trial.rights = [own]
+        if longer != self.tighter and self._is_settled(trial, trial.plan, longer):
+            self.tighter, self.has_typed_cap = longer, True
         for place in counts:
-            if self.study.iterates or self._is_settled(trial, found, place):
+            doubled = Plan(changed(case, found, {place.path: 2 * place.value}))
+            if self.study.iterates or self._is_settled(trial, doubled, {}):
                 self.shown.caps.add(place.slot)
                 self.shown.pinned.add(place.slot)
         loose = {place.path: place.value * LOOSE for place in self._tolerances(found)}
         plan = Plan(changed(case, found, loose))
-        if not (hasty := self.run(trial, plan, scaled_tolerances(self.study, LOOSE))).failure:
+        if not (hasty := self.run(trial, plan, refined(self.study, LOOSE))).failure:
             self.ignore += _shortest(set(_tallies(Sides([own], hasty, self.ignore))))
 
     def find_accuracy(self, trial: Trial) -> None:
@@ -54,7 +59,8 @@ class Settling:
         caps = {p.path: 4 * p.value for p in found if p.slot in self.shown.caps}
         tolerance = float(max([self.study.tolerance, *(place.value for place in own)]))
         trial.accuracy = max(trial.accuracy, SWEEPS * tolerance)
-        if trial.runs or not (tolerance > 1e-7 or caps):
+        is_capped = bool(caps) or self.has_typed_cap
+        if trial.runs or not (tolerance > 1e-7 or is_capped):
             return
         tight = {place.path: place.value * TIGHTER for place in own}
         plan = replace(trial.plan, case=changed(case, found, tight | caps))
@@ -62,18 +68,17 @@ class Settling:
             sides = Sides(trial.rights, reply, self.ignore)
             moved = np.abs(sides.theirs[0] - sides.possible[0])
             # A larger jump is another choice among near ties, and no error of a value.
-            is_near = moved < (JUMP if caps else min(1000 * tolerance, JUMP))
+            is_near = moved < (JUMP if is_capped else min(1000 * tolerance, JUMP))
             trial.accuracy = max(trial.accuracy, SAFETY * moved[is_near].max(initial=0))
-            if caps and (moved[~is_near] % 1).any():  # the order of its sweeps still shows
+            if is_capped and (moved[~is_near] % 1).any():  # the order of its sweeps still shows
                 trial.rights = []
 
     def _tolerances(self, found: list[Place]) -> list[Place]:
         return [p for p in found if p.is_number and self.study.is_tolerance(p.name, p.value)]
 
-    def _is_settled(self, trial: Trial, found: list[Place], count: Place) -> bool:
-        longer = Plan(changed(trial.plan.case, found, {count.path: 2 * count.value}))
-        reply = self.run(trial, longer, {})
-        return not reply.failure and not Sides(trial.rights, reply, self.ignore).departure()
+    def _is_settled(self, trial: Trial, longer: Plan, patches: dict[str, str]) -> bool:
+        reply = self.run(trial, longer, patches)
+        return not (reply.failure or Sides(trial.rights, reply, self.ignore, SETTLED).departure())
 
 
 def _tallies(sides: Sides) -> Iterator[str]:

@@ -3,20 +3,23 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import sizes, tables
-from rlgrade.authoring.drafting.comparison.dials import Dials
+from rlgrade.authoring.drafting.comparison.dials import Dials, is_dial
 from rlgrade.authoring.drafting.comparison.invariants import Invariants
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
     is_table,
+    numbers_in,
     places,
     unwrapped,
 )
+from rlgrade.authoring.drafting.comparison.regularities import Regularities
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.witness import Witnessed
 from rlgrade.runtime.inside.sampling.plans import SAMPLER
@@ -26,6 +29,7 @@ from rlgrade.runtime.recipes.packing import pack
 
 FLAGS = ("terminal", "truncated")
 INDICES = ("state", "next state", "action", "next action")
+FEW = 3
 LARGE = 1500  # numbers, of which the cases share a few versions
 
 
@@ -56,6 +60,7 @@ class Shown:
         shown = [(case, self.places(self.explicit(case))) for case in seen.cases]
         self.invariants = Invariants(shown, study.typed_counts)
         self.shown = [found for _, found in shown]
+        self.regular = Regularities(self.shown)
         for found in self.shown:
             frame = frame_of(found)
             for place in found:
@@ -73,10 +78,16 @@ class Shown:
         return {p.slot for p in [*unread, *(p for p in numbers if (p.role, p.value) in passed)]}
 
     @property
-    def changing_tables(self) -> list[str]:
-        """Those of an object that change as it learns."""
-        tables = (place for place in self.shown[0] if place.is_held and is_table(place.value))
-        return sorted({p.name for p in tables if len({*map(pack, self.recorded[p.slot])}) > 1})
+    def telling(self) -> list[str]:
+        """The names of amounts that change from call to call, and of tables that it ignores."""
+        found = set[str]()
+        for place in (p for p in self.shown[0] if p.is_held or p.is_passed):
+            is_amount = isinstance(place.value, float) and place.is_passed and not is_dial(place)
+            if (is_table(place.value) or is_amount) and place.role not in (*FLAGS, *INDICES):
+                is_changing = len({*map(pack, self.recorded[place.slot])}) >= FEW
+                is_spare = place.is_passed and place.name not in self.study.words
+                found |= {place.name} if is_changing or (is_spare and not is_amount) else set()
+        return sorted(found)
 
     @property
     def samples(self) -> bool:
@@ -91,9 +102,13 @@ class Shown:
         drew = any(outcome.drew for outcome in self.seen.outcomes)
         return drew and self.study.bootstraps and not self.study.replays
 
-    @property
+    @cached_property
     def is_bernoulli(self) -> bool:
-        return self.study.says("^beta$|bernoulli|wins|success")
+        paid = (p.value for found in self.shown for p in found if p.role == "reward")
+        is_binary = {number for value in paid for number in numbers_in(value)} == {0, 1}
+        is_bandit = not any(place.role.endswith("state") for place in self.shown[0])
+        is_bandit &= not self.study.bootstraps
+        return self.study.says("^beta$|bernoulli|wins|success") or (is_binary and is_bandit)
 
     def places(self, case: Case) -> list[Place]:
         return places(case, self.study.columns, self.study.role)
@@ -110,8 +125,13 @@ class Shown:
         """Return the numbers that the notebook has there."""
         return [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
 
+    def broken(self, case: Case, *, is_wild: bool = True) -> set[Path]:
+        """Return the slots that lack something which all the recorded calls share."""
+        found = self.places(case)
+        return self.invariants.broken(case, found) | self.regular.broken(found, is_wild=is_wild)
+
     def is_valid(self, case: Case) -> bool:
-        return not self.invariants.broken(case, self.places(case))
+        return not self.broken(case)
 
     def once(self, key: object, make: Callable[[], Any]) -> Any:
         if key not in self.shared:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 
@@ -11,6 +11,7 @@ from rlgrade.authoring.drafting.witness import Solution, Witnessed
 from rlgrade.notebook.members import FUNCTIONS, root
 from rlgrade.notebook.statements import Statement
 
+CLOSENESS, CLOSE = ("allclose", "isclose"), 1e-3  # by default, for values of about a hundred
 CHANGING = {"append", "pop", "popleft", "remove", "clear", "add", "update", "extend", "shuffle"}
 
 
@@ -235,9 +236,15 @@ class Study:
         return found
 
     @cached_property
+    def stops(self) -> set[ast.AST]:
+        """All the parts of the tests by which its loops end."""
+        return {part for code in self.reached.values() for part in _stops(code.node)}
+
+    @cached_property
     def tolerance(self) -> float:
         """The smallest typed number against which a loop tests a change, or 0."""
-        numbers = [node.value for code in self.reached.values() for node in tolerances(code.node)]
+        numbers = [node.value for node in tolerances(self.stops)]
+        numbers += [CLOSE] * any(last_name(node) in CLOSENESS for node in self.stops)
         return min((n for n in numbers if isinstance(n, float)), default=0.0)
 
     def is_tolerance(self, name: str, value: float) -> bool:
@@ -325,12 +332,16 @@ class Study:
         return any(self.role(last_name(node)) == "terminal" for node in read)
 
 
-def tolerances(function: ast.AST) -> Iterator[ast.Constant]:
+def tolerances(parts: Iterable[ast.AST]) -> Iterator[ast.Constant]:
+    for part in parts:
+        if isinstance(part, ast.Constant) and type(part.value) is float:
+            yield from [part] if 0 < part.value <= 0.01 else []
+
+
+def _stops(function: ast.AST) -> Iterator[ast.AST]:
     for loop in (node for node in ast.walk(function) if isinstance(node, ast.While | ast.For)):
         tests = [loop.test] if isinstance(loop, ast.While) else []
         for node in ast.walk(loop):
             if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return):
                 tests.append(node.test)
-        for part in (part for test in tests for part in ast.walk(test)):
-            if isinstance(part, ast.Constant) and type(part.value) is float:
-                yield from [part] if 0 < part.value <= 0.01 else []
+        yield from (part for test in tests for part in ast.walk(test))

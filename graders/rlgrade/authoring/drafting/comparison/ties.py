@@ -9,6 +9,7 @@ from rlgrade.authoring.drafting.comparison.variations import patches
 from rlgrade.runtime.inside.sampling.patches import CHOOSER
 
 FILTERS = ("where", "flatnonzero", "nonzero", "argwhere")
+FIRST_PART = ast.parse("lambda pair: pair[0]", mode="eval").body
 BEST = re.compile(r"(?i)max|best|top")
 
 
@@ -44,6 +45,15 @@ def _of_call(node: ast.AST, study: Study) -> ast.AST | None:
                 return _chooser(method, name, owner, *node.args, like=node)
         case ast.Call(func=ast.Name(id="max" | "min" as name), keywords=[ast.keyword("key")]):
             return _chooser("item", name, *node.args, like=node) if len(node.args) == 1 else None
+        case ast.Call(
+            func=ast.Name(id="max" | "min" as name),
+            args=[ast.GeneratorExp(elt=ast.Tuple()) | ast.ListComp(elt=ast.Tuple()) as pairs],
+        ):
+            return _chooser("item", name, pairs, FIRST_PART)
+        case ast.Subscript(value=ast.Call() as order, slice=end) if last_name(order) == "argsort":
+            name = {"0": "argmin", "-1": "argmax"}.get(ast.unparse(end), "")
+            values = order.args[0] if order.args else getattr(order.func, "value", order)
+            return _chooser("index", name, values) if name and not order.keywords else None
         case ast.Call(func=ast.Attribute(value=owner, attr="index"), args=[best]):
             if last_name(best) in ("max", "min"):
                 return _chooser("index", f"arg{last_name(best)}", owner)

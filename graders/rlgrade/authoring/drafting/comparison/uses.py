@@ -103,7 +103,8 @@ def _in_unpacking(node: ast.AST, _: Study) -> Uses:
 def _in_choices(node: ast.AST, study: Study) -> Uses:
     match node:
         case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()], [right]):
-            if study.says("^(f?abs|norm)$") and not study.says("rand|uniform|choice|binomial"):
+            is_stop = node in study.stops or study.says("^(f?abs|norm)$")
+            if is_stop and not study.says("rand|uniform|choice|binomial"):
                 yield from _named([left, right], "tolerance")
             if study.says("argmax|^max$|greedy") and {last_name(left), last_name(right)} & {*DRAWS}:
                 yield from _named([left, right], "exploration")

@@ -9,6 +9,7 @@ from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
 from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned, tolerances
 
 Change = Callable[[ast.AST], ast.AST | None]
+MANY = 10  # sweeps
 GUARDS = (1e-12, 1e-5)
 DEVIATIONS = (("ddof", 1), ("correction", 0))  # NumPy's and PyTorch's, each as the other's default
 WHICH_DEVIATION = re.compile(
@@ -130,10 +131,21 @@ def _squared(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def scaled_tolerances(study: Study, factor: float) -> dict[str, str]:
-    typed = {node for code in study.reached.values() for node in tolerances(code.node)}
+def refined(study: Study, factor: float, *, counts: bool = False) -> dict[str, str]:
+    """Scale its typed tolerances and, with `counts`, make four times its typed rounds."""
+    typed = set(tolerances(study.stops))
 
     def change(node: ast.AST) -> ast.AST | None:
-        return ast.Constant(vars(node)["value"] * factor) if node in typed else None
+        match node:
+            case ast.Constant(value=float(tolerance)) if node in typed:
+                return ast.Constant(tolerance * factor)
+            case ast.Call(func=ast.Attribute(attr="allclose" | "isclose"), keywords=[]):
+                relative = ast.keyword("rtol", ast.Constant(1e-5 * factor))
+                is_numpy = node in study.stops and last_name(node.func.value) != "math"  # type: ignore[attr-defined]
+                return ast.Call(node.func, node.args, [relative]) if is_numpy else None
+            case ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=int(rounds))]):
+                more = ast.Call(node.func, [ast.Constant(4 * rounds)], [])
+                return more if counts and rounds >= MANY else None
+        return None
 
     return patches(study, change)

@@ -93,7 +93,7 @@ class Varier(Shown):
                 changes[place.path] = self._value(place, found, turn)
         same = {place.path for place in found if changes.get(place.path) is place.value}
         made = changed(case, found, {path: v for path, v in changes.items() if path not in same})
-        if broken := self.invariants.broken(made, self.places(made)):
+        if broken := self.broken(made, is_wild=turn.is_wild):
             same |= {place.path for place in open_places if place.slot in broken}
             return changed(case, found, {p: v for p, v in changes.items() if p not in same})
         return made

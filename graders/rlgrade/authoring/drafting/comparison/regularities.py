@@ -1,0 +1,88 @@
+"""What the numbers of every recorded call have in common, as being symmetric or within bounds."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from rlgrade.authoring.drafting.comparison.dials import is_dial
+from rlgrade.authoring.drafting.comparison.places import Place, is_table, numbers_in, unwrapped
+from rlgrade.checks.numbers import Floats
+from rlgrade.runtime.recipes.model import Path
+
+MAX_PLACES = 40
+SUMMARIES = (np.max, np.min, np.sum, np.mean)
+
+
+class Regularity(NamedTuple):
+    holds: Callable[..., object]
+    slots: tuple[Path, ...]
+    is_bound: bool = False  # which a wild case may cross, to reach the solution's own clip
+
+
+class Regularities:
+    def __init__(self, recorded: list[list[Place]]) -> None:
+        numeric = [p for p in recorded[0] if p.is_number or is_table(p.value)]
+        self.held = list(_conjectures([p for p in numeric if not p.is_in_sequence][:MAX_PLACES]))
+        for found in recorded:
+            broken = self._broken(found)
+            self.held = [each for each in self.held if each not in broken]
+
+    def broken(self, found: list[Place], *, is_wild: bool) -> set[Path]:
+        due = (each for each in self._broken(found) if not (is_wild and each.is_bound))
+        return {slot for each in due for slot in each.slots}
+
+    def _broken(self, found: list[Place]) -> list[Regularity]:
+        wanted = {slot for each in self.held for slot in each.slots}
+        arrays = {place.slot: _array(place) for place in found if place.slot in wanted}
+        present = (each for each in self.held if arrays.keys() >= {*each.slots})
+        return [each for each in present if not _holds(each, *map(arrays.get, each.slots))]
+
+
+def _holds(regularity: Regularity, *arrays: Floats | None) -> bool:
+    with suppress(ValueError):  # their shapes do not go together
+        return bool(np.all(regularity.holds(*arrays)))
+    return False
+
+
+def _conjectures(found: list[Place]) -> Iterator[Regularity]:
+    arrays = {place.slot: _array(place) for place in found}
+    for place in found:
+        array = arrays[place.slot]
+        if array.ndim > 1 and place.role != "values" and array.any():
+            yield Regularity(_is_symmetric, (place.slot,))
+            for axis in range(array.ndim):
+                yield Regularity(partial(_are_chances, axis=axis), (place.slot,))
+    for one, other in permutations(found, 2):
+        pair, (first, second) = (one.slot, other.slot), (arrays[one.slot], arrays[other.slot])
+        is_within = one.role == "lower" or other.role == "upper"
+        is_within &= not is_dial(one) and not is_dial(other)
+        if is_within or (one.role == "time" and other.role in ("episodes", "steps")):
+            yield Regularity(np.less_equal, pair, is_bound=True)
+        if isinstance(one.value, float) and one.value % 1 and not is_dial(one) and second.size > 1:
+            for summary in (each for each in SUMMARIES if np.isclose(each(second), first)):
+                yield Regularity(partial(_summarises, summary), pair)
+
+
+def _array(place: Place) -> Floats:
+    with suppress(TypeError, ValueError):
+        return np.asarray(unwrapped(place.value), dtype=float)
+    return numbers_in(place.value)
+
+
+def _is_symmetric(array: Floats) -> bool:
+    mirrored = array.swapaxes(-1, -2)
+    return array.shape == mirrored.shape and np.allclose(array, mirrored)
+
+
+def _are_chances(array: Floats, axis: int) -> bool:
+    """A state that ends an episode may have none."""
+    totals = array.sum(axis=axis)
+    return bool(array.min() >= 0 and (np.isclose(totals, 1) | (totals == 0)).all())
+
+
+def _summarises(summary: Callable[[Floats], float], number: Floats, table: Floats) -> bool:
+    return bool(np.isclose(summary(table), number))
