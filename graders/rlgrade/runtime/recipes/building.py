@@ -125,9 +125,7 @@ class Builder:
             tensor.grad = torch.tensor(grad, dtype=tensor.dtype)
         if facts.get("leaf", True):
             return tensor
-        if "leads_to" not in facts:
-            return tensor.clone()
-        self._loose.append((derived := tensor.clone(), facts["leads_to"]))
+        self._loose.append((derived := tensor.clone(), facts.get("leads_to")))
         return derived
 
     def _tie_loose(self) -> None:
@@ -140,6 +138,13 @@ class Builder:
                 entries = weights[label].flatten()[:TIED]
                 mixed = entries.new_tensor(rng.normal(size=(*tensor.shape, len(entries)))) @ entries
                 tensor.add_(mixed - mixed.detach())
+            if tensor.numel() and tensor.shape[-1:] > (1,) and tensor.is_floating_point():
+                # No gradient that would change a distribution's total got past its softmax.
+                old = tensor.clone()
+                if ((total := old.sum(-1, keepdim=True)) - 1).abs().max() < 1e-5:
+                    tensor.copy_(old / total * total.detach())
+                elif (total := old.logsumexp(-1, keepdim=True)).abs().max() < 1e-5:
+                    tensor.copy_(old - (total - total.detach()))
         self._loose.clear()
 
     def _defaultdict(self, recipe: Made) -> Any:

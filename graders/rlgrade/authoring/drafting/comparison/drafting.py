@@ -7,6 +7,7 @@ from statistics import median
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import calls, measuring, notes, slips, worlds
+from rlgrade.authoring.drafting.comparison.assumptions import find_assumptions
 from rlgrade.authoring.drafting.comparison.brinks import at_brinks
 from rlgrade.authoring.drafting.comparison.candidates import Candidate, Candidates
 from rlgrade.authoring.drafting.comparison.constructors import Rebuilt
@@ -23,7 +24,6 @@ from rlgrade.checks.solution.rule import inputs_read
 from rlgrade.checks.solution.sides import HOW_WEIGHTS_MOVE, is_ignored
 from rlgrade.grading.staleness import digests
 from rlgrade.runtime.inside.sampling.plans import GRADIENT, Plan
-from rlgrade.runtime.recipes.model import Path
 from rlgrade.runtime.recipes.packing import pack
 
 MOST = 48  # trials
@@ -32,7 +32,6 @@ FEWEST = 4
 DUE = 8  # of a slow question, unless that takes far too long
 BATCH = 8
 WILD = 12
-TESTING = (0, 4)  # turns, which vary nothing but the inputs themselves
 LISTENING = 8  # runs, in which a world shows several of its states
 SCREENING_SECONDS = 1.0
 SAMPLING_SECONDS = 0.7
@@ -157,7 +156,7 @@ class Comparison:
         kept: list[Candidate] = []
         # The time that the notebook takes to load is not the cases' fault.
         screen.student.supplying(self.candidates.bases[0].globals).scope(screen.recorded.names)
-        self._pin_what_breaks()
+        find_assumptions(screen, self.candidates)
         started = screen.spent
         size = BATCH if screen.seconds < 0.4 or self.candidates.recording else FEWEST
         while batch := list(islice(offered, size)):
@@ -174,24 +173,6 @@ class Comparison:
         kept = list(filter(self.candidates.is_valid, kept))  # by what the screening has shown
         moving = [c for c in kept if not (c.trial.runs and self.candidates.stays_in_place(c.trial))]
         return measuring.sample(screen, _affordable(moving or kept), deep=True)
-
-    def _pin_what_breaks(self) -> None:
-        """If the solution raises on most varied cases, some input is not what it seems."""
-        varier, screen = self.varier, self.screen
-
-        def failures(varied: set[Path]) -> int:
-            varier.pinned = pinned | (slots - varied)
-            trials = [self.candidates.varied(number).trial for number in TESTING]
-            replies = screen.run(trials, lambda _: 1)
-            return sum(bool(reply.failure) for reply in replies)
-
-        pinned = varier.pinned
-        slots = {place.slot for found in varier.shown for place in found} - pinned
-        breaking = set[Path]()
-        if screen.seconds < 0.5 and failures(slots) == len(TESTING) and not failures(set()):
-            deadline = screen.spent + 2 * SCREENING_SECONDS
-            breaking = {s for s in sorted(slots) if screen.spent < deadline and failures({s})}
-        varier.pinned = pinned | breaking
 
     def _wild(self, survivors: list[slips.Mutant]) -> list[Candidate]:
         count = WILD if self.screen.seconds < 0.3 else 2

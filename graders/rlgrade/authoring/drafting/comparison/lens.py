@@ -43,7 +43,7 @@ def lens_for(study: Study, seen: Witnessed) -> Lens:
         echoes=_echoes(seen),
         batches=dict(_batches(seen)),
         chance_column=next((c for c in (0, -1) if _lists_outcomes(seen.outcomes, c)), None),
-        unordered=bool(re.search(UNORDERED, name)),
+        unordered=bool(re.search(UNORDERED, name)) or study.lists_a_set,
         loss=has_scalar and is_loss and any(outcome.gradients for outcome in outcomes),
         steps_worlds=any(outcome.env_steps for outcome in outcomes),
         marks_gradients=any(o.optimizer_steps for o in outcomes) and _takes_outputs(seen),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rlgrade.authoring.drafting.comparison.code import last_name
 from rlgrade.authoring.drafting.comparison.places import (
     is_table,
     kind_of,
@@ -16,7 +17,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.shown import INDICES
 from rlgrade.authoring.drafting.comparison.sizes import with_defaults
-from rlgrade.authoring.drafting.comparison.study import Study, last_name
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.tables import are_chances
 from rlgrade.authoring.drafting.comparison.uses import POLICIES, STEP, uses
 from rlgrade.authoring.drafting.witness import Witnessed

@@ -3,8 +3,9 @@
 import ast
 from collections.abc import Iterator
 
+from rlgrade.authoring.drafting.comparison.code import last_name, mentioned
 from rlgrade.authoring.drafting.comparison.roles import topic_of
-from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.checks.solution.records import Slip
 
 Fault = tuple[ast.AST, ast.AST, Slip | None]

@@ -2,9 +2,10 @@
 
 import ast
 
+from rlgrade.authoring.drafting.comparison.code import last_name, mentioned
 from rlgrade.authoring.drafting.comparison.mistakes import slip_of
 from rlgrade.authoring.drafting.comparison.roles import topic_of
-from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.checks.solution.records import Slip
 
 BY_ROLE = {

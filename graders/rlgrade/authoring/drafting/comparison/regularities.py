@@ -52,6 +52,8 @@ def _conjectures(found: list[Place]) -> Iterator[Regularity]:
     arrays = {place.slot: _array(place) for place in found}
     for place in found:
         array = arrays[place.slot]
+        if array.size > 1 and array.max() < 0:
+            yield Regularity(lambda logs: _are_chances(np.exp(logs), -1), (place.slot,))
         if array.ndim > 1 and place.role != "values" and array.any():
             yield Regularity(_is_symmetric, (place.slot,))
             for axis in range(array.ndim):

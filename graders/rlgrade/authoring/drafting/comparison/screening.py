@@ -35,6 +35,7 @@ from rlgrade.runtime.recipes.model import Path
 GLANCE = 3  # runs of random code, to see whether something changes what it does
 MAX_TIED = 16
 MIXTURES = 8  # runs that break each tie at random
+GUARDED = 1e-3
 LEARNING = 2e-4  # the accuracy of weights, after steps in single precision
 
 
@@ -66,6 +67,7 @@ class Screen:
         self.has_changed = False  # an argument or a global, in any run so far
         self.ties = other_ties(self.study)
         self.accepted = variations.accepted(self.study)
+        self.unguarded = variations.unguarded(self.study)
         self.settling = Settling(varier, self._once, ignore)
 
     @property
@@ -111,6 +113,7 @@ class Screen:
         for trial in (candidate.trial for candidate in candidates if candidate.trial.rights):
             self.settling.find_accuracy(trial)
         candidates = [candidate for candidate in candidates if candidate.trial.rights]
+        candidates = self._clear_of_guards(candidates)
         tied = self._vary_ties([candidate.trial for candidate in candidates])
         for direction in (1, -1):
             steady = [c for c in candidates if c.trial not in tied]
@@ -177,6 +180,13 @@ class Screen:
             candidate.ends_alive = self.agree(trial, reply) != is_cut_short(trial.plan.script)
             if not candidate.ends_alive and candidate.guard:
                 trial.plan, trial.rights = candidate.guard, [] if reply.failure else [reply]
+
+    def _clear_of_guards(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Leave out the varied ones on which a tiny guard against zero decides the result."""
+        trials = [c.trial for c in candidates if c.trial.is_varied and self.unguarded]
+        replies = zip(trials, self.run(trials, patches=self.unguarded), strict=True)
+        decided = {t for t, r in replies if not self.agree(replace(t, accuracy=GUARDED), r)}
+        return [candidate for candidate in candidates if candidate.trial not in decided]
 
     def _vary_ties(self, trials: list[Trial]) -> set[Trial]:
         """Return those in which the order of tied actions matters. Fixed ones get each outcome."""

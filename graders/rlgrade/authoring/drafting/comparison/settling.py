@@ -1,21 +1,23 @@
 """Where a solution sweeps until its values settle, another may get there by other sweeps."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
+from rlgrade.authoring.drafting.comparison.code import last_name
 from rlgrade.authoring.drafting.comparison.places import Place, changed
 from rlgrade.authoring.drafting.comparison.shown import Shown
-from rlgrade.authoring.drafting.comparison.variations import MANY, refined
+from rlgrade.authoring.drafting.comparison.variations import MANY, TIGHTER, after_one_sweep, refined
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.sides import Sides, label
 from rlgrade.runtime.inside.sampling.plans import LENGTH, RESULT, Plan, Reply
 
-TIGHTER, LOOSE = 0.01, 1e30  # factors, for a tolerance
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
 SETTLED, JUMP = 0.01, 0.2
+STABLE = r"stable|chang|converg|array_equal|\b(all|any)\b|old|new|prev"  # in a loop's last test
 
 Run = Callable[[Trial, Plan, dict[str, str]], Reply]  # makes the plan, with these patches
 
@@ -23,17 +25,19 @@ Run = Callable[[Trial, Plan, dict[str, str]], Reply]  # makes the plan, with the
 class Settling:
     def __init__(self, shown: Shown, run: Run, ignore: list[str]) -> None:
         self.shown, self.study, self.run, self.ignore = shown, shown.study, run, ignore
-        self.tighter = refined(self.study, TIGHTER)
+        self.tighter = refined(self.study)
         self.has_typed_cap = False
 
     def set_aside_sweeps(self) -> None:
         """Neither their number nor a record of each is part of the answer, nor a cap on them."""
         found = self.shown.places(case := self.shown.explicit(self.shown.seen.cases[0]))
         counts = [p for p in found if p.role == "steps" and p.is_number and p.value >= MANY]
-        longer = refined(self.study, TIGHTER, counts=True)
+        longer = refined(self.study, counts=True)
         is_plan = counts or longer != self.tighter
         is_acting = any(outcome.env_steps for outcome in self.shown.seen.outcomes)
-        if not (self.study.iterates or (is_plan and not is_acting)):
+        ends = " ".join(map(last_name, self.study.stops))
+        sweeps = self.study.iterates or (self.study.bootstraps and re.search(STABLE, ends))
+        if not (sweeps or (is_plan and not is_acting)):
             return
         trial = Trial(Plan(case))
         own = self.run(trial, trial.plan, {})
@@ -47,9 +51,10 @@ class Settling:
             if self.study.iterates or self._is_settled(trial, doubled, {}):
                 self.shown.caps.add(place.slot)
                 self.shown.pinned.add(place.slot)
-        loose = {place.path: place.value * LOOSE for place in self._tolerances(found)}
-        plan = Plan(changed(case, found, loose))
-        if not (hasty := self.run(trial, plan, refined(self.study, LOOSE))).failure:
+        if (
+            sweeps
+            and not (hasty := self.run(trial, trial.plan, after_one_sweep(self.study))).failure
+        ):
             self.ignore += _shortest(set(_tallies(Sides([own], hasty, self.ignore))))
 
     def find_accuracy(self, trial: Trial) -> None:
@@ -69,6 +74,7 @@ class Settling:
             moved = np.abs(sides.theirs[0] - sides.possible[0])
             # A larger jump is another choice among near ties, and no error of a value.
             is_near = moved < (JUMP if is_capped else min(1000 * tolerance, JUMP))
+            is_near |= moved < SETTLED / 2 * np.abs(sides.possible[0])
             trial.accuracy = max(trial.accuracy, SAFETY * moved[is_near].max(initial=0))
             if is_capped and (moved[~is_near] % 1).any():  # the order of its sweeps still shows
                 trial.rights = []
@@ -85,7 +91,7 @@ def _tallies(sides: Sides) -> Iterator[str]:
     """Yield the lists that are shorter, and the counts that are lower, after a single sweep."""
     for path, hasty, own in zip(sides.paths, sides.theirs[0], sides.possible[0], strict=True):
         is_alone = len(path) == 3 if path[1] == RESULT else all(type(k) is str for k in path[1:])
-        is_count = is_alone and not own % 1 and not hasty % 1 and hasty <= 2 < own
+        is_count = is_alone and not own % 1 and not hasty % 1 and hasty <= 2
         if hasty < own and (path[-1] == LENGTH or is_count):
             yield label(path)
 

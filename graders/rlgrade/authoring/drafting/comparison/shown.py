@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -71,11 +72,15 @@ class Shown:
         self.caps = set[Path]()  # of the counts that only stop sweeps which would not settle
 
     def _unread(self, found: list[Place]) -> set[Path]:
-        """An answer may go by a number that the solution ignores, or finds somewhere else."""
-        numbers = [place for place in found if place.is_number]
-        unread = [p for p in numbers if p.name not in self.study.words and p.role not in INDICES]
-        passed = {(p.role, p.value) for p in unread if p.is_passed and p.role}
-        return {p.slot for p in [*unread, *(p for p in numbers if (p.role, p.value) in passed)]}
+        """An answer may go by a number that the solution ignores, or also finds somewhere else."""
+        numbers = [place for place in found if place.is_number and place.role not in INDICES]
+        pinned = [place for place in numbers if place.name not in self.study.words]
+        pinned += [p for p in numbers if is_dial(p) and p.value in self.study.typed_rates]
+        for passed, other in permutations(numbers, 2):
+            is_same = passed.role and (passed.role, passed.value) == (other.role, other.value)
+            is_spare = passed.name not in self.study.words or (other.is_global and is_dial(other))
+            pinned += [passed, other] if passed.is_passed and is_same and is_spare else []
+        return {place.slot for place in pinned}
 
     @property
     def telling(self) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from rlgrade.authoring.drafting.comparison.code import is_named, last_name, mentioned
 from rlgrade.authoring.drafting.comparison.mistakes import (
     KIN,
     MISREADINGS,
@@ -20,7 +21,7 @@ from rlgrade.authoring.drafting.comparison.mistakes import (
 )
 from rlgrade.authoring.drafting.comparison.naming import BY_ROLE, named
 from rlgrade.authoring.drafting.comparison.roles import topic_of
-from rlgrade.authoring.drafting.comparison.study import Study, is_named, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.variations import rewritten
 from rlgrade.authoring.mutations import faults
 from rlgrade.checks.solution.records import Slip

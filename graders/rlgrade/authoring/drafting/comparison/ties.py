@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.code import last_name, mentioned
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.variations import patches
 from rlgrade.runtime.inside.sampling.patches import CHOOSER
 

@@ -4,7 +4,8 @@ import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rlgrade.authoring.drafting.comparison.study import Study, is_named, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.code import is_named, last_name, mentioned
+from rlgrade.authoring.drafting.comparison.study import Study
 
 Uses = Iterator[tuple[str, str]]  # each a name and a role
 SHAPED = ("zeros", "ones", "full", "reshape", "permutation", "ravel_multi_index", "unravel_index")

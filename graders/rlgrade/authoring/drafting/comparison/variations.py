@@ -4,11 +4,15 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import permutations
 
+from rlgrade.authoring.drafting.comparison.code import last_name, mentioned, tolerances
 from rlgrade.authoring.drafting.comparison.roles import role_of, topic_of
-from rlgrade.authoring.drafting.comparison.study import Study, last_name, mentioned, tolerances
+from rlgrade.authoring.drafting.comparison.study import Study
+from rlgrade.notebook.members import FUNCTIONS
 
 Change = Callable[[ast.AST], ast.AST | None]
+TIGHTER = 0.01
 MANY = 10  # sweeps
 GUARDS = (1e-12, 1e-5)
 DEVIATIONS = (("ddof", 1), ("correction", 0))  # NumPy's and PyTorch's, each as the other's default
@@ -16,6 +20,12 @@ WHICH_DEVIATION = re.compile(
     r"(?i)ddof|unbiased|correction|bessel|(population|sample) (st|var)|divid\w+ by \W*(n|len)[\W_]"
 )
 HUBER = "lambda error: (error * error).where(error.abs() < 1, 2 * error.abs() - 1)"
+DETACH = "lambda x: x.detach() if hasattr(x, 'detach') else x"
+FIXED = (
+    ("discount",),
+    ("log chances",),
+    ("discount", "log chances"),
+)  # by what they are multiplied
 LOSSES = {
     "mse_loss": "smooth_l1_loss",
     "MSELoss": "SmoothL1Loss",
@@ -74,6 +84,10 @@ def accepted(study: Study) -> list[dict[str, str]]:
     floors: dict[ast.AST, ast.AST] = dict.fromkeys(_floors(study), lowest)
     changes.append(floors.get)
     changes += [partial(_guarded, guard=guard) for guard in GUARDS]
+    if study.backpropagates and not study.says("^(detach|no_grad)$"):
+        changes += [partial(_held_fixed, study=study, roles=roles) for roles in FIXED]
+    changes.append(partial(_passed_on, study=study))
+    changes += [_centred_by_row] * study.name.endswith("forward")
     if not WHICH_DEVIATION.search("\n".join(cell.source for cell in study.notebook.cells)):
         changes += [partial(_deviation, setting=setting) for setting in DEVIATIONS]
     found = [patches(study, change) for change in changes]
@@ -99,6 +113,52 @@ def _floors(study: Study) -> Iterator[ast.expr]:
         for node in (node for node in nodes if isinstance(node, ast.Assign)):
             if ast.unparse(node.targets[0]) in rising and not mentioned(node.value):
                 yield node.value
+
+
+def unguarded(study: Study) -> dict[str, str]:
+    return patches(study, partial(_guarded, guard=min(GUARDS) ** 2))
+
+
+def _held_fixed(node: ast.AST, study: Study, roles: tuple[str, ...]) -> ast.AST | None:
+    """A solution may let a gradient through a target or an advantage, and a student need not."""
+
+    def has(part: ast.AST, role: str) -> bool:
+        return role in roles and role in map(study.role, mentioned(part))
+
+    if not isinstance(node, ast.BinOp) or not isinstance(node.op, ast.Mult):
+        return None
+    detach = ast.parse(DETACH, mode="eval").body
+    for one, other in permutations((node.left, node.right)):
+        if has(one, "log chances") and not has(other, "log chances"):
+            return ast.BinOp(one, ast.Mult(), ast.Call(detach, [other], []))
+    return ast.Call(detach, [node], []) if has(node, "discount") else None
+
+
+def _passed_on(node: ast.AST, study: Study) -> ast.AST | None:
+    """A solution may leave a helper at its default discount, which is the notebook's own."""
+    helper = study.functions.get(last_name(node)) if isinstance(node, ast.Call) else None
+    if not helper or not isinstance(node, ast.Call) or not isinstance(node.func, ast.Name):
+        return None
+    own = [name for code in study.own.values() for name in _parameters(code.node)]
+    left = set(_parameters(helper.node)[len(node.args) :]) - {each.arg for each in node.keywords}
+    discounts = [[n for n in names if study.role(n) == "discount"] for names in (left, own)]
+    if [*map(len, discounts)] != [1, 1] or discounts[1][0] in mentioned(node):
+        return None
+    passed = ast.keyword(discounts[0][0], ast.Name(discounts[1][0]))
+    return ast.Call(node.func, node.args, [*node.keywords, passed])
+
+
+def _parameters(function: ast.AST) -> list[str]:
+    return [each.arg for each in function.args.args] if isinstance(function, FUNCTIONS) else []
+
+
+def _centred_by_row(node: ast.AST) -> ast.AST | None:
+    """A duelling network that centres over the whole batch is right only for single rows."""
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner, attr="mean"), keywords=[]):
+            if len(rows := node.args or [owner]) == 1 and not isinstance(rows[0], ast.Constant):
+                return ast.parse(f"({ast.unparse(rows[0])}).mean(-1, True)", mode="eval").body
+    return None
 
 
 def _guarded(node: ast.AST, guard: float) -> ast.AST | None:
@@ -131,16 +191,28 @@ def _squared(node: ast.AST) -> ast.expr | None:
     return None
 
 
-def refined(study: Study, factor: float, *, counts: bool = False) -> dict[str, str]:
-    """Scale its typed tolerances and, with `counts`, make four times its typed rounds."""
+def after_one_sweep(study: Study) -> dict[str, str]:
+    def change(node: ast.AST) -> ast.AST | None:
+        match node:
+            case ast.If(test, [*_, ast.Break() | ast.Return()]) if test in study.stops:
+                return ast.If(ast.Constant(True), node.body, [])
+            case ast.While(test, body) if not isinstance(test, ast.Constant):
+                return ast.While(test, [*body, ast.Break()], node.orelse)
+        return None
+
+    return patches(study, change)
+
+
+def refined(study: Study, *, counts: bool = False) -> dict[str, str]:
+    """Tighten its typed tolerances and, with `counts`, make four times its typed rounds."""
     typed = set(tolerances(study.stops))
 
     def change(node: ast.AST) -> ast.AST | None:
         match node:
             case ast.Constant(value=float(tolerance)) if node in typed:
-                return ast.Constant(tolerance * factor)
+                return ast.Constant(tolerance * TIGHTER)
             case ast.Call(func=ast.Attribute(attr="allclose" | "isclose"), keywords=[]):
-                relative = ast.keyword("rtol", ast.Constant(1e-5 * factor))
+                relative = ast.keyword("rtol", ast.Constant(1e-5 * TIGHTER))
                 is_numpy = node in study.stops and last_name(node.func.value) != "math"  # type: ignore[attr-defined]
                 return ast.Call(node.func, node.args, [relative]) if is_numpy else None
             case ast.Call(func=ast.Name(id="range"), args=[ast.Constant(value=int(rounds))]):

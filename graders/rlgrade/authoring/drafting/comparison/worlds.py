@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison.tables import drawn
 from rlgrade.runtime.inside.sampling.plans import Script
-from rlgrade.runtime.recipes.model import Made, Path, Recipe, children
+from rlgrade.runtime.recipes.model import Made, Path, Recipe, children, replaced
 from rlgrade.runtime.recipes.packing import pack
 
 FLAG = bool | np.bool_
@@ -48,6 +48,12 @@ class Recording:
         ended = [step[0] for step in self.steps if self.flags and step[2]]
         self.dead = [state for state in ended if pack(state) not in live]
         self.live = list(live.values())
+        # The real rewards of last steps and of others, where a script must not make them up.
+        self.natural: dict[bool, list[float]] = {}
+
+    def keep_rewards(self, *, last: bool) -> None:
+        paid = [s[1] for s in self.steps if any(s[i] for i in self.flags) == last]
+        self.natural |= {last: sorted(set(paid))} if paid else {}
 
     @property
     def is_usable(self) -> bool:
@@ -80,6 +86,9 @@ class Recording:
             length = length if self.flags else 50
             circle = 2 if revisits else len(states)
             rewards = drawn(rng, mood, (length,)).tolist()
+            for time in range(length):
+                if real := self.natural.get(time == length - 1 and bool(self.flags)):
+                    rewards[time] = real[rng.integers(len(real))]
             walk = [states[(time + 1) % circle] for time in range(length)]
             early = [self._step(*pair, "") for pair in zip(walk[:-1], rewards, strict=False)]
             steps.append([*early, self._step(last if end else walk[-1], rewards[-1], end)])
@@ -95,6 +104,15 @@ class Recording:
         flags = [end == "terminated", end == "truncated"][: len(self.flags)]
         rest = self.model[2 + len(flags) :]
         return (state, reward, *flags, *(_without_limit(part) for part in rest))
+
+
+def with_nudged_rewards(script: Script, *, last: bool) -> Script:
+    def nudged(step: Any, is_last: bool) -> Any:
+        return (step[0], step[1] * 1.05, *step[2:]) if is_last == last else step
+
+    episodes = zip(script.steps, script.ends, strict=True)
+    steps = [[nudged(s, bool(end) and s is each[-1]) for s in each] for each, end in episodes]
+    return replace(script, steps=steps)
 
 
 def _is_flag(parts: tuple[Any, ...], index: int) -> bool:
@@ -126,6 +144,18 @@ def terminal_states(table: Any) -> list[Any]:
 def _ends(state: Any, _: float, reached: Any, reward: float, *flag: bool) -> bool:
     """A table without flags has states that are never left, and pay nothing."""
     return bool(flag[0] if flag else reached == state and not reward)
+
+
+def halved(table: Any) -> Any:
+    """Return the same world, with each outcome listed twice at half its chance."""
+    lists = (
+        ((s, a), listed)
+        for s, row in children(table).items()
+        for a, listed in children(row).items()
+    )
+    return replaced(
+        table, {at: [(p / 2, *rest) for p, *rest in listed] * 2 for at, listed in lists}
+    )
 
 
 def other_transitions(table: Any, rng: np.random.Generator, *, ends_alive: bool) -> Any:

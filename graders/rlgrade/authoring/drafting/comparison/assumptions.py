@@ -1,0 +1,77 @@
+"""Find by experiment what the solution takes for granted, and vary none of that.
+
+It is the oracle only where it is right, and a student's more general answer must not lose by it.
+"""
+
+from msgspec.structs import replace
+
+from rlgrade.authoring.drafting.comparison import worlds
+from rlgrade.authoring.drafting.comparison.candidates import Candidates
+from rlgrade.authoring.drafting.comparison.places import changed, transitions
+from rlgrade.authoring.drafting.comparison.screening import Screen
+from rlgrade.checks.solution.records import Trial
+from rlgrade.runtime.inside.sampling.plans import Plan
+from rlgrade.runtime.recipes.model import Path
+
+TURNS = (0, 4)  # which vary nothing but the inputs themselves
+SECONDS = 2.0
+
+
+def find_assumptions(screen: Screen, candidates: Candidates) -> None:
+    _of_inputs(screen, candidates)
+    _of_outcomes(screen, candidates)
+    if candidates.recording:
+        _of_rewards(screen, candidates, candidates.recording)
+
+
+def _of_inputs(screen: Screen, candidates: Candidates) -> None:
+    """If it raises on most varied cases, some input is not what it seems."""
+    varier = screen.varier
+
+    def failures(varied: set[Path]) -> int:
+        varier.pinned = pinned | (slots - varied)
+        trials = [candidates.varied(number).trial for number in TURNS]
+        return sum(bool(reply.failure) for reply in screen.run(trials, lambda _: 1))
+
+    pinned, breaking = varier.pinned, set[Path]()
+    slots = {place.slot for found in varier.shown for place in found} - pinned
+    if screen.seconds < 0.5 and failures(slots) == len(TURNS) and not failures(set()):
+        deadline = screen.spent + SECONDS
+        breaking = {s for s in sorted(slots) if screen.spent < deadline and failures({s})}
+    varier.pinned = pinned | breaking
+
+
+def _of_outcomes(screen: Screen, candidates: Candidates) -> None:
+    """It may read only one outcome of each action, which is enough in the course's world."""
+    varier = screen.varier
+    slots = {p.slot for p in varier.shown[0] if transitions(p.value) is not None} - varier.pinned
+    if not slots or candidates.recording:
+        return
+    varier.pinned |= slots
+    trial = replace(candidates.varied(0).trial, accuracy=0.01)
+    found = varier.places(case := trial.plan.case)
+    same = {
+        place.path: worlds.with_transitions(place.value, worlds.halved(transitions(place.value)))
+        for place in found
+        if place.slot in slots
+    }
+    if not _notices(screen, trial, Plan(changed(case, found, same))):
+        varier.pinned -= slots
+
+
+def _of_rewards(screen: Screen, candidates: Candidates, recording: worlds.Recording) -> None:
+    """It may count steps or wins, where a student adds up rewards that come to the same."""
+    trials = [candidates.varied(number).trial for number in (0, 1)]
+    for last in (False, True):
+        nudged = (
+            (trial, replace(trial.plan, script=worlds.with_nudged_rewards(script, last=last)))
+            for trial in trials
+            if (script := trial.plan.script)
+        )
+        if not any(_notices(screen, trial, plan) for trial, plan in nudged):
+            recording.keep_rewards(last=last)
+
+
+def _notices(screen: Screen, trial: Trial, other: Plan) -> bool:
+    own, reply = screen.run([trial, trial], lambda _: 1, plans=[trial.plan, other])
+    return not own.failure and not screen.agree(replace(trial, rights=[own]), reply)
