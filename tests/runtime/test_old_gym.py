@@ -51,6 +51,7 @@ x = len(env.reset()) == len(env.step(0)[0]) == 4 and env.render('rgb_array').ndi
     "own viewer": "from gym.envs.classic_control import rendering\n"
     "viewer = rendering.Viewer(9, 9); viewer.add_geom(rendering.make_circle(1))\n"
     "x = viewer.render(return_rgb_array=True).ndim == 3",
+    "NumPy 2.0": "x = (int(np.ones(1)), float(np.full((1, 1), 0.5)), int('7')) == (1, 0.5, 7)",
     "NumPy 1": "x = np.zeros(1, np.int).astype(np.float) < np.Inf; x = np.bool8(np.alltrue(x))",
 }
 LATER = {

@@ -37,10 +37,14 @@ compare([*(First(4) for _ in range(8)), Last(4)])
 
 def learn(step):
     return step + 1
+def sync(step):
+    return step
 def train(learning_starts):
     for step in range(10**9):
         print(end="")
-        if step > learning_starts: return learn(step)
+        if step > learning_starts: learn(step)
+        if (step + 1) % 10**8 == 0: sync(step)
+        if step > 2000: break
 train(10**8)
 
 def mean_gain(states, gains, count):
@@ -66,7 +70,7 @@ class Counter:
         self.wins[arm_index] += reward
         return np.random.beta(1 + self.wins[arm_index], 1)
 """
-REACHED = ["Last.choose", "learn", "mean_gain"]
+REACHED = ["Last.choose", "learn", "sync", "mean_gain"]
 MADE_UP = ["Unused.choose", "gap", "back_up", "value_at_exit", "Counter.count"]
 
 

@@ -292,6 +292,8 @@ def test_training_that_is_too_much_to_follow_is_not_taken_to_replace_an_answer(m
     source = "def act(): return 1\ndef train():\n    for _ in range(9): act()\nscores = train()"
     monkeypatch.setattr(Heap, "spend", lambda heap, _: heap.index != 2 or _give_up())
     assert Notebook([Cell("code", source)]).needs(["act"]).statements == {0}
+    settings = f"{source}\ndef show(args): print(vars(args))"
+    assert Notebook([Cell("code", settings)]).needs(["act"]).statements == {0}
     replacing = source.replace("scores =", "act =")
     assert 2 in Notebook([Cell("code", replacing)]).needs(["act"]).statements
 

@@ -50,7 +50,8 @@ def from_folder(path: Path, listed: str | None, runs: Sequence[str] = ()) -> Hom
     rest = {n: p for n, p in paths.items() if n in texts or WORTH_HAVING.search(n)} | carrier.found
     left_out = modules | carrier.written
     read_given(homework, {name: path for name, path in rest.items() if name not in left_out})
-    links = Modules(texts)
+    carried = {n: text_of(data, n) for n, data in homework.given.items() if n.endswith(".py")}
+    links = Modules(carried | texts)
     imported = {other for name in texts if name in homework.given for other in links.needs(name)}
     withhold(homework, links.reached(modules, packages=True), imported)
     homework.scripts = _scripts(homework, texts)

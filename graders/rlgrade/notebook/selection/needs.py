@@ -125,7 +125,7 @@ def _may_set(nodes: list[ast.stmt], index: int) -> set[str]:
     everything = [part for node in nodes for part in ast.walk(node)]
     own = [part for node in nodes[index : index + 1] for part in ast.walk(node)]
     is_plain = all(isinstance(node, PLAIN) for node in own if isinstance(node, ast.stmt))
-    if not own or not is_plain or any(getattr(p, "id", "") in BY_TEXT for p in everything):
+    if not own or not is_plain or _sets_by_text(everything):
         return {ANY}
     stored = (part for part in own if isinstance(getattr(part, "ctx", None), ast.Store | ast.Del))
     declared = (name for part in everything if isinstance(part, ast.Global) for name in part.names)
@@ -133,6 +133,16 @@ def _may_set(nodes: list[ast.stmt], index: int) -> set[str]:
         *declared,
         *(n.id for part in stored for n in ast.walk(part) if isinstance(n, ast.Name)),
     }
+
+
+def _sets_by_text(nodes: list[ast.AST]) -> bool:
+    """`vars(args)` and `setattr(self, ...)` cannot, unless the notebook has hold of its module."""
+    has_module = any(getattr(node, "attr", "") == "modules" for node in nodes) or any(
+        isinstance(node, ast.alias) and node.name == "__main__" for node in nodes
+    )
+    calls = (node for node in nodes if isinstance(node, ast.Call) and node.args and not has_module)
+    harmless = {call.func for call in calls if getattr(call.func, "id", "") in ("vars", "setattr")}
+    return any(getattr(node, "id", "") in BY_TEXT and node not in harmless for node in nodes)
 
 
 class Selection:

@@ -1,9 +1,12 @@
-"""Names that NumPy has removed, and that older homework and libraries still use."""
+"""What NumPy has removed, and that older homework and libraries still use."""
 
+import ast
+import builtins
 from typing import Any
 
 import numpy as np
 
+SINGLE = "__single__"
 RENAMED = {
     "bool_": "bool8",
     "float64": "float_",
@@ -33,3 +36,18 @@ def install() -> None:
         "in1d": lambda values, *args, **kwargs: np.isin(np.ravel(values), *args, **kwargs),
     }
     vars(np).update(former | vars(np))
+    vars(builtins)[SINGLE] = _single
+
+
+def _single(value: Any) -> Any:
+    return value.item() if type(value) is np.ndarray and value.size == 1 else value
+
+
+def lenient(tree: ast.Module) -> ast.Module:
+    """Let `int` and `float` take an array of one entry, as they did before NumPy 2.4."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("int" | "float"), [value]) if type(value) is not ast.Starred:
+                hook = ast.copy_location(ast.Name(SINGLE, ast.Load()), value)
+                node.args = [ast.copy_location(ast.Call(hook, [value], []), value)]
+    return tree

@@ -6,6 +6,7 @@ import ast
 import asyncio
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.absent import flattened_imports, lacking
+from rlgrade.runtime.inside.old_numpy import lenient
 
 # With lazy annotations, a type that failed to import costs no definition.
 FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
@@ -32,7 +34,7 @@ class Scope:
         self.bound: dict[int, dict[str, Any]] = {}  # what each statement set
         self.values: dict[str, Any] = {}
         self.methods: dict[str, Any] = {}  # by `Class.method`
-        self.rewrite: Callable[[ast.Module], ast.Module] = lambda tree: tree  # a helper's code
+        self.rewrite: Callable[[ast.Module], ast.Module] = lenient  # a helper's code
 
     def edit(self, values: dict[str, Any]) -> None:
         """Hold these names at these values, whatever the statements set them to."""
@@ -121,6 +123,7 @@ def packages_above(name: str) -> list[str]:
 @lru_cache(maxsize=2048)
 def compiled(source: str, place: str, line: int) -> CodeType:
     tree = ast.increment_lineno(ast.parse(source, place), line - 1)
+    tree = lenient(tree) if re.search(r"\b(int|float)\(", source) else tree
     code: CodeType = compile(tree, place, "exec", FLAGS, dont_inherit=True)
     return code
 

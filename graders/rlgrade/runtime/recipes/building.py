@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from rlgrade.runtime.inside.old_numpy import lenient
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import ATOMS, look_up, weights_of
 from rlgrade.runtime.recipes.model import Made, Recipe, walk
@@ -359,7 +360,7 @@ def _code(source: str, free: tuple[str, ...]) -> CodeType:
     outer.body = ast.parse(source).body
     if isinstance(inner := outer.body[0], ast.FunctionDef) and inner.name not in free:
         outer.body.insert(0, ast.Global([inner.name]))
-    code = compile(ast.fix_missing_locations(tree), "<given>", "exec")
+    code = compile(ast.fix_missing_locations(lenient(tree)), "<given>", "exec")
     for _ in range(2):
         code = [item for item in code.co_consts if isinstance(item, CodeType)][-1]
     return code

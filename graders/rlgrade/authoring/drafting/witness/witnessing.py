@@ -18,7 +18,8 @@ LACKING = re.compile("ModuleNotFoundError|DependencyNotInstalled")
 # Faults of this machine, such as its newer libraries, or of a script that wants its own settings.
 EXCUSED = re.compile(
     rf"{LACKING.pattern}|ImportError|NotFound|PermissionError|URLError|DeprecatedEnv|SystemExit"
-    r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError|0-dimensional"
+    r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError"
+    r"|0-dimensional|array element with a sequence"
 )
 INSTALL = "Install it beside rlgrade, or put its file beside the solution"
 WHENCE = {

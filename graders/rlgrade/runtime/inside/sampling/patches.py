@@ -1,5 +1,6 @@
 """Try other code in a solution's functions, without running its notebook again."""
 
+import ast
 import builtins
 import inspect
 import math
@@ -14,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.absent import Inert
+from rlgrade.runtime.inside.old_numpy import lenient
 from rlgrade.runtime.inside.sampling.plans import Ties
 from rlgrade.runtime.inside.scope import FLAGS
 from rlgrade.runtime.recipes.describing import look_up
@@ -135,7 +137,8 @@ def _compiled(source: str, old: CodeType) -> CodeType:
     *owners, _ = old.co_qualname.split(".")
     if owners:
         source = f"class {owners[0]}:\n{textwrap.indent(source, ' ')}"
-    code: CodeType = compile(source, old.co_filename, "exec", FLAGS, dont_inherit=True)
+    tree = lenient(ast.parse(source))
+    code: CodeType = compile(tree, old.co_filename, "exec", FLAGS, dont_inherit=True)
     for _ in range(1 + bool(owners)):
         code = [item for item in code.co_consts if isinstance(item, CodeType)][-1]
     return code

@@ -6,13 +6,14 @@ from copy import deepcopy
 from itertools import count
 from typing import Any
 
+from rlgrade.runtime.inside.old_numpy import lenient
 from rlgrade.runtime.inside.watching.effort import DRAWING, cost_of
 from rlgrade.runtime.recipes.budgets import CAPACITY
 
 # Built-in names while the solution is recorded.
 SPEND, LIMITED, WAS_CUT, CAPPED = "__spend__", "__limited__", "__was_cut__", "__capped__"
-HEAR, UNDRAWN, EARLY = "__hear__", "__undrawn__", "__early__"
-# The steps for which a learner only gathers experience, and the most that it is left of them.
+HEAR, UNDRAWN, EARLY, OFTEN = "__hear__", "__undrawn__", "__early__", "__often__"
+# The steps for which a learner only gathers experience.
 WARM_UP = re.compile(
     r"(?i)warm_?up|burn_?in|(learn|train|update|replay)(ing)?_?(start|after)|random_(time)?steps"
     r"|start_?(learn|train|(time)?step)|init(ial)?_(explor|collect|mem|buf)"
@@ -20,23 +21,18 @@ WARM_UP = re.compile(
 )
 FILL = re.compile(r"(?i)len\(.*(mem|buf|replay)|(mem|buf|replay).*(size|len|count|cntr)")
 ORDERS = (ast.Gt, ast.GtE, ast.Lt, ast.LtE)
-LONGEST_WARM_UP = 1100  # which still fills a large batch
 IMAGES = re.compile(r"show|scatter|pcolor|contour")  # a colour bar needs one of these
 BLOCKS = (ast.For, ast.While, ast.If, ast.With, ast.Try, ast.FunctionDef)
 _sites = count()
 
 
 def instrumented(tree: ast.Module) -> ast.Module:
-    changed: ast.Module = _Limiting().visit(_Charging().visit(_Hurrying().visit(tree)))
+    changed: ast.Module = _Limiting().visit(_Charging().visit(_Hurrying().visit(lenient(tree))))
     return ast.fix_missing_locations(changed)
 
 
-def early(steps: Any) -> Any:
-    return min(steps, LONGEST_WARM_UP) if type(steps) in (int, float) else steps
-
-
 class _Hurrying(ast.NodeTransformer):
-    """Get to the calls that matter: draw no figure, and start to learn early."""
+    """Get to the calls that matter: draw no figure, learn early, and do often what is rare."""
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         self.generic_visit(node)
@@ -45,6 +41,15 @@ class _Hurrying(ast.NodeTransformer):
             if DRAWING.search(name) and (name.endswith(".show") or not IMAGES.search(name)):
                 call.func = _through(UNDRAWN, call.func)
         return node
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        calls = (n for line in node.body for n in ast.walk(line) if isinstance(n, ast.Call))
+        called = tuple(ast.unparse(call.func).rpartition(".")[2] for call in calls)
+        for test in ast.walk(node.test) if called else ():
+            match test:
+                case ast.Compare(ast.BinOp(op=ast.Mod()) as beat, [ast.Eq()], [ast.Constant(0)]):
+                    beat.right = _through(OFTEN, beat.right, called)
+        return self.generic_visit(node)
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         self.generic_visit(node)
@@ -63,8 +68,9 @@ def _is_warm_up(node: ast.expr, *, is_fill: bool) -> bool:
     return is_setting and bool(WARM_UP.search(ast.unparse(node)))
 
 
-def _through(hook: str, node: ast.expr) -> ast.expr:
-    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), [node], []), node)
+def _through(hook: str, node: ast.expr, *constants: Any) -> ast.expr:
+    args = [node, *map(ast.Constant, constants)]
+    return ast.copy_location(ast.Call(ast.Name(hook, ast.Load()), args, []), node)
 
 
 class _Charging(ast.NodeTransformer):

@@ -1,9 +1,7 @@
 """Run the statements one at a time, with a wrapper around each graded name."""
 
 import ast
-import builtins
 import inspect
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
@@ -13,17 +11,16 @@ from typing import Any, Literal
 
 from rlgrade.runtime import seeding
 from rlgrade.runtime.inside import pytorch
-from rlgrade.runtime.inside.absent import INERT
 from rlgrade.runtime.inside.agent import Agent
 from rlgrade.runtime.inside.scope import FLAGS
-from rlgrade.runtime.inside.watching import instrumenting
+from rlgrade.runtime.inside.watching import hooks
 from rlgrade.runtime.inside.watching.cutting import Cutter
-from rlgrade.runtime.inside.watching.effort import A_DRAWING, Effort
+from rlgrade.runtime.inside.watching.effort import Effort
 from rlgrade.runtime.inside.watching.inputs import Inputs
+from rlgrade.runtime.inside.watching.instrumenting import instrumented
 from rlgrade.runtime.inside.watching.lives import Lives
 from rlgrade.runtime.inside.watching.memory import Life, Making, Memory, Passed, passed, shortened
-from rlgrade.runtime.inside.watching.sampling import Kept, Sampler, is_due
-from rlgrade.runtime.recipes.budgets import capped
+from rlgrade.runtime.inside.watching.sampling import AT_LEAST, Kept, Sampler, is_due
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import TooLarge, look_up, name_of
 from rlgrade.runtime.recipes.model import Path
@@ -33,7 +30,6 @@ DESCRIBING_SHARE = 0.4  # of a statement's time, beyond a first tenth of a secon
 GLIMPSING = 0.06  # seconds of that tenth, for calls that are kept only if they end in a new way
 WATCHING, A_CASE, A_UNIT = 1e-5, 1e-4, 1e-8  # the seconds that a call, and describing it, take
 LIVES_AT_A_TIME = 3
-HEARD = {1, 2, 3, 5, 10, 20, 40, 80, 150, 300, 600, 1000}
 QUICK = 0.005  # seconds, in which a function that returns a function is only a factory
 
 
@@ -52,6 +48,9 @@ class Recorder:
         self.nb, self.agent, self.effort = nb, Agent.running, Effort()
         self.memory = Memory(nb, plan, self.agent.folder)
         self.watched: dict[str, list[Watched]] = {name: [] for name in plan.names}
+        self._by_word: dict[str, list[str]] = {}
+        for name in plan.names:
+            self._by_word.setdefault(name.rpartition(".")[2], []).append(name)
         self.running: list[str] = []
         self.cutter = Cutter(self.effort, self.running)
         self.lives = Lives(self.memory, self.cutter)
@@ -60,47 +59,21 @@ class Recorder:
         self.later_calls: dict[Any, list[Call]] = {}  # of returned functions, by their code
         self.last_passed: dict[str, Any] = {}  # live, by the parameter's name
         self._later_counts: dict[Any, int] = {}
-        self._counts: dict[Any, int] = {}
         self._life_cases: dict[int, Kept] = {}
         self._started = 0.0
-        vars(builtins).update(
-            {
-                instrumenting.LIMITED: self.cutter.limited,
-                instrumenting.WAS_CUT: self.cutter.was_cut,
-                instrumenting.SPEND: self.effort.spend,
-                instrumenting.CAPPED: capped,
-                instrumenting.EARLY: instrumenting.early,
-                instrumenting.UNDRAWN: self._undrawn,
-                instrumenting.HEAR: self._hear,
-            }
-        )
-        self.agent.scope.rewrite = instrumenting.instrumented
+        hooks.install(self.memory, self.lives, self._is_scarce)
+        self.agent.scope.rewrite = instrumented
 
-    def _undrawn(self, function: Any) -> Any:
-        """A graded name will draw when it is called again, so its time must count."""
-        if any(self.running) or not str(getattr(function, "__module__", "")).startswith(
-            "matplotlib"
-        ):
-            self.effort.spend(A_DRAWING, is_event=True)
-            return function
-        self.effort.spend(A_CASE, is_event=True)
-        return INERT
-
-    def _hear(self) -> None:
-        """Keep a few calls of every function, to borrow for a name that nothing calls."""
-        if not self.lives.paused:
-            code = (frame := sys._getframe(1)).f_code
-            count = self._counts[code] = self._counts.get(code, 0) + 1
-            if count in HEARD:
-                names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-                self.memory.heard.setdefault(code, []).append({n: frame.f_locals[n] for n in names})
+    def _is_scarce(self, word: str) -> bool:
+        """Whether a graded function or method of this name has had hardly any calls."""
+        own = (self.watched[name] for name in self._by_word.get(word, ()))
+        return any(versions[-1].sampler.total < AT_LEAST for versions in own if versions)
 
     def run(self, index: int, place: str, line: int, source: str, seconds: float) -> None:
         tree = ast.increment_lineno(ast.parse(source, place), line - 1)
         self.memory.trees.setdefault(place, []).append(tree)
         self.agent.places.add(place)
-        changed = instrumenting.instrumented(deepcopy(tree))
-        code = compile(changed, place, "exec", FLAGS, dont_inherit=True)
+        code = compile(instrumented(deepcopy(tree)), place, "exec", FLAGS, dont_inherit=True)
         seeding.reseed(index, keep_own=True)
         pytorch.expect(source)
         with self.statement(index, seconds):

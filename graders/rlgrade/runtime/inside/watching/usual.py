@@ -141,9 +141,8 @@ USUAL: dict[str, list[Maker]] = {
         lambda: Box(-2, 2, (task.states,)),
         lambda: task.states,
     ],
-    rf"{COUNT}_\w+|episodes|steps|iterations|epochs|horizon|capacity|\w+_size|\w+_steps": _one_of(
-        20
-    ),
+    rf"{COUNT}_\w+|episodes|steps|iterations|epochs|horizon": _one_of(20),
+    r"capacity|max_?len|\w+_size|\w+_steps": _one_of(20),
     r"t|step|time\w*|count|i_episode|iteration": [lambda: random.randint(1, 30)],
     STATE: [
         lambda: deepcopy(random.choice(task.visited)),
