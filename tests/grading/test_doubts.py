@@ -112,6 +112,13 @@ def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):
     assert judged(lab, monkeypatch, "noted(x)", log, training) == ("wrong-value", False)
 
 
-@pytest.mark.parametrize("answer", ["x * TABLE['six']", "30 + 0 * TABLE['last'] if x > 3 else 0"])
+def test_training_is_not_run_for_a_name_of_its_own_that_was_never_reached(lab, monkeypatch):
+    training = "for episode in range(3): pick = lambda: Agent().value(random.random())"
+    assert judged(lab, monkeypatch, "pick() if x < 0 else 0", training) == ("wrong-value", False)
+
+
+@pytest.mark.parametrize(
+    "answer", ["x * TABLE['six']", "30 + 0 * TABLE['last'] if x > 3 else 0", "28 + episode"]
+)
 def test_a_global_that_only_the_answer_reads_gets_its_value(lab, monkeypatch, answer):
     assert judged(lab, monkeypatch, answer)[0] == "passed"

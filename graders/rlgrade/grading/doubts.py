@@ -6,7 +6,7 @@ So training is run again only for the sake of a global that the solution does no
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,9 +26,18 @@ def left_out(attempt: Attempt, depth: Depth, stand_ins: StandIns) -> set[int]:
         more = attempt.session.needs(names, edited, depth, notebook).statements - ran
         is_all_code = all(map(notebook.graph().is_code, map(root, names)))
         if more and (asked in attempt.supplied or (stand_ins.are_remote and is_all_code)):
-            more &= _Call(attempt, stand_ins, notebook, names, edited).rests_on(more)
+            # Where nothing was raised, no name was read that only training would have set.
+            unread = _set_by_training(notebook, ran) if depth < Depth.FULL else set()
+            more &= _Call(attempt, stand_ins, notebook, names, edited, unread).rests_on(more)
         found |= more
     return found
+
+
+def _set_by_training(notebook: Notebook, ran: Set[int]) -> set[str]:
+    graph = notebook.graph()
+    skipped = graph.experiments - ran
+    bound = {name for index in skipped for name in graph.effects[index].bound}
+    return {name for name in bound if skipped.issuperset(notebook.binders(name))}
 
 
 def _only_logged(statements: list[ast.stmt]) -> set[str]:
@@ -55,10 +64,13 @@ class _Call:
     notebook: Notebook
     names: frozenset[str]
     supplied: frozenset[str]
+    unread: set[str]
 
     def rests_on(self, candidates: set[int]) -> set[int]:
         graph = self.notebook.graph()
-        data = {name for name in self._read if not graph.is_code(name)} - self._imported
+        data = (
+            {name for name in self._read if not graph.is_code(name)} - self._imported - self.unread
+        )
         lean = self._needs(self._code)
         data -= _only_logged([self.notebook.statements[index].node for index in lean])
         if any("." in name for name in self.attempt.names):  # the rest of its class may read more
@@ -78,7 +90,7 @@ class _Call:
     @cached_property
     def _code(self) -> set[str]:
         reached = self.attempt.session.needs(self.names, depth=Depth.LEAN, notebook=self.notebook)
-        return set(filter(self.notebook.graph().is_code, reached.names))
+        return set(filter(self.notebook.graph().is_code, reached.names - self.unread))
 
     @cached_property
     def _read(self) -> set[str]:

@@ -127,10 +127,10 @@ class Sides:
         return list(map(int, np.flatnonzero(~is_right)))
 
     def _is_one_choice(self, row: list[int]) -> bool:
-        """Whether each right view favours just one of these entries."""
+        """Whether each right view favours one of these entries, or the first splits its share."""
         shares = self.possible[:, row]
         favoured = shares > shares.min(axis=0) + self.tolerance[row]
-        return bool((favoured.sum(axis=1) == 1).all())
+        return bool((favoured.sum(axis=1)[1:] == 1).all() and favoured[0].any())
 
 
 def _compared(rights: Sequence[Reply], answer: Reply, ignore: Collection[str]) -> list[Path]:

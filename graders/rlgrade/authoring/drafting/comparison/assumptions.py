@@ -45,18 +45,17 @@ def _of_outcomes(screen: Screen, candidates: Candidates) -> None:
     """It may read only one outcome of each action, which is enough in the course's world."""
     varier = screen.varier
     slots = {p.slot for p in varier.shown[0] if transitions(p.value) is not None} - varier.pinned
-    if not slots or candidates.recording:
+    if not slots or any(outcome.drew for outcome in varier.seen.outcomes):
         return
-    varier.pinned |= slots
     trial = replace(candidates.varied(0).trial, accuracy=0.01)
     found = varier.places(case := trial.plan.case)
     same = {
-        place.path: worlds.with_transitions(place.value, worlds.halved(transitions(place.value)))
+        place.path: worlds.with_transitions(place.value, worlds.relisted(transitions(place.value)))
         for place in found
         if place.slot in slots
     }
-    if not _notices(screen, trial, Plan(changed(case, found, same))):
-        varier.pinned -= slots
+    if _notices(screen, trial, Plan(changed(case, found, same))):
+        varier.pinned |= slots
 
 
 def _of_rewards(screen: Screen, candidates: Candidates, recording: worlds.Recording) -> None:

@@ -150,7 +150,8 @@ class Candidates:
     def _constants(self) -> dict[str, Any]:
         """Return other values for the notebook's constants that the solution reads."""
         case, varier = self.bases[0], self.varier
-        found, turn = varier.places(case), varier.turn(3)
+        # A loop that does not explore shows its updates far more plainly.
+        found, turn = varier.places(case), varier.turn(1 if varier.wanders else 3)
         written = {name for outcome in varier.seen.outcomes for name in outcome.globals}
         given: dict[str, Any] = {}
         for place in found:
@@ -160,6 +161,8 @@ class Candidates:
             if is_free and not is_fixed and self.study.is_constant(place.name):
                 value = other_number(varier, place, found, turn)
                 given |= {place.name: value} if value != place.value else {}
+        broken = varier.broken(replace(case, globals=case.globals | given))
+        given = {name: v for name, v in given.items() if ("globals", name, name) not in broken}
         following = self.study.derived_from(set(given)) - given.keys()
         derived = (value for name, value in case.globals.items() if name in following)
         return given if all(is_table(v) or np.isscalar(v) for v in derived) else {}

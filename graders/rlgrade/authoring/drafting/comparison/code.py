@@ -127,6 +127,19 @@ class Code:
     def own_words(self) -> set[str]:
         return set[str]().union(*(mentioned(code.node) for code in self.own.values()))
 
+    @cached_property
+    def consulted(self) -> set[str]:
+        """The names whose contents it reads, and does not just measure, write or add to."""
+        nodes = [part for code in self.reached.values() for part in ast.walk(code.node)]
+        idle = {node for node in nodes if isinstance(getattr(node, "ctx", None), ast.Store)}
+        for node in nodes:  # parents come first
+            match node:
+                case ast.Subscript(value=table) if node in idle:
+                    idle.add(table)
+                case ast.Attribute(value=table, attr="shape") | ast.Call(ast.Name("len"), [table]):
+                    idle.add(table)
+        return {last_name(node) for node in nodes if is_named(node) and node not in idle}
+
     def says(self, pattern: str) -> bool:
         return any(re.search(pattern, word, re.IGNORECASE) for word in self.words)
 

@@ -100,9 +100,8 @@ class Comparison:
             chosen = self._chosen()
         if not chosen:
             raise Undraftable("The solution gives no steady result on any input that was tried.")
-        chosen += [
-            c for c in screen.kept(at_brinks(screen, [c.trial for c in chosen])) if not c.trial.runs
-        ]
+        brinks = filter(self.candidates.is_valid, at_brinks(screen, [c.trial for c in chosen]))
+        chosen += [candidate for candidate in screen.kept([*brinks]) if not candidate.trial.runs]
         paths = (path for c in chosen for path in c.trial.rights[0].paths)
         if all(is_ignored(path, screen.ignore) for path in paths):
             raise Undraftable("It returns nothing and changes nothing that a check could see.")

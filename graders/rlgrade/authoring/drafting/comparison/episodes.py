@@ -1,6 +1,6 @@
 """Episodes unlike the notebook's: with a reward at every step, or a state that comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,17 @@ def other_episodes(
             is_alone = sum(type(each) is list for each in arguments.values()) == 1
             changes[name] = list(map(other, sorted(value, key=len)[-FEW:] if is_alone else value))
     return {("call", "arguments", name): value for name, value in changes.items()}
+
+
+def last_states(case: Case, role: Callable[[str], str]) -> Iterator[Recipe]:
+    """Yield where its episodes may end: in the last of their states, or one that no step leaves."""
+    for name, value in case.call.arguments.items():
+        if type(value) is list and value and role(name).endswith("state"):
+            yield value[-1]
+        for steps in filter(_is_episode, [value, *value] if type(value) is list else []):
+            left = {pack(step[0]) for step in steps}
+            reached = (part for part in steps[-1][2:] if type(part) is type(steps[0][0]))
+            yield from (state for state in reached if pack(state) not in left)
 
 
 def _is_episode(value: Recipe) -> bool:

@@ -20,6 +20,7 @@ from rlgrade.authoring.drafting.comparison.scalars import nudged
 from rlgrade.authoring.drafting.comparison.shown import FLAGS, LARGE, Shown, Turn
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.runtime.recipes.model import Path, Recipe, children, replaced, walk
+from rlgrade.runtime.recipes.packing import pack
 
 
 def other_table(shown: Shown, place: Place, turn: Turn) -> Recipe:
@@ -74,14 +75,15 @@ def _values(shown: Shown, place: Place, others: list[Recipe], turn: Turn) -> Rec
             if is_key and (rows or is_table(row)) and state is not None and state not in rows:
                 table = tables.with_row(table, state, row)
     is_tame = not turn.is_wild and table is place.value
+    later = [outcome.changed.get(place.name, outcome.result) for outcome in shown.seen.outcomes]
     if shown.wanders and not turn.states:  # nothing says where it may come to an end
-        left = [outcome.changed.get(place.name) for outcome in shown.seen.outcomes]
-        return tables.refilled(table, turn.rng, turn.mood, [*others, *left], most_kept=1)
-    table = tables.refilled(table, turn.rng, turn.mood, others if is_tame else ())
+        return tables.refilled(table, turn.rng, turn.mood, others, later, most_kept=1)
+    table = tables.refilled(table, turn.rng, turn.mood, *(others, later) if is_tame else ())
     is_weight = words(place.name).rpartition(" ")[2] in ("w", "weights")
     if is_weight and all((numbers_in(other) > 0).all() for other in others):
         table = with_rows(table, np.abs)  # they may say how much each sample counts
-    for state in turn.terminal if is_tame else ():
+    ends = (s for s in turn.last if pack(tables.with_row(place.value, s)) == pack(place.value))
+    for state in [*turn.terminal, *ends] if is_tame else ():
         table = tables.with_row(table, state)
     return table
 

@@ -22,11 +22,17 @@ class Measure(NamedTuple):
     axis: int = 0
 
 
+def _divides(part: int, whole: int) -> bool:
+    """Into so many parts that it is hardly by chance."""
+    return not whole % part and whole > 4 * part
+
+
 Relation = Callable[[int, int], bool]
 RELATIONS: dict[tuple[str, str], tuple[Relation, ...]] = {
     ("length", "length"): (operator.eq, lambda a, b: a + 1 == b),
     ("passed", "length"): (operator.eq, operator.le, lambda a, b: not b % a),
-    ("passed", "passed"): (operator.le,),
+    ("passed", "passed"): (operator.le, operator.lt, _divides),
+    ("set", "set"): (_divides,),
     ("time", "length"): (operator.lt, operator.le),
     ("set", "length"): (operator.eq,),
     **{(kind, "extent"): (operator.eq,) for kind in ("passed", "set", "length", "extent")},

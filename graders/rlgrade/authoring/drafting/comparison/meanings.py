@@ -49,6 +49,8 @@ def find_meanings(study: Study, seen: Witnessed) -> None:
             values[place.name].append(place.value)
             attributes |= {place.name} if place.is_held else set()
     found = study.meanings = {} if study.says("^sqrt$") else {"c": "", "C": ""}
+    whole = {name for name, held in values.items() if type(held[0]) is int}
+    found |= {"r": ""} if "r" in whole and whole & {"c", "col"} else {}  # a row
     found |= {name: "network" for name, held in values.items() if kind_of(held[0]) == "network"}
     found |= {path[-1]: "steps" for path in seen.budgets if not role_of(path[-1])}
     nodes = [node for code in study.reached.values() for node in ast.walk(code.node)]

@@ -64,7 +64,13 @@ def _conjectures(found: list[Place]) -> Iterator[Regularity]:
         is_within &= not is_dial(one) and not is_dial(other)
         if is_within or (one.role == "time" and other.role in ("episodes", "steps")):
             yield Regularity(np.less_equal, pair, is_bound=True)
-        if isinstance(one.value, float) and one.value % 1 and not is_dial(one) and second.size > 1:
+        if (one.role, other.role) == ("counts", "values") and first.shape == second.shape:
+            yield Regularity(_untried_are_alike, pair)
+        if not isinstance(one.value, float) or not one.value % 1 or is_dial(one):
+            continue
+        if isinstance(other.value, float) and 0 < one.value < 1 and not is_dial(other):
+            yield from (Regularity(partial(_complete, times), pair) for times in (1, 2, 3))
+        elif second.size > 1:
             for summary in (each for each in SUMMARIES if np.isclose(each(second), first)):
                 yield Regularity(partial(_summarises, summary), pair)
 
@@ -84,6 +90,14 @@ def _are_chances(array: Floats, axis: int) -> bool:
     """A state that ends an episode may have none."""
     totals = array.sum(axis=axis)
     return bool(array.min() >= 0 and (np.isclose(totals, 1) | (totals == 0)).all())
+
+
+def _untried_are_alike(counts: Floats, values: Floats) -> bool:
+    return counts.shape == values.shape and len(np.unique(values[counts == 0])) < 2
+
+
+def _complete(times: int, chance: Floats, rest: Floats) -> bool:
+    return bool(np.isclose(times * chance + rest, 1))
 
 
 def _summarises(summary: Callable[[Floats], float], number: Floats, table: Floats) -> bool:

@@ -69,6 +69,8 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
         return round(float(np.exp(rng.uniform(-2, 3.5))), 2)
     if shown.study.is_tolerance(place.name, value):
         return min(value, 1e-6) if turn.number % 2 else value
+    if role == "steps" and shown.study.is_optimistic:  # each arm is first tried once, in any order
+        return like(value, min(value, 30 + 10 * (turn.number % 3)))
     if role in ("steps", "episodes") and not is_real and value > 0:
         return (2, value, 3, 1 + (role == "episodes"))[turn.number % 4]
     if not is_real and role in ("", "size", "counts") and _is_unmatched(place, found):

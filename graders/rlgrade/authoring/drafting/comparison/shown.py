@@ -44,6 +44,7 @@ class Turn:
     is_wild: bool = False
     states: list[Any] = field(default_factory=list)  # that the call will look up
     terminal: list[Any] = field(default_factory=list)
+    last: list[Any] = field(default_factory=list)  # of the episodes that the call is given
     revisits: bool = False  # an episode that the call is given comes back to a state
 
     @property
@@ -68,7 +69,8 @@ class Shown:
                 self.recorded[place.slot].append(place.value)
                 self.frames[place.slot].append(frame)
         self.shared: dict[object, Any] = {}
-        self.pinned = self._unread(self.shown[0])  # the slots that are never varied
+        # The slots that are never varied.
+        self.pinned = self._unread(self.shown[0]) | self._derived(self.shown[0])
         self.caps = set[Path]()  # of the counts that only stop sweeps which would not settle
 
     def _unread(self, found: list[Place]) -> set[Path]:
@@ -82,6 +84,17 @@ class Shown:
             pinned += [passed, other] if passed.is_passed and is_same and is_spare else []
         return {place.slot for place in pinned}
 
+    def _derived(self, found: list[Place]) -> set[Path]:
+        """A table that it only keeps up may follow from the others, as means do from sums."""
+        tables = [place for place in found if is_table(place.value) and not place.is_in_sequence]
+        idle = [p for p in tables if p.name in self.study.words - self.study.consulted]
+        changing = [place for place in tables if self._changes(place)]
+        is_redundant = any(self._changes(p) and p.role != "counts" for p in idle)
+        return {place.slot for place in idle + changing * is_redundant}
+
+    def _changes(self, place: Place) -> bool:
+        return len({*map(pack, self.recorded[place.slot])}) >= FEW
+
     @property
     def telling(self) -> list[str]:
         """The names of amounts that change from call to call, and of tables that it ignores."""
@@ -89,9 +102,10 @@ class Shown:
         for place in (p for p in self.shown[0] if p.is_held or p.is_passed):
             is_amount = isinstance(place.value, float) and place.is_passed and not is_dial(place)
             if (is_table(place.value) or is_amount) and place.role not in (*FLAGS, *INDICES):
-                is_changing = len({*map(pack, self.recorded[place.slot])}) >= FEW
                 is_spare = place.is_passed and place.name not in self.study.words
-                found |= {place.name} if is_changing or (is_spare and not is_amount) else set()
+                found |= (
+                    {place.name} if self._changes(place) or (is_spare and not is_amount) else set()
+                )
         return sorted(found)
 
     @property

@@ -50,12 +50,17 @@ def refilled(
     rng: np.random.Generator,
     mood: str,
     others: Sequence[Recipe] = (),
+    later: Sequence[Recipe] = (),
     most_kept: float = 0.5,
 ) -> Recipe:
-    """Rows that are zero in all the `others` stay so, as those of terminal states must."""
+    """Rows that are zero in all the `others` stay so, as those of terminal states must.
+
+    Where most are, the `later` tables, which the calls left or returned, narrow them down.
+    """
     size = numbers_in(table).size
-    alike = [numbers for other in others if (numbers := numbers_in(other)).size == size]
-    zeros = np.all(np.array(alike) == 0, axis=0) if alike else np.zeros(size, dtype=bool)
+    zeros = _zero_in_all(others, size)
+    if 2 * zeros.sum() >= size:
+        zeros = _zero_in_all([*others, *later], size)
     zeros &= zeros.sum() < most_kept * size
     start = 0
 
@@ -67,6 +72,11 @@ def refilled(
         return np.where(np.isfinite(rows), np.where(stays, 0, new), rows)
 
     return with_rows(table, fill)
+
+
+def _zero_in_all(tables: Sequence[Recipe], size: int) -> Any:
+    alike = [numbers for table in tables if (numbers := numbers_in(table)).size == size]
+    return np.all(np.array(alike) == 0, axis=0) if alike else np.zeros(size, dtype=bool)
 
 
 def _is_whole(table: Recipe) -> bool:

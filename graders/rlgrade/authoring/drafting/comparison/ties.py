@@ -11,6 +11,7 @@ from rlgrade.runtime.inside.sampling.patches import CHOOSER
 
 FILTERS = ("where", "flatnonzero", "nonzero", "argwhere")
 FIRST_PART = ast.parse("lambda pair: pair[0]", mode="eval").body
+SPLIT = r"\b(ties?|tied|evenly|equally|split\w*|shar(e|es|ed|ing))\b"
 BEST = re.compile(r"(?i)max|best|top")
 
 
@@ -21,6 +22,7 @@ def other_ties(study: Study) -> dict[str, str]:
         changes |= {node: other for node in nodes if (other := _of_call(node, study))}
         changes |= dict(_running_bests(nodes))
         changes |= {node: _chooser("order", node) for node in _searched(nodes, study)}
+        changes |= {node: _chooser("one", node) for node in _shared(nodes, study)}
     return patches(study, changes.get)
 
 
@@ -89,6 +91,22 @@ def _running_bests(nodes: list[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
 
 def _parts(value: ast.expr) -> list[ast.expr]:
     return value.elts if isinstance(value, ast.Tuple) else [value]
+
+
+def _shared(nodes: list[ast.AST], study: Study) -> Iterator[ast.expr]:
+    """Yield the marks or lists of all the best actions, if it splits a chance unasked."""
+    divides = any(isinstance(getattr(node, "op", None), ast.Div) for node in nodes)
+    if not divides or study.says("rand|choice") or study.tells(SPLIT):
+        return
+
+    def is_mark(node: ast.AST) -> bool:
+        is_equality = isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.Eq)
+        is_close = isinstance(node, ast.Call) and last_name(node) == "isclose"
+        return (is_equality or is_close) and any(map(BEST.search, mentioned(node)))
+
+    for node in nodes:
+        is_list = isinstance(node, ast.ListComp) and any(map(is_mark, node.generators[0].ifs))
+        yield from [node] if isinstance(node, ast.expr) and (is_list or is_mark(node)) else []
 
 
 def _searched(nodes: list[ast.AST], study: Study) -> Iterator[ast.expr]:

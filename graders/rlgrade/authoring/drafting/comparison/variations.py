@@ -86,7 +86,7 @@ def accepted(study: Study) -> list[dict[str, str]]:
     changes += [partial(_guarded, guard=guard) for guard in GUARDS]
     if study.backpropagates and not study.says("^(detach|no_grad)$"):
         changes += [partial(_held_fixed, study=study, roles=roles) for roles in FIXED]
-    changes.append(partial(_passed_on, study=study))
+    changes += [partial(_passed_on, study=study), _floored]
     changes += [_centred_by_row] * study.name.endswith("forward")
     if not WHICH_DEVIATION.search("\n".join(cell.source for cell in study.notebook.cells)):
         changes += [partial(_deviation, setting=setting) for setting in DEVIATIONS]
@@ -150,6 +150,16 @@ def _passed_on(node: ast.AST, study: Study) -> ast.AST | None:
 
 def _parameters(function: ast.AST) -> list[str]:
     return [each.arg for each in function.args.args] if isinstance(function, FUNCTIONS) else []
+
+
+def _floored(node: ast.AST) -> ast.AST | None:
+    """A rate that is lowered only while it is above its floor may as well stop at the floor."""
+    match node:
+        case ast.If(ast.Compare(rate, [ast.Gt()], [floor]), [ast.AugAssign() as lowering], []):
+            if (name := ast.unparse(rate)) == ast.unparse(lowering.target):
+                stop = ast.parse(f"{name} = max({name}, {ast.unparse(floor)})").body
+                return ast.If(ast.Constant(True), [lowering, *stop], [])
+    return None
 
 
 def _centred_by_row(node: ast.AST) -> ast.AST | None:

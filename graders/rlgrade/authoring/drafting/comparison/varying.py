@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import sizes, tables, worlds
 from rlgrade.authoring.drafting.comparison.dials import Dials
-from rlgrade.authoring.drafting.comparison.episodes import other_episodes
+from rlgrade.authoring.drafting.comparison.episodes import last_states, other_episodes
 from rlgrade.authoring.drafting.comparison.fillings import other_table, untrained
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
@@ -83,6 +83,7 @@ class Varier(Shown):
         turn.states += [
             state for state in keyed if isinstance(state, int | np.integer | str | tuple)
         ]
+        turn.last += last_states(case, self.study.role)
         for place in open_places:
             if (table := transitions(place.value)) is not None:
                 turn.terminal += worlds.terminal_states(table)

@@ -15,6 +15,7 @@ EPISODES = ((2, 2), (1, 2, 1), (3, 2), (2, 1, 2), (1, 1), (2, 2), (5, 1))  # the
 ALONE = ((3,), (1,), (4,), (2,))  # for code that plays one episode
 ONE_STEP = ((2,), (1,))  # for code that takes one step, which must also be a last one
 LONG = 7  # steps, for code that looks back over several
+ENDLESS = 12  # steps, after which a world without endings repeats itself
 SLIP = 0.25
 
 
@@ -83,7 +84,7 @@ class Recording:
         steps, alive, ends = [], [], []
         for number, length in enumerate(lengths):
             end = "truncated" if is_cut and not number else "terminated" if self.flags else ""
-            length = length if self.flags else 50
+            length = length if self.flags else ENDLESS
             circle = 2 if revisits else len(states)
             rewards = drawn(rng, mood, (length,)).tolist()
             for time in range(length):
@@ -146,15 +147,15 @@ def _ends(state: Any, _: float, reached: Any, reward: float, *flag: bool) -> boo
     return bool(flag[0] if flag else reached == state and not reward)
 
 
-def halved(table: Any) -> Any:
-    """Return the same world, with each outcome listed twice at half its chance."""
+def relisted(table: Any) -> Any:
+    """Return the same world, with the outcomes in reverse, each twice at half its chance."""
     lists = (
         ((s, a), listed)
         for s, row in children(table).items()
         for a, listed in children(row).items()
     )
     return replaced(
-        table, {at: [(p / 2, *rest) for p, *rest in listed] * 2 for at, listed in lists}
+        table, {at: [(p / 2, *rest) for p, *rest in listed[::-1]] * 2 for at, listed in lists}
     )
 
 

@@ -63,6 +63,15 @@ class Chooser:
         is_table = isinstance(values, Mapping)
         return self.item("max", values, values.get) if is_table else self.index("argmax", values)
 
+    def one(self, best: Any) -> Any:
+        """Keep just one of a list of the best, or of the marks in each row."""
+        if isinstance(best, list):
+            return best and [best[self._pick(len(best))]]
+        if not isinstance(best, np.ndarray) or not best.ndim:
+            return best
+        chosen = self.index("argmax", best, axis=-1)
+        return best & (np.arange(best.shape[-1]) == np.expand_dims(chosen, -1))
+
     def order(self, items: Iterable[Any]) -> Any:
         """Return them with another one first."""
         if isinstance(items, tuple) and all(isinstance(item, np.ndarray) for item in items):

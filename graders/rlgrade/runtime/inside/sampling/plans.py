@@ -37,7 +37,7 @@ class Script(Struct):
     where: Path | None  # in the case; None for a world that the code makes for itself
     resets: list[Recipe]
     steps: list[list[Recipe]]  # of each episode
-    ends: list[str]  # "terminated", "truncated", or "" if the episode only runs out of steps
+    ends: list[str]  # "terminated", "truncated", or "" if the steps come round for ever
 
 
 class Lens(Struct):

@@ -39,11 +39,11 @@ class Playing:
 
     def step(self, *args: Any, **kwargs: Any) -> Any:
         steps = self.script.steps[self.episode]
-        if self.time >= len(steps):
+        if self.time >= len(steps) and self.script.ends[self.episode]:
             raise SteppedPastTheEnd(self.script.ends[self.episode])
         self.log.append(((self.episode, self.time), [*args, *kwargs.values()][-1]))
         self.time += 1
-        return Builder(self.nb)(steps[self.time - 1])
+        return Builder(self.nb)(steps[(self.time - 1) % len(steps)])
 
     def add_acts(self, snapshot: Callable[[Any], Any], view: View) -> None:
         """A long run shows only how often an action was the one last taken at that point."""
