@@ -113,7 +113,7 @@ def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):
 
 
 def test_training_is_not_run_for_a_name_of_its_own_that_was_never_reached(lab, monkeypatch):
-    training = "for episode in range(3): pick = lambda: Agent().value(random.random())"
+    training = "for episode in range(3): pick = lambda: 1; Agent().value(random.random())"
     assert judged(lab, monkeypatch, "pick() if x < 0 else 0", training) == ("wrong-value", False)
 
 
