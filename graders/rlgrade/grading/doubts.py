@@ -119,7 +119,8 @@ class _Call:
         if index not in graph.experiments and graded.isdisjoint(used):
             return True
         edges = (edge for name in self._code for use in graph.uses(name) for edge in use.edges)
-        return any(edge.statement == index and edge.link <= Link.CHANGES for edge in edges)
+        own = (edge for edge in edges if edge.statement == index)
+        return any(edge.link <= Link.CHANGES and edge.subject not in self.unread for edge in own)
 
     def _behind(self, statements: set[int]) -> set[int]:
         """Return these statements, and those that set the names which they use."""

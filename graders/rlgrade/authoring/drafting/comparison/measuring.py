@@ -25,7 +25,7 @@ SCRIPTS, SCRIPT_RUNS = 6, 320
 MAX_NUMBERS = 20_000  # on record for one trial
 TELLING_STEPS = 4  # enough for one update to read another, and few enough for runs to recur
 GLIMPSE = 8  # trials on which every fault is tried, so that it can be recognised
-SECONDS = 1.5  # for all the faults on those, and again on the others
+SECONDS = 1.5  # for all the faults on the other trials, and twice that on those
 FEWEST = 6
 
 
@@ -132,7 +132,7 @@ def measure(
     first = first or [min(numbers, key=costs.__getitem__)]
     options: dict[str, Any] = {"hasty": True, "seconds": 0.03 + 4 * max(costs)}
     tried: list[tuple[Mutant, dict[int, Verdict]]] = []
-    deadline = screen.spent + SECONDS
+    deadline = screen.spent + 2 * SECONDS
     for mutant in mutants:
         if only or len(tried) < FEWEST or screen.spent < deadline:
             tried.append(
@@ -140,7 +140,7 @@ def measure(
             )
     rest, deadline = [n for n in numbers if n not in first], screen.spent + SECONDS
     for count, (mutant, verdicts) in enumerate(tried):
-        is_counted = bool(only) or count < FEWEST or screen.spent < deadline
+        is_counted = mutant.is_own and (bool(only) or count < FEWEST or screen.spent < deadline)
         if is_counted and not any(verdict.is_wrong for verdict in verdicts.values()):
             verdicts |= judge.verdicts(screen.student, rest, patches=mutant.patches, **options)
         is_caught = any(verdict.is_wrong for verdict in verdicts.values())

@@ -119,6 +119,12 @@ def of_learning(node: ast.AST, study: Study) -> Iterator[Fault]:
             yield node, ast.If(ast.Constant(True), body, []), slip_of("gradient-through-target")
         case ast.While(test=test, body=body) if study.iterates:
             yield node, ast.While(test, [*body, ast.Break()], []), slip_of("stops-early")
+    if isinstance(node, ast.Subscript) and isinstance(getattr(node, "ctx", None), ast.Load):
+        index = getattr(node.slice, "elts", [node.slice])[-1]
+        if _is_chosen_by_another(index, node, study):
+            is_pair = isinstance(node.slice, ast.Tuple)
+            row = ast.Subscript(node.value, node.slice.elts[0]) if is_pair else node.value  # type: ignore[attr-defined]
+            yield node, expression("max({row})", row=row), slip_of("coupled-estimators")
     if isinstance(node, ast.Assign) and study.role(name := last_name(node.value)) == "next action":
         for other in (part for code in study.own.values() for part in ast.walk(code.node)):
             if isinstance(other, ast.Assign) and last_name(other.targets[0]) == name:
@@ -224,6 +230,18 @@ def of_limits(node: ast.AST, study: Study) -> Iterator[Fault]:
             if "state" in map(study.role, mentioned(node.targets[0])):
                 first_only = expression("{t}.setdefault({k}, {v})", t=table, k=key, v=new)
                 yield node, ast.Expr(first_only), FIRST_OUTCOME  # type: ignore[arg-type]
+
+
+def _is_chosen_by_another(index: ast.expr, entry: ast.AST, study: Study) -> bool:
+    """Whether one table's entry is taken at the action that is best by another table."""
+    nodes = (node for code in study.own.values() for node in ast.walk(code.node))
+    values = [n.value for n in nodes if isinstance(n, ast.Assign) and _sets(n, index)] or [index]
+    choices = (mentioned(value) for value in values if "argmax" in " ".join(mentioned(value)))
+    return study.bootstraps and any(last_name(entry) not in choice for choice in choices)
+
+
+def _sets(assignment: ast.Assign, name: ast.expr) -> bool:
+    return ast.unparse(assignment.targets[0]) == ast.unparse(name)
 
 
 def _masks(study: Study) -> set[str]:

@@ -31,13 +31,16 @@ class Mutant(NamedTuple):
     patches: dict[str, str]
     slip: Slip
     where: str  # for the teacher: the code, and what it became
+    is_own: bool = True  # or in a helper, and only to name the mistake of an answer that inlines it
 
 
 def mutants(study: Study) -> list[Mutant]:
     """Each kind takes its turn, so that any first few are of many kinds."""
     found: dict[str, Mutant] = {}
-    for name, code in study.own.items():
-        lines, function = study.solution_lines(code), code.node
+    for name, code in study.reached.items():
+        function, is_own = code.node, name in study.own
+        everywhere = set(range(function.lineno, (function.end_lineno or 0) + 1))
+        lines = study.solution_lines(code) if is_own else everywhere
         statements = {
             part: node
             for node in ast.walk(function)
@@ -60,13 +63,15 @@ def mutants(study: Study) -> list[Mutant]:
         found |= {m.patches[name]: m for m in _misread(name, function, nodes, study)}
         found |= {m.patches[name]: m for m in _reordered(name, function, nodes, study)}
         found.pop(ast.unparse(function), None)
-    listed = list(found.values())
+    marked = (m._replace(is_own=m.patches.keys() <= study.own.keys()) for m in found.values())
+    listed = [m for m in marked if m.is_own or m.slip.code not in ("wrong-value", "wrong-sign")]
     random.Random(0).shuffle(listed)
-    turns = Counter[str]()
+    turns = Counter[tuple[str, bool]]()
 
     def rank(mutant: Mutant) -> int:
-        turns[mutant.slip.code] += 2 if mutant.slip.code == "wrong-value" else 1
-        return turns[mutant.slip.code]
+        kind = mutant.slip.code, mutant.is_own
+        turns[kind] += 2 if kind[0] == "wrong-value" or not mutant.is_own else 1
+        return turns[kind]
 
     return sorted(listed, key=rank)
 
