@@ -101,9 +101,9 @@ def test_what_prepares_an_answer_is_run_without_the_training(lab, monkeypatch, a
     assert judged(lab, monkeypatch, answer, cell) == ("passed", False)
 
 
-def test_training_is_not_run_for_a_builtin_after_a_star(lab, monkeypatch):
-    cell = "from course import *\nagent.value(1)"
-    assert judged(lab, monkeypatch, "abs(x) + 1", cell) == ("wrong-value", False)
+def test_training_is_not_run_for_a_name_from_a_star(lab, monkeypatch):
+    star = "from course import *"
+    assert judged(lab, monkeypatch, "double(x) + 1", star) == ("wrong-value", False)
 
 
 def test_training_is_not_run_for_a_log_that_it_would_add_to(lab, monkeypatch):

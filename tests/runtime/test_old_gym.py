@@ -56,6 +56,7 @@ x = len(env.reset()) == len(env.step(0)[0]) == 4 and env.render('rgb_array').ndi
 }
 LATER = {
     "Gymnasium 0.29": "import gymnasium; env = gymnasium.make('CliffWalking-v0')\n"
+    "gymnasium.logger.set_level(gymnasium.logger.DISABLED)\n"
     "x = len(env.P) == env.nS == 48 and not hasattr(env, 'start_state_index')",
     "0.25": "env = gym.make('FrozenLake-v1', new_step_api=True); start = env.reset()\n"
     "s, r, terminated, truncated, info = env.step(0)\nx = start == 0",

@@ -64,6 +64,9 @@ class Maze:
 def value_at_exit(problem, V):
     return V[problem.exits[0]]
 
+def first_cost(mdp, a):
+    return mdp[3][0, a] + mdp[4] * mdp[2][a][0].sum()
+
 class Counter:
     def reset(self, arms): self.wins = dict.fromkeys(arms, 0)
     def count(self, arm_index, reward):
@@ -71,7 +74,7 @@ class Counter:
         return np.random.beta(1 + self.wins[arm_index], 1)
 """
 REACHED = ["Last.choose", "learn", "sync", "mean_gain"]
-MADE_UP = ["Unused.choose", "gap", "back_up", "value_at_exit", "Counter.count"]
+MADE_UP = ["Unused.choose", "gap", "back_up", "value_at_exit", "first_cost", "Counter.count"]
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +128,10 @@ FOLDERS = {
     "only a subfolder names the package": {
         "core/base.py": BASE,
         "week/agent.py": f"from lab.core.base import Base\n{AGENT}Agent().act(2)",
+    },
+    "a given module uses a setting that is gone": {
+        "base.py": f"import numpy\nnumpy.set_old_printing(True)\n{BASE}",
+        "agent.py": f"from base import Base\n{AGENT}Agent().act(2)",
     },
     "its script exits": {
         "agent.py": f"import sys\n{BASE}\n{AGENT}sys.exit(Agent().act(2))",

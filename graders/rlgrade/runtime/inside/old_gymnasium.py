@@ -19,6 +19,8 @@ def install() -> None:
     for old, new in SUCCESSORS.items():
         if new in gymnasium.registry:
             gymnasium.registry.setdefault(old, replace(gymnasium.registry[new], id=old))
+    quiet = dict.fromkeys(("set_level", "debug", "info"), lambda *_: None)
+    vars(gymnasium.logger).update(quiet, DEBUG=10, INFO=20, DISABLED=50)
     gymnasium.Wrapper.__getattr__ = _shown  # type: ignore[attr-defined]
 
 

@@ -25,6 +25,7 @@ from rlgrade.runtime.inside.old_numpy import lenient
 # With lazy annotations, a type that failed to import costs no definition.
 FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 GRADER_CODE = "<grader>"
+LIBRARIES = ("gym", "numpy", "scipy", "matplotlib", "torch")
 
 
 class Scope:
@@ -71,6 +72,10 @@ class Scope:
                 self.execute(compile(ast.Module([node], []), path, "exec", FLAGS), vars(module))
             except ModuleNotFoundError as error:  # the rest of the file may not need it
                 vars(module).update(lacking(node, error) | vars(module))
+            except AttributeError as error:  # such as a setting that a library no longer has
+                owner = error.obj.__name__ if isinstance(error.obj, ModuleType) else ""
+                if not (isinstance(node, ast.Expr) and owner.startswith(LIBRARIES)):
+                    raise
         self.helpers[module.__name__] = module
 
     def execute(self, code: CodeType, namespace: dict[str, Any]) -> None:

@@ -88,6 +88,13 @@ def _moves() -> dict[int, dict[int, list[tuple[float, int, float, bool]]]]:
     return {s: {a: outcomes() for a in range(task.actions)} for s in range(task.states)}
 
 
+def _textbook_mdp() -> tuple[Any, ...]:
+    """States, actions, a table of chances for each action, rewards or costs, and the discount."""
+    states, actions = tuple(range(task.states)), tuple(range(task.actions))
+    tables = tuple(_chances(task.actions, task.states, task.states))
+    return states, actions, tables, abs(_numbers(task.states, task.actions)) / 2, 0.9
+
+
 def _network() -> Any:
     nn = sys.modules["torch"].nn
     return nn.Sequential(nn.Linear(task.states, 4), nn.Tanh(), nn.Linear(4, task.actions))
@@ -180,6 +187,7 @@ USUAL: dict[str, list[Maker]] = {
         lambda: np.random.randint(task.actions, size=task.states),
     ],
     r"probs|probabilities": _arrays(lambda: _chances(task.actions)),
+    r"mdp|M": [_textbook_mdp],
     r"episode|trajectory": [_episode],
     r"\w*(net|network|model)|online": [_network],
 }
