@@ -29,6 +29,7 @@ DIALS = {
     "entropy": ("wrong-entropy", 0),
     "clip": ("wrong-clip", 100),
     "ratio": ("wrong-importance-ratio", 1),
+    "chances": ("ignores-probabilities", 1),
     "capacity": ("wrong-eviction", None),
     "horizon": ("wrong-horizon", 1),
     "planning": ("wrong-planning-count", None),

@@ -49,7 +49,7 @@ class Builder:
         self.built: dict[int, Any] = {}
         self.leaves: dict[int, Any] = {}  # by recipe: the tensors in which gradients arrive
         self._recipes: list[Recipe] = []
-        self._loose: list[tuple[Any, int]] = []  # tensors, each with the label of a weight
+        self._loose: list[tuple[Any, int | None]] = []  # tensors, each with the label of a weight
         self.rngs: list[Any] = []
         self.worlds: list[Any] = []
 

@@ -37,7 +37,7 @@ SCREENING_SECONDS = 1.0
 SAMPLING_SECONDS = 0.7
 GRADING_SECONDS = 0.15  # that the trials may take the solution, beyond the fewest
 MAX_BYTES = 3_000_000
-TWINNED = 2  # trials
+TWINNED = 4  # trials
 TWIN_SECONDS = 0.2  # that all the runs of one may take
 
 
@@ -194,7 +194,8 @@ class Comparison:
             if trial.rights[0].seconds * (measuring.RUNS if trial.runs else 1) < TWIN_SECONDS
             if not any(dial.role == "terminal" and dial.value for dial in trial.dials.values())
         ]
-        count = 1 if any(trial.runs for trial in trials) else TWINNED
+        is_quick = all(trial.rights[0].seconds < measuring.SLOW for _, trial in bases)
+        count = 1 if any(trial.runs for trial in trials) else TWINNED // (2 - is_quick)
         moved = chain(*(twins(self.varier, trial, number) for number, trial in bases[:count]))
         made = self.screen.kept([Candidate(twin) for twin in moved])
         telling = [

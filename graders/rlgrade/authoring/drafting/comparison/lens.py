@@ -37,7 +37,9 @@ def all_outcomes(seen: Witnessed) -> list[Outcome]:
 def lens_for(study: Study, seen: Witnessed) -> Lens:
     name, outcomes = words(seen.name.rpartition(".")[2]), all_outcomes(seen)
     has_scalar = any(_is_scalar_tensor(n) for o in outcomes for _, n in walk(o.result, _is_open))
-    is_loss = bool(re.search(r"loss|objective", name)) or not re.search(QUANTITIES, name)
+    is_loss = bool(re.search(r"loss|objective", name)) or not re.search(
+        f"{QUANTITIES}|{TARGETS}", name
+    )
     return Lens(
         attributes=sorted(study.read_attributes),
         echoes=_echoes(seen),

@@ -30,6 +30,7 @@ WEAK = {
     "capacity": ("size", "counts"),
     "batch size": ("size", "counts"),
     "horizon": ("counts",),
+    "steps": ("upper",),
     "size": ("counts",),
     "clip": ("bonus",),
     "next state": ("time",),
@@ -70,7 +71,7 @@ def _fits(role: str, value: Recipe) -> bool:
     numbers = numbers_in(value)
     if role in ("terminal", "truncated"):
         return bool(numbers.size and np.isin(numbers, (0, 1)).all())
-    if role in ("size", "planning", "capacity", "batch size", "horizon", "window"):
+    if role in ("size", "planning", "steps", "capacity", "batch size", "horizon", "window"):
         return bool(
             numbers.size and (numbers >= (role != "planning")).all() and not (numbers % 1).any()
         )

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ SUMMARIES = (np.max, np.min, np.sum, np.mean)
 
 
 class Regularity(NamedTuple):
-    holds: Callable[..., object]
+    holds: Callable[..., Any]
     slots: tuple[Path, ...]
     is_bound: bool = False  # which a wild case may cross, to reach the solution's own clip
 

@@ -67,6 +67,7 @@ TOPICS = {
     "wrong-exploration-rate": r"eps|epsilon",
     "wrong-return": r"returns|total reward|cumulative rewards?|rewards to go|episode rewards?",
     "state-not-advanced": r"(prev|past|last|previous) (state|tiles)",
+    "not-greedy": r"greedy|improve|improvement|best actions?",
 }
 
 

@@ -57,7 +57,7 @@ def other_number(shown: Shown, place: Place, found: list[Place], turn: Turn) -> 
     if isinstance(value, bool | np.bool_) or (role in FLAGS and value in (0, 1)):
         return like(value, _flag(shown, place, found, turn))
     if role == "reward" and shown.is_bernoulli and value in (0, 1) and not place.is_held:
-        return value if place.is_global else like(value, rng.integers(2))
+        return value if place.is_global else like(value, int(rng.integers(2)))
     if role == "reward" or (role == "values" and (is_real or low < 2)):  # `W` may be a width
         is_fixed = low == high or (role == "reward" and low > 0)
         is_setting = (place.is_held or place.is_global) and is_fixed

@@ -22,7 +22,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 )
 from rlgrade.authoring.drafting.comparison.settling import Settling
 from rlgrade.authoring.drafting.comparison.shown import INDICES
-from rlgrade.authoring.drafting.comparison.ties import other_ties
+from rlgrade.authoring.drafting.comparison.ties import near_ties, other_ties
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.records import Trial
@@ -68,6 +68,7 @@ class Screen:
         self.ties = other_ties(self.study)
         self.accepted = variations.accepted(self.study)
         self.unguarded = variations.unguarded(self.study)
+        self.near_ties = near_ties(self.study)
         self.settling = Settling(varier, self._once, ignore)
 
     @property
@@ -113,7 +114,7 @@ class Screen:
         for trial in (candidate.trial for candidate in candidates if candidate.trial.rights):
             self.settling.find_accuracy(trial)
         candidates = [candidate for candidate in candidates if candidate.trial.rights]
-        candidates = self._clear_of_guards(candidates)
+        candidates = self._clear_of_trifles(candidates)
         tied = self._vary_ties([candidate.trial for candidate in candidates])
         for direction in (1, -1):
             steady = [c for c in candidates if c.trial not in tied]
@@ -181,11 +182,14 @@ class Screen:
             if not candidate.ends_alive and candidate.guard:
                 trial.plan, trial.rights = candidate.guard, [] if reply.failure else [reply]
 
-    def _clear_of_guards(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Leave out the varied ones on which a tiny guard against zero decides the result."""
+    def _clear_of_trifles(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Leave out those decided by a tiny guard against zero, or by a tie that rounding broke."""
         trials = [c.trial for c in candidates if c.trial.is_varied and self.unguarded]
         replies = zip(trials, self.run(trials, patches=self.unguarded), strict=True)
         decided = {t for t, r in replies if not self.agree(replace(t, accuracy=GUARDED), r)}
+        trials = [candidate.trial for candidate in candidates if self.near_ties]
+        replies = zip(trials, self.run(trials, patches=self.near_ties), strict=True)
+        decided |= {t for t, r in replies if not r.failure and not self.agree(t, r)}
         return [candidate for candidate in candidates if candidate.trial not in decided]
 
     def _vary_ties(self, trials: list[Trial]) -> set[Trial]:

@@ -48,7 +48,7 @@ class Settling:
             self.tighter, self.has_typed_cap = longer, True
         for place in counts:
             doubled = Plan(changed(case, found, {place.path: 2 * place.value}))
-            if self.study.iterates or self._is_settled(trial, doubled, {}):
+            if sweeps or self._is_settled(trial, doubled, {}):
                 self.shown.caps.add(place.slot)
                 self.shown.pinned.add(place.slot)
         if (

@@ -12,6 +12,7 @@ from rlgrade.runtime.inside.sampling.patches import CHOOSER
 FILTERS = ("where", "flatnonzero", "nonzero", "argwhere")
 FIRST_PART = ast.parse("lambda pair: pair[0]", mode="eval").body
 SPLIT = r"\b(ties?|tied|evenly|equally|split\w*|shar(e|es|ed|ing))\b"
+NEAR = ast.parse("lambda a, b: (a == b) | (abs(a - b) < 1e-9)", mode="eval").body
 BEST = re.compile(r"(?i)max|best|top")
 
 
@@ -24,6 +25,18 @@ def other_ties(study: Study) -> dict[str, str]:
         changes |= {node: _chooser("order", node) for node in _searched(nodes, study)}
         changes |= {node: _chooser("one", node) for node in _shared(nodes, study)}
     return patches(study, changes.get)
+
+
+def near_ties(study: Study) -> dict[str, str]:
+    """Count as equal to the best whatever misses it only by rounding."""
+
+    def change(node: ast.AST) -> ast.AST | None:
+        match node:
+            case ast.Compare(left, [ast.Eq()], [right]) if any(map(BEST.search, mentioned(node))):
+                return ast.Call(NEAR, [left, right], [])
+        return None
+
+    return patches(study, change)
 
 
 def _chooser(method: str, *args: ast.expr | str, like: ast.Call | None = None) -> ast.AST:
@@ -54,9 +67,9 @@ def _of_call(node: ast.AST, study: Study) -> ast.AST | None:
         ):
             return _chooser("item", name, pairs, FIRST_PART)
         case ast.Subscript(value=ast.Call() as order, slice=end) if last_name(order) == "argsort":
-            name = {"0": "argmin", "-1": "argmax"}.get(ast.unparse(end), "")
+            which = {"0": "argmin", "-1": "argmax"}.get(ast.unparse(end), "")
             values = order.args[0] if order.args else getattr(order.func, "value", order)
-            return _chooser("index", name, values) if name and not order.keywords else None
+            return _chooser("index", which, values) if which and not order.keywords else None
         case ast.Call(func=ast.Attribute(value=owner, attr="index"), args=[best]):
             if last_name(best) in ("max", "min"):
                 return _chooser("index", f"arg{last_name(best)}", owner)

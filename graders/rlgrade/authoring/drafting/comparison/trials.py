@@ -15,9 +15,11 @@ from rlgrade.authoring.drafting.comparison.places import (
     like,
     numbers_in,
     rows_of,
+    with_rows,
 )
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.shown import FLAGS, Shown
+from rlgrade.authoring.drafting.comparison.tables import are_chances
 from rlgrade.authoring.drafting.comparison.uses import POLICIES
 from rlgrade.checks.solution.patterns import DIALS, SHORT_SIGHTED
 from rlgrade.checks.solution.records import Dial, Trial
@@ -61,12 +63,12 @@ def trial_of(shown: Shown, plan: Plan, given: dict[str, Any], **facts: Any) -> T
 def twins(shown: Shown, trial: Trial, number: int) -> Iterator[Trial]:
     """Set each dial so that it has no effect, and to the notebook's one value of it."""
     found = shown.places(trial.plan.case)
-    yield from _on_policy(shown, trial, number, found)
+    yield from _evened(shown, trial, number, found)
     for place in found:
         is_setting = is_dial(place) or (place.is_number and place.role in SETTINGS)
-        if not is_setting or place.is_global or place.path[0] == "then":
+        if not is_setting or place.name in trial.given or place.path[0] == "then":
             continue
-        usual = {float(value) for value in shown.usual(place)}
+        usual = {float(value) for value in shown.usual(place) if not place.is_global}
         neutral = DIALS.get(place.role, ("", None))[1]
         others = {neutral, *(usual if len(usual) == 1 else ())}
         if place.role == "discount" and 0 < trial.accuracy < 1e-4:
@@ -79,11 +81,23 @@ def twins(shown: Shown, trial: Trial, number: int) -> Iterator[Trial]:
             yield replace(twin, twin=(number, place.label))
 
 
-def _on_policy(shown: Shown, trial: Trial, number: int, found: list[Place]) -> Iterator[Trial]:
+def _evened(shown: Shown, trial: Trial, number: int, found: list[Place]) -> Iterator[Trial]:
+    """Make two policies one, or the chances of a single policy equal."""
     policies = {place.role: place for place in found if place.role in POLICIES}
+    chances = [place for place in found if place.is_passed and are_chances([place.value])]
     if len(policies) == len(POLICIES):
         target, behaviour = (policies[role] for role in POLICIES)
-        case = changed(trial.plan.case, found, {target.path: deepcopy(behaviour.value)})
-        twin = trial_of(shown, replace(trial.plan, case=case), trial.given)
-        twin.dials["the importance ratio"] = Dial("ratio", 1)
-        yield replace(twin, twin=(number, "the importance ratio"))
+        name, role, change = (
+            "the importance ratio",
+            "ratio",
+            {target.path: deepcopy(behaviour.value)},
+        )
+    elif len(chances) == 1 and not trial.runs:
+        even = with_rows(chances[0].value, lambda rows: np.full(rows.shape, 1 / rows.shape[1]))
+        name, role, change = "the ratio of any two chances", "chances", {chances[0].path: even}
+    else:
+        return
+    case = changed(trial.plan.case, found, change)
+    twin = trial_of(shown, replace(trial.plan, case=case), trial.given)
+    twin.dials[name] = Dial(role, 1)
+    yield from [replace(twin, twin=(number, name))] * shown.is_valid(case)

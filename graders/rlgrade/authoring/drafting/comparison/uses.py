@@ -56,6 +56,8 @@ def _in_formulas(node: ast.AST, study: Study) -> Uses:
             is_replay = study.replays or (study.draws and study.bootstraps)
             if is_replay and "step" not in mentioned(node) and not _is_indexed(node):
                 yield from _named([count], "planning")
+            elif study.bootstraps and not study.draws and not _is_indexed(node):
+                yield from _named([count], "steps")
         case ast.BinOp(op=ast.Mod(), right=size) if {"len", "append"} <= study.words:
             yield from _named([size], "capacity")
         case ast.Compare(ast.Call(ast.Name("len")), _, [size]) if study.says("^(pop|popleft)$"):
