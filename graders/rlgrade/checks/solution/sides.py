@@ -117,11 +117,12 @@ class Sides:
             rows.setdefault(self.paths[column][:-1], []).append(int(column))
         low, high = possible.min(axis=0) - tolerance, possible.max(axis=0) + tolerance
         is_between = (low <= theirs) & (theirs <= high)
-        is_index = (possible == possible.round()).all(axis=0)
+        left = possible + self.was  # what a changed entry has become
+        is_index = np.asarray(np.isclose(left, left.round()).all(axis=0))
         is_right |= is_between & ~is_index
         for row in rows.values():
             totals, slack = possible[:, row].sum(axis=1), tolerance[row].sum()
-            is_share = not is_index[row].all() or np.ptp(possible[:, row]) <= 1
+            is_share = not is_index[row].all() or np.ptp(left[:, row]) <= 1 + slack
             if len(row) > 1 and is_share and np.ptp(totals) <= slack and self._is_one_choice(row):
                 is_right[row] = is_between[row] & (abs(theirs[row].sum() - totals[0]) <= slack)
         return list(map(int, np.flatnonzero(~is_right)))

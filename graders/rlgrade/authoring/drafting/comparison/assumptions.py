@@ -3,12 +3,14 @@
 It is the oracle only where it is right, and a student's more general answer must not lose by it.
 """
 
+import numpy as np
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import worlds
 from rlgrade.authoring.drafting.comparison.candidates import Candidates
-from rlgrade.authoring.drafting.comparison.places import changed, transitions
+from rlgrade.authoring.drafting.comparison.places import changed, is_table, transitions, with_rows
 from rlgrade.authoring.drafting.comparison.screening import Screen
+from rlgrade.authoring.drafting.comparison.tables import MOODS
 from rlgrade.checks.solution.records import Trial
 from rlgrade.runtime.inside.sampling.plans import Plan
 from rlgrade.runtime.recipes.model import Path
@@ -20,6 +22,7 @@ SECONDS = 2.0
 def find_assumptions(screen: Screen, candidates: Candidates) -> None:
     _of_inputs(screen, candidates)
     _of_outcomes(screen, candidates)
+    _of_signs(screen, candidates)
     if candidates.recording:
         _of_rewards(screen, candidates, candidates.recording)
 
@@ -58,6 +61,20 @@ def _of_outcomes(screen: Screen, candidates: Candidates) -> None:
         varier.pinned |= slots
 
 
+def _of_signs(screen: Screen, candidates: Candidates) -> None:
+    """A choice of the best that changes when all values are raised relies on their signs."""
+    study, varier = screen.study, screen.varier
+    if not screen.ties or study.bootstraps or candidates.recording:
+        return
+    trial = candidates.varied(MOODS.index("negative")).trial
+    found = varier.places(case := trial.plan.case)
+    tables = [p for p in found if p.role == "values" and is_table(p.value) and not p.is_network]
+    raised = {place.path: with_rows(place.value, lambda rows: rows + 8) for place in tables}
+    is_choice = all(isinstance(o.result, int | np.integer) for o in varier.seen.outcomes)
+    if is_choice and raised and _notices(screen, trial, Plan(changed(case, found, raised)), 6):
+        varier.invariants.keep_signs(tables)
+
+
 def _of_rewards(screen: Screen, candidates: Candidates, recording: worlds.Recording) -> None:
     """It may count steps or wins, where a student adds up rewards that come to the same."""
     trials = [candidates.varied(number).trial for number in (0, 1)]
@@ -71,6 +88,6 @@ def _of_rewards(screen: Screen, candidates: Candidates, recording: worlds.Record
             recording.keep_rewards(last=last)
 
 
-def _notices(screen: Screen, trial: Trial, other: Plan) -> bool:
-    own, reply = screen.run([trial, trial], lambda _: 1, plans=[trial.plan, other])
+def _notices(screen: Screen, trial: Trial, other: Plan, runs: int = 1) -> bool:
+    own, reply = screen.run([trial, trial], lambda _: runs, plans=[trial.plan, other])
     return not own.failure and not screen.agree(replace(trial, rights=[own]), reply)

@@ -27,6 +27,7 @@ from rlgrade.authoring.drafting.comparison.places import (
 from rlgrade.authoring.drafting.comparison.roles import role_of
 from rlgrade.authoring.drafting.comparison.scalars import other_number
 from rlgrade.authoring.drafting.comparison.shown import Turn
+from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.authoring.drafting.comparison.trials import trial_of
 from rlgrade.authoring.drafting.comparison.varying import Varier
 from rlgrade.checks.numbers import Floats
@@ -112,7 +113,7 @@ class Candidates:
         for (code, number), place in product(self.study.thresholds, found):
             if place.is_held or place.is_global or self.recording:
                 continue
-            if (value := _with_number(place, code, number)) is not None:
+            if (value := _with_number(place, code, number, self.study)) is not None:
                 plan = Plan(changed(case, found, {place.path: value}), twice=self.twice)
                 yield Candidate(trial_of(self.varier, plan, {}), is_wild=True)
 
@@ -253,16 +254,22 @@ def _scaled(rows: Floats, factors: tuple[int, ...]) -> Floats:
     return np.asarray(rows * np.resize(factors, rows.shape))
 
 
-def _with_number(place: Place, code: ast.expr, number: int) -> Recipe:
+def _with_number(place: Place, code: ast.expr, number: float, study: Study) -> Recipe:
+    if is_dial(place) or (number % 1 and not (numbers_in(place.value) % 1).any()):
+        return None
     match code:
         case ast.Name(id=place.name) if place.is_number:
             return like(place.value, number)
+        case ast.Name(id=name) if name in (parts := study.columns.get(place.name, [])):
+            column = parts.index(name)
         case ast.Subscript(ast.Name(id=name), ast.Constant(value=int(column))):
-            if role_of(name) == place.role == "state" and is_table(place.value):
-                return with_rows(
-                    place.value, lambda r: np.where(np.arange(r.shape[1]) == column, number, r)
-                )
-    return None
+            if role_of(name) != place.role:
+                return None
+        case _:
+            return None
+    if place.role != "state" or not is_table(place.value):
+        return None
+    return with_rows(place.value, lambda r: np.where(np.arange(r.shape[1]) == column, number, r))
 
 
 def is_cut_short(script: Script | None) -> bool:

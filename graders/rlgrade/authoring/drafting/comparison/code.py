@@ -12,6 +12,7 @@ from rlgrade.notebook.members import FUNCTIONS, root
 from rlgrade.notebook.statements import Statement
 
 CLOSENESS, CLOSE = ("allclose", "isclose"), 1e-3  # by default, for values of about a hundred
+MARGIN = 0.013
 CHANGING = {"append", "pop", "popleft", "remove", "clear", "add", "update", "extend", "shuffle"}
 
 
@@ -239,15 +240,21 @@ class Code:
         return bool(self.tolerance) or any("tolerance" in map(self.role, names) for names in tests)
 
     @cached_property
-    def thresholds(self) -> list[tuple[ast.expr, int]]:
-        """What it holds against a typed whole number, with the last value on each side of that."""
-        found = []
+    def thresholds(self) -> list[tuple[ast.expr, float]]:
+        """What it holds against a typed number, with a value on each side of that."""
+        found: list[tuple[ast.expr, float]] = []
         for node in (part for code in self.own.values() for part in ast.walk(code.node)):
             match node:
-                case ast.Compare(left, [order], [ast.Constant(value=int(number))]) if number > 1:
-                    if isinstance(order, ast.Lt | ast.GtE | ast.LtE | ast.Gt):
+                case ast.Compare(
+                    left, [ast.Lt() | ast.GtE() | ast.LtE() | ast.Gt() as order], [limit]
+                ):
+                    if mentioned(limit) or not isinstance(limit, ast.Constant | ast.UnaryOp):
+                        continue
+                    if type(number := ast.literal_eval(limit)) is int and number > 1:
                         beside = number + (1 if isinstance(order, ast.LtE | ast.Gt) else -1)
                         found += [(left, number), (left, beside)]
+                    if isinstance(number, int | float):
+                        found += [(left, number - MARGIN), (left, number + MARGIN)]
         return found
 
     @cached_property

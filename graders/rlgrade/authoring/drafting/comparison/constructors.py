@@ -50,6 +50,7 @@ class Rebuilt:
         kinds = NUMBER if name == "self" else float
         numbers = {k: v for k, v in (defaults | call.arguments).items() if isinstance(v, kinds)}
         numbers = {k: v for k, v in numbers.items() if type(v) is not bool}
+        numbers = {k: v for k, v in numbers.items() if k in self.study.words or k not in kept}
         constants = {k: v for k, v in numbers.items() if self.study.role(k) in CONSTANTS}
         sizes = [key for key in numbers if self.study.role(key) == "size"]
         changes: list[dict[str, Any]] = [

@@ -34,7 +34,7 @@ WEAK = {
     "size": ("counts",),
     "clip": ("bonus",),
     "next state": ("time",),
-    "tolerance": ("exploration", "reward"),
+    "tolerance": ("exploration", "reward", "step size"),
 }
 RANGES = {"discount": (0.7, 1), "small step": (1e-6, 0.5), "tolerance": (1e-300, 0.1)}
 

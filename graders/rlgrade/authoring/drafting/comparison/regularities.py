@@ -10,6 +10,7 @@ import numpy as np
 
 from rlgrade.authoring.drafting.comparison.dials import is_dial
 from rlgrade.authoring.drafting.comparison.places import Place, is_table, numbers_in, unwrapped
+from rlgrade.authoring.drafting.comparison.roles import words
 from rlgrade.checks.numbers import Floats
 from rlgrade.runtime.recipes.model import Path
 
@@ -66,6 +67,9 @@ def _conjectures(found: list[Place]) -> Iterator[Regularity]:
             yield Regularity(np.less_equal, pair, is_bound=True)
         if (one.role, other.role) == ("counts", "values") and first.shape == second.shape:
             yield Regularity(_untried_are_alike, pair)
+        is_next = "next" in one.role + words(one.name) and first.shape == second.shape
+        if is_next and first.ndim and len(first) > 2 and np.ptp(first):
+            yield Regularity(lambda later, earlier: np.array_equal(later[:-1], earlier[1:]), pair)
         if not isinstance(one.value, float) or not one.value % 1 or is_dial(one):
             continue
         if isinstance(other.value, float) and 0 < one.value < 1 and not is_dial(other):

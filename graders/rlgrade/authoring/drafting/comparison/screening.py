@@ -14,22 +14,27 @@ from rlgrade.authoring.drafting.comparison.fillings import other_batch
 from rlgrade.authoring.drafting.comparison.places import (
     Place,
     changed,
-    is_table,
-    like,
     numbers_in,
-    transitions,
-    with_rows,
 )
 from rlgrade.authoring.drafting.comparison.settling import Settling
-from rlgrade.authoring.drafting.comparison.shown import INDICES
+from rlgrade.authoring.drafting.comparison.shakes import jittered, ramped
+from rlgrade.authoring.drafting.comparison.tables import are_chances
 from rlgrade.authoring.drafting.comparison.ties import near_ties, other_ties
 from rlgrade.authoring.drafting.comparison.varying import Varier
-from rlgrade.checks.numbers import Floats
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.samples import Bundle, Job
-from rlgrade.checks.solution.sides import Sides
+from rlgrade.checks.solution.sides import MARKS, Sides
 from rlgrade.checks.student import Student
-from rlgrade.runtime.inside.sampling.plans import CHANGED, SAMPLER, Lens, Plan, Reply
+from rlgrade.runtime.inside.sampling.plans import (
+    CHANGED,
+    LENGTH,
+    RESULT,
+    SAMPLER,
+    TABLE,
+    Lens,
+    Plan,
+    Reply,
+)
 from rlgrade.runtime.recipes.model import Path
 
 GLANCE = 3  # runs of random code, to see whether something changes what it does
@@ -53,6 +58,19 @@ def _unexhausted(each: Reply) -> list[Path]:
     return unlisted or varying
 
 
+def _adds_up(reply: Reply) -> bool:
+    """Whether each row of its result is a distribution. If not, the solution has failed."""
+    view = dict(zip(reply.paths, reply.rows[0], strict=True))
+    entries = {
+        path: n for path, n in view.items() if path[:2] == (0, RESULT) and path[-1] not in MARKS
+    }
+    lengths = (view.get((0, RESULT, *[0] * axis, LENGTH)) for axis in range(4))
+    shape = [length - 1 for length in lengths if length]
+    return TABLE in (path[-1] for path in view) or np.isclose(
+        sum(entries.values()), np.prod(shape[:-1]), 1e-3
+    )
+
+
 def _fixed(runs: int, _: Trial) -> int:
     return runs
 
@@ -69,6 +87,8 @@ class Screen:
         self.accepted = variations.accepted(self.study)
         self.unguarded = variations.unguarded(self.study)
         self.near_ties = near_ties(self.study)
+        results = ([outcome.result] for outcome in varier.seen.outcomes)
+        self.gives_chances = not lens.echoes and all(map(are_chances, results))
         self.settling = Settling(varier, self._once, ignore)
 
     @property
@@ -118,18 +138,24 @@ class Screen:
         tied = self._vary_ties([candidate.trial for candidate in candidates])
         for direction in (1, -1):
             steady = [c for c in candidates if c.trial not in tied]
-            shaky = self._moved(steady, partial(self._jittered, direction=direction))
+            shaky = self._moved(steady, partial(jittered, direction=direction))
             candidates = [candidate for candidate in candidates if candidate not in shaky]
         # It breaks ties by order if a hair's advantage to the first, or the last, changes nothing.
         steady = [c for c in candidates if c.trial not in tied]
-        first, last = (self._moved(steady, partial(_ramped, direction=d)) for d in (1, -1))
+        first, last = (self._moved(steady, partial(ramped, direction=d)) for d in (1, -1))
         by_order = first | last if self.study.says("sort|partition|topk|nlargest") else first ^ last
+        by_order |= {c for c in steady if not c.trial.runs and self._has_untried(c.trial)}
         candidates = [candidate for candidate in candidates if candidate not in by_order]
         for patches in self.accepted:
             fixed = [c.trial for c in candidates if c.trial.rights and not c.trial.runs]
             for trial, reply in zip(fixed, self.run(fixed, patches=patches), strict=True):
                 trial.rights += [] if reply.failure or self.agree(trial, reply) else [reply]
         return [candidate for candidate in candidates if candidate.trial.rights]
+
+    def _has_untried(self, trial: Trial) -> bool:
+        """Whether several arms were never pulled. They tie, though it takes them in order."""
+        counts = (p.value for p in self.varier.places(trial.plan.case) if p.role == "counts")
+        return self.study.is_optimistic and any((numbers_in(c) == 0).sum() > 1 for c in counts)
 
     def _deal(self, trials: list[Trial]) -> None:
         """Keep the batches that the solution drew. No sample of random updates could tell much."""
@@ -154,7 +180,7 @@ class Screen:
             if is_outside and not self._meets_nan:
                 if self.study.says("^(log|sqrt|pow|power)$"):
                     self.varier.invariants.keep_signs(self.varier.places(candidate.trial.plan.case))
-            elif not reply.failure:
+            elif not reply.failure and (not self.gives_chances or _adds_up(reply)):
                 trial, candidate.seconds = candidate.trial, reply.seconds
                 trial.rights, trial.runs = (
                     [reply],
@@ -244,42 +270,3 @@ class Screen:
         replies = self.run([candidate.trial for candidate in shaken], plans=plans)
         pairs = zip(shaken, replies, strict=True)
         return {c for c, reply in pairs if not reply.failure and not self.agree(c.trial, reply)}
-
-    def _jittered(self, place: Place, direction: int) -> Any:
-        """Equal numbers stay equal, so that only a threshold met by rounding shows."""
-        if not (place.is_number or is_table(place.value)) or type(place.value) is tuple:
-            return None
-        numbers = numbers_in(place.value)
-        is_real = isinstance(place.value, float) or np.nansum(numbers % 1) > 0
-        is_exact = place.role in (
-            *INDICES[2:],
-            "exploration",
-            "terminal",
-            "truncated",
-            "percentile",
-        )
-        if not is_real or is_exact or numbers.size > 5000 or transitions(place.value):
-            return None
-        is_single = (numbers == numbers.astype(np.float32)).all() and (numbers * 64 % 1).any()
-
-        def jitter(rows: Floats) -> Floats:
-            wobble = direction * np.cos(rows * 12345.678) * (2e-7 if is_single else 1e-10)
-            return np.asarray(rows + wobble * np.where(rows, np.abs(rows), place.role != "values"))
-
-        if place.is_number:
-            return like(place.value, float(jitter(numbers)[0]))
-        return with_rows(place.value, jitter)
-
-
-def _ramped(place: Place, direction: int) -> Any:
-    if place.role not in ("values", "reward", "priority") or not is_table(place.value):
-        return None
-    if len(np.unique(numbers := numbers_in(place.value))) == len(numbers):
-        return None
-
-    def ramp(rows: Floats) -> Floats:
-        return np.asarray(
-            rows + direction * 1e-6 * np.linspace(0, 1, rows.shape[1]) * (1 + abs(rows))
-        )
-
-    return with_rows(place.value, ramp)

@@ -130,4 +130,6 @@ def _still_holds(slot: Slot, axis: str, sizes: Sizes) -> bool:
     if is_count(value):
         return value in (size, size - 1) or (axis == "states" and value > 1 and size % value == 0)
     array = numeric(held := plain(value))
+    if array is not None and array.size and array.max() == size - 1 > 1 and not (array % 1).any():
+        return True  # it lists states or actions, as a policy does
     return size in getattr(array, "shape", ()) or (isinstance(held, Sized) and len(held) == size)

@@ -34,7 +34,7 @@ def projected(arrays: Iterable[Any]) -> list[float]:
 
 
 @contextmanager
-def even_strides() -> Iterator[list[Any]]:
+def even_strides(is_wanted: bool) -> Iterator[list[Any]]:
     """Make each optimiser step a fixed length down the gradient, and list what each one moved.
 
     The weights then show a loss's direction, whatever its scale. Adam's steps show only signs.
@@ -60,7 +60,7 @@ def even_strides() -> Iterator[list[Any]]:
         steps[-1] = [parameter for parameter, _, _ in ways]
 
     with ExitStack() as undo:
-        if optimizers := sys.modules.get("torch.optim.optimizer"):
+        if is_wanted and (optimizers := sys.modules.get("torch.optim.optimizer")):
             undo.enter_context(optimizers.register_optimizer_step_pre_hook(before))
             undo.enter_context(optimizers.register_optimizer_step_post_hook(after))
         yield steps

@@ -107,7 +107,7 @@ class _Job:
                     invalid="call", divide="call", call=lambda *_: setattr(reply, "met_nan", True)
                 ),
                 other_luck(seed) if self.lens.reseeds else nullcontext() as shift_seeds,
-                learning.even_strides() as self.steps,
+                learning.even_strides(self.lens.evens_strides) as self.steps,
                 limited(self.request.seconds) as restart_clock,
             ):
                 for self.chooser.turn in range(runs):
