@@ -108,10 +108,11 @@ class Candidates:
 
     def at_thresholds(self) -> Iterator[Candidate]:
         """Set an argument, or one part of a state, to where the solution changes its mind."""
-        case = self.varier.explicit(self.bases[0])
-        found = self.varier.places(case)
+        if self.recording or not self.is_valid(varied := self.varied(0)):
+            return
+        found = self.varier.places(case := varied.trial.plan.case)
         for (code, number), place in product(self.study.thresholds, found):
-            if place.is_held or place.is_global or self.recording:
+            if place.is_held or place.is_global:
                 continue
             if (value := _with_number(place, code, number, self.study)) is not None:
                 plan = Plan(changed(case, found, {place.path: value}), twice=self.twice)
