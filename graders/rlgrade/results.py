@@ -15,6 +15,11 @@ FORMAT = 1
 NOT_RUN = "not-run"
 # The keys of a question's `rests_on`, worded for the marker. FILE is followed by a path.
 CODE, FILE, IMAGES, PLOTS = "the code that it uses", "the file ", "an image", "a plot"
+# A note on a loss that is less sure than most, since a drafted check chose the inputs.
+ONLY_ON_OTHER_INPUTS = (
+    "It is right on the notebook's own calls, and loses marks only on other inputs. "
+    "If the task rules those out, tell your teacher."
+)
 
 
 class Excerpt(Struct, frozen=True):

@@ -2,7 +2,8 @@ import pytest
 
 from browser import chromium, complaints
 from rlgrade.reports.html import class_page, feedback_fragment
-from rlgrade.reports.overview import Overview
+from rlgrade.reports.overview import Concern, Overview
+from rlgrade.results import ONLY_ON_OTHER_INPUTS
 from rlgrade.run import stamp
 from sample_results import PICTURES, finding, full_of_markup, result, run_of, stored, unreadable
 
@@ -40,6 +41,13 @@ def test_the_overview_counts_each_student_once():
         "Not on the roster": ["a"],
         "On the roster, with no submission": ["g"],
     }
+
+
+def test_a_loss_on_varied_inputs_alone_is_brought_to_the_teacher():
+    unsure = result("a")
+    unsure.questions[0].notes = [ONLY_ON_OTHER_INPUTS]
+    listed = Overview(run_of(["a", "b"]), [unsure, result("b")]).attention[Concern.UNSURE]
+    assert [(entry.name, entry.detail) for entry in listed] == [("a", "choose")]
 
 
 def test_a_result_that_an_interrupted_regrade_left_is_no_mark():

@@ -8,7 +8,14 @@ from typing import NamedTuple
 
 from rlgrade.reports import wording
 from rlgrade.reports.lessons import NO_IDEA, Lessons, idea
-from rlgrade.results import Finding, QuestionInfo, QuestionResult, Result, scored
+from rlgrade.results import (
+    ONLY_ON_OTHER_INPUTS,
+    Finding,
+    QuestionInfo,
+    QuestionResult,
+    Result,
+    scored,
+)
 from rlgrade.run import ClassRun
 
 BINS = 10
@@ -23,6 +30,7 @@ class Concern(StrEnum):
     CHANGED = "Changed since it was marked"
     WAITING = "Awaiting marking"
     LOWERED = "Overridden to less than the grader now gives"
+    UNSURE = "Lost marks only on varied inputs, for no known mistake"
     UNTIMED = "No submission time, so no late policy"
     LATE = "Late"
     UNLISTED = "Not on the roster"
@@ -177,6 +185,9 @@ def _concerns(result: Result, late_policy: bool) -> Iterable[tuple[str, str]]:
         yield Concern.WAITING, ""
     if lowered := [question.id for question in result.questions if _lowered(question)]:
         yield Concern.LOWERED, ", ".join(lowered)
+    lost = (q for q in result.questions if q.status == "failed" and not q.overridden)
+    if unsure := [question.id for question in lost if ONLY_ON_OTHER_INPUTS in question.notes]:
+        yield Concern.UNSURE, ", ".join(unsure)
     if late := [adjustment.reason for adjustment in result.adjustments if adjustment.points < 0]:
         yield Concern.LATE, late[0]
     elif result.origin.marked_late and not (late_policy and result.origin.timed):

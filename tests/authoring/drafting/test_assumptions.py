@@ -3,6 +3,9 @@
 import pytest
 
 from drafts import compared, edited
+from rlgrade.checks import LikeSolution, Mismatch
+from rlgrade.results import ONLY_ON_OTHER_INPUTS
+from rlgrade.submission import Cell
 
 SOLVED = """
 import gymnasium as gym
@@ -119,3 +122,11 @@ def test_a_more_general_answer_is_right(solution, name, old, new):
 @pytest.mark.parametrize(("name", "old", "new"), WRONG)
 def test_a_fault_is_still_caught(solution, name, old, new):
     assert edited(solution, SOLVED, name, old, new)
+
+
+@pytest.mark.parametrize(("new", "is_unsure"), [("return speed + 0", True), ("return 0", False)])
+def test_a_loss_only_on_varied_inputs_is_noted(solution, new, is_unsure):
+    cells = [Cell("code", SOLVED.replace("return speed + ", f"{new} * "))]
+    with solution.variant("shaped", cells) as student, pytest.raises(Mismatch):
+        LikeSolution("cases/shaped.cases")(student)
+    assert (ONLY_ON_OTHER_INPUTS in student.attempt.notes) == is_unsure

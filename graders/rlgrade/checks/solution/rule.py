@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from rlgrade.checks.solution.records import COMPLETE, VISIBLE, Record, read_reco
 from rlgrade.checks.student import Student
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.recording import current
+from rlgrade.results import ONLY_ON_OTHER_INPUTS
 
 MOST_CREDIT = 0.5
 # What a line of progress raises when there are fewer episodes than it expects.
@@ -64,21 +65,30 @@ class LikeSolution(Rule):
         judge = Judge(record, self.ignore, self.accuracy)
         judged = [number for number, trial in enumerate(record.trials) if not trial.twin]
         verdicts = _without_small_budgets(student, judge.verdicts(student, judged))
-        if not (wrong := [verdict for verdict in verdicts.values() if verdict.is_wrong]):
+        if not any(verdict.is_wrong for verdict in verdicts.values()):
             return
-        notebook = student.attempt.session.notebook
-        if _goes_by_other_inputs(notebook, record, verdicts.values()):
+        own = [verdict for verdict in verdicts.values() if not verdict.trial.is_varied]
+        is_right_at_home = bool(own) and not any(verdict.is_wrong for verdict in own)
+        if is_right_at_home and _goes_by_other_inputs(student, record, len(own)):
             return
+        mismatch = self._explained(student, judge, verdicts)
+        if is_right_at_home and mismatch.finding.code in ("wrong-value", "exception"):
+            student.note(ONLY_ON_OTHER_INPUTS)
+        raise mismatch
+
+    def _explained(self, student: Student, judge: Judge, verdicts: dict[int, Verdict]) -> Mismatch:
+        record, wrong = judge.record, [verdict for verdict in verdicts.values() if verdict.is_wrong]
+        judged = [trial for trial in record.trials if not trial.twin]
         failed = [verdict for verdict in wrong if verdict.failure]
         is_sample = student.attempt.session.has_forwarded_enough() and not failed
         credit = self.credit * _share_right(verdicts, len(verdicts if is_sample else judged))
         is_endless = any(v.failure and v.failure.finding.code == "timeout" for v in failed)
         if is_endless or 2 * len(failed) >= len(wrong):
-            raise _failure(student, failed, len(verdicts) > len(wrong), credit)
+            return _failure(student, failed, len(verdicts) > len(wrong), credit)
         twins = cache(lambda *numbers: judge.verdicts(student, numbers, seconds=1))
-        read = _names_read(notebook, record.name)
+        read = _names_read(student.attempt.session.notebook, record.name)
         slip, shown = Causes(record, verdicts, lambda numbers: twins(*numbers), read).likeliest()
-        raise finding(record, slip, shown, credit)
+        return finding(record, slip, shown, credit)
 
 
 def comparison_in(check: object) -> LikeSolution | None:
@@ -101,14 +111,11 @@ def _names_read(notebook: Notebook, name: str) -> set[str]:
     return {getattr(node, "id", None) or getattr(node, "attr", "") for node in loaded}
 
 
-def _goes_by_other_inputs(notebook: Notebook, record: Record, verdicts: Iterable[Verdict]) -> bool:
+def _goes_by_other_inputs(student: Student, record: Record, own_calls: int) -> bool:
     """Only the notebook's own calls are sure to hold its inputs in step with each other."""
-    own = [verdict for verdict in verdicts if not verdict.trial.is_varied]
-    if not record.reads or not own or any(verdict.is_wrong for verdict in own):
-        return False
-    read = inputs_read(notebook, record.name)
+    read = inputs_read(student.attempt.session.notebook, record.name)
     others = [name for name, is_read in record.reads.items() if (name in read) != is_read]
-    return bool(others if len(own) >= FEW else read.intersection(others))
+    return bool(others if own_calls >= FEW else read.intersection(others))
 
 
 def _without_small_budgets(student: Student, verdicts: dict[int, Verdict]) -> dict[int, Verdict]:
