@@ -399,8 +399,8 @@ def test_another_network_gets_the_same_weights_and_gradients(tmp_path, _template
         with solution.variant("update", [Cell("code", other)]) as student:
             made = {name: perform(student, seen[name].cases)[0] for name in names}
     ours = {name: seen[name].outcomes[0] for name in names}
-    assert len(ours["loss"].gradients) == len(ours["update"].updates[0]) == 4
+    assert (len(ours["loss"].gradients), ours["update"].optimizer_steps) == (4, 1)
     assert "optimizer" in ours["descend"].changed  # the outputs still lead to its weights
     np.testing.assert_equal(made["loss"].gradients, ours["loss"].gradients)
-    np.testing.assert_equal(made["update"].updates, ours["update"].updates)
+    np.testing.assert_equal(*(plain(o["update"].changed["optimizer"]) for o in (made, ours)))
     np.testing.assert_equal(*(plain(o["Policy"].then[0].result) for o in (made, ours)))

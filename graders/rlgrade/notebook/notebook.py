@@ -12,7 +12,7 @@ from rlgrade.notebook.members import root
 from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.notebook.selection.libraries import INSTALLED
 from rlgrade.notebook.selection.needs import Depth, Graph, Names, Needs, Request, Selection
-from rlgrade.notebook.statements import Script, Statement
+from rlgrade.notebook.statements import AS_NOTEBOOK, Script, Statement
 from rlgrade.results import Excerpt
 from rlgrade.submission import Cell
 
@@ -182,6 +182,8 @@ class Notebook:
     def files(self) -> dict[str, bytes]:
         """The files to lay beside the notebook. Other notebooks become importable."""
         files = {n: data for n, data in self.script.files.items() if n not in self.shadowing}
+        for name in [name for name in files if name.endswith(".py")]:
+            files[name] = re.sub(rf"(?m)^(\s*from +){AS_NOTEBOOK}".encode(), rb"\1", files[name])
         imported = {module.partition(".")[0] for module in self.imports.values()} - INSTALLED
         for module in imported:
             if (data := files.get(f"{module}.ipynb")) is not None:

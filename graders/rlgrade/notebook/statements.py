@@ -22,6 +22,7 @@ from rlgrade.notebook.reading import Unreadable, read_cells
 from rlgrade.notebook.written_modules import as_joined, bound_by, can_join
 from rlgrade.submission import Cell
 
+AS_NOTEBOOK = r"ipynb\.fs\.(?:full|defs)\."  # before a name, to import a notebook as a module
 UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 MAX_REPAIRS = 25  # broken statements in one cell, after which the whole cell is given up
 SHARED_CELL = 10_000  # characters, below which a cell's statements are kept for other notebooks
@@ -267,7 +268,7 @@ def _flattened(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             case ast.Import(names=names):
                 yield from (ast.copy_location(ast.Import([name]), node) for name in names)
             case ast.ImportFrom(module=module, names=names, level=level):
-                module = module and re.sub(r"^ipynb\.fs\.(full|defs)\.", "", module)
+                module = module and re.sub(f"^{AS_NOTEBOOK}", "", module)
                 for name in names:
                     yield ast.copy_location(ast.ImportFrom(module, [name], level), node)
             case _:

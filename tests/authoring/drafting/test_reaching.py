@@ -4,12 +4,14 @@ from importlib.util import find_spec
 
 import pytest
 
-from drafts import lab
+from drafts import compared, edited, lab
+from optional import needs_torch
 from rlgrade.authoring.drafting.folder import from_folder
 from rlgrade.authoring.drafting.trial import written
 from rlgrade.authoring.drafting.witness import Solution, witness
 from rlgrade.grading.assignment.copies import write_files
 from rlgrade.runtime.recipes.model import plain
+from rlgrade.runtime.recipes.packing import pack
 
 pytestmark = pytest.mark.xdist_group("reaching")
 
@@ -211,3 +213,69 @@ def test_a_cut_that_breaks_a_call_is_undone_and_a_long_life_condensed(tmp_path, 
         regret, memory = witness(solution, ["regret", "Memory"]).values()
     assert regret.outcomes[0].result == 10_000
     assert memory.outcomes[0].then[-1].result == [23, 22, 21, 20]
+
+
+WIDE = """
+import copy, torch
+from torch import nn
+net = nn.Sequential(nn.Linear(3, 700), nn.Dropout(0.5), nn.Linear(700, 700), nn.Linear(700, 2))
+old, optimizer = copy.deepcopy(net), torch.optim.Adam(net.parameters())
+def fit(x):
+    optimizer.zero_grad(); (net(x) - old(x).detach() - 1).square().mean().backward()
+    optimizer.step()
+for _ in range(2): fit(torch.randn(4, 3))
+"""
+
+
+@needs_torch
+def test_a_large_network_is_kept_small_and_learns_without_chance(tmp_path, _template):
+    with Solution(lab(tmp_path, WIDE, ["fit"]), _template) as solution:
+        found = witness(solution, ["fit"])["fit"]
+    assert len(found.cases) == 2 and len(pack(found.cases)) < 500_000
+    for case, outcome in zip(found.cases, found.outcomes, strict=True):
+        before, after = (plain(each.globals["net"])["2"]["weight"] for each in (case, outcome))
+        assert 0 < abs(after - before).max() < 0.002  # one step of Adam
+        assert not outcome.drew and "old" not in outcome.globals
+
+
+STUCK = """
+class Greedy:
+    def __init__(self, n_arms): self.totals, self.counts = [0] * n_arms, [1] * n_arms
+    def note(self, arm, reward): self.totals[arm] += reward; self.counts[arm] += 1
+    def act(self):
+        return max(range(len(self.counts)), key=lambda a: self.totals[a] / self.counts[a])
+class Memory:
+    def __init__(self): self.items = []
+    def __iter__(self): return self
+    def __next__(self): return self.items.pop()
+    def push(self, item):
+        self.items.append(item)
+agent, memory = Greedy(4), Memory()
+for step in range(50): agent.note(agent.act(), int(step % 5 > 0)); memory.push(step)
+"""
+
+
+def test_a_stuck_agent_meets_other_actions_and_an_iterable_memory_is_seen(tmp_path, _template):
+    with compared(tmp_path, _template, STUCK, ["Greedy.act", "Memory.push"]) as solution:
+        assert edited(solution, STUCK, "Greedy.act", " / self.counts[a]", "")
+        assert not edited(
+            solution, STUCK, "Greedy.act", " / self.counts[a]", " / self.counts[a] - 1"
+        )
+        assert edited(solution, STUCK, "Memory.push", "append(item)", "insert(0, item)")
+
+
+@pytest.mark.parametrize(("shown", "run"), [("", "fast"), ("python main.py --way slow", "slow")])
+def test_a_script_gets_real_arguments_and_imports_a_notebooks_twin(tmp_path, _template, shown, run):
+    files = {
+        "rates.py": "def rate(way, base):\n    return base * len(way)",
+        "world.py": "from ipynb.fs.defs.constants import BASE",
+        "constants.py": "BASE = 3",
+        "main.py": "import argparse, rates, world\nparser = argparse.ArgumentParser()\n"
+        "parser.add_argument('--way', required=True, choices=['fast', 'slow'])\n"
+        "rates.rate(parser.parse_args().way, world.BASE)",
+        "README.md": f"python main.py --way {{way}} [--quiet]\n{shown}",
+    }
+    write_files(tmp_path, {name: text.encode() for name, text in files.items()})
+    with written(from_folder(tmp_path, "rate")) as made, Solution(made, _template) as solution:
+        [case] = witness(solution, ["rate"])["rate"].cases
+    assert case.call.arguments == {"way": run, "base": 3}

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from rlgrade.authoring.drafting.cleaning import withhold
@@ -25,6 +26,7 @@ MAX_SCRIPTS = 12
 WORTH_HAVING = re.compile(r"(?i)(readme|requirements|licen[cs]e)[^/]*$|\.(toml|cfg|ya?ml)$")
 NEEDS_ARGUMENTS = re.compile(r"""required *= *True|add_argument\(\s*["']\w|sys\.argv\[[1-9]\]""")
 COMMAND = re.compile(r"\bpython[\d.]* +(?:-u +)?([^`#|>&;\n]+)")
+PLACEHOLDER = re.compile(r"[{<$]|\[-|\.\.\.")
 SOLVED = re.compile(r"(?i)(?<![a-z])(solutions?|solved)[/_-]|[_-](solutions?|solved)(?=\.py$)")
 
 
@@ -132,15 +134,36 @@ def _commands(
         raise UsageError(f"each --run must start with another of these files: {some_of(scripts)}.")
     notes = (p.read_bytes() for n, p in paths.items() if n.endswith((".md", ".rst", ".sh")))
     text = "\n".join([*(data.decode(errors="replace") for data in notes), *texts.values()])
-    shown = dict(_spelt_out(COMMAND.findall(re.sub(r"\\\r?\n", " ", text))[::-1], scripts))
+    lines = filterfalse(PLACEHOLDER.search, COMMAND.findall(re.sub(r"\\\r?\n", " ", text))[::-1])
+    shown = dict(_spelt_out(lines, scripts))
     for script in (s for s in scripts if s not in chosen and NEEDS_ARGUMENTS.search(texts[s])):
         if script in shown:
             chosen[script] = shown[script]
             homework.notes.append(f"It was run as its notes show: {shown[script]}")
+        elif words := _first_choices(texts[script]):
+            chosen[script] = shlex.join([script, *words])
+            homework.notes.append(f"It was run as {chosen[script]}. For another way, give --run.")
         else:
             example = shlex.quote(f"{script} ...")
             homework.notes.append(f"If {script} needs arguments, give them as --run {example}.")
     return list(chosen.values())
+
+
+def _first_choices(script: str) -> list[str]:
+    """Return the arguments that it requires, if it lists the choices for each of them."""
+    words = []
+    for node in ast.walk(parsed(script)):
+        match node:
+            case ast.Call(ast.Attribute(attr="add_argument"), [ast.Constant(str(flag)), *_]):
+                options = {option.arg: option.value for option in node.keywords}
+                is_flag = flag.startswith("-")
+                is_marked = getattr(options.get("required"), "value", False)
+                if is_marked or not (is_flag or "nargs" in options):
+                    try:
+                        words += [*[flag] * is_flag, str(ast.literal_eval(options["choices"])[0])]
+                    except (LookupError, TypeError, ValueError):
+                        return []
+    return words
 
 
 def _spelt_out(commands: Iterable[str], scripts: list[str]) -> Iterator[tuple[str, str]]:

@@ -17,7 +17,7 @@ from rlgrade.notebook.limits import MB
 from rlgrade.notebook.members import called
 from rlgrade.notebook.notebook import Notebook
 from rlgrade.notebook.selection.libraries import INSTALLED
-from rlgrade.notebook.statements import IMPORTS
+from rlgrade.notebook.statements import AS_NOTEBOOK, IMPORTS
 from rlgrade.submission import Cell
 
 LARGEST = 20 * MB  # of a data file, since each is laid beside every submission
@@ -168,7 +168,7 @@ def _modules(node: ast.AST) -> Iterator[tuple[int, str]]:
         case ast.Import(names=names):
             yield from ((0, alias.name) for alias in names)
         case ast.ImportFrom(module=module, names=names, level=level):
-            yield level, module or ""
+            yield level, re.sub(f"^{AS_NOTEBOOK}", "", module or "")
             yield from ((level, f"{module or ''}.{alias.name}".lstrip(".")) for alias in names)
         case ast.Constant(value=str(text)) if re.fullmatch(r"[\w.]{1,99}:\w+", text):
             yield 0, text.partition(":")[0]  # an environment's entry point

@@ -34,13 +34,12 @@ import rlgrade.runtime.probes.staging
 import rlgrade.runtime.probes.survey
 import rlgrade.runtime.probes.tiles
 import rlgrade.runtime.recipes.plan  # noqa: F401
-from rlgrade.runtime import seeding
+from rlgrade.runtime import old_numpy, seeding
 from rlgrade.runtime.inside import (
     experience,
     forwarding,
     libraries,
     old_gymnasium,
-    old_numpy,
     pytorch,
     unattended,
     watching,

@@ -29,13 +29,14 @@ from rlgrade.runtime.recipes.describing import (
 from rlgrade.runtime.recipes.model import Made, Path, Recipe
 
 MAX_YIELDS = 500
-MAX_UPDATES = 8
 MAX_OUTPUTS = 4  # tensors of one result whose gradients are taken
 FIXTURES = ("P", "spec", "metadata", "_cached_spec", "_saved_kwargs")  # of a library's world
 
 
 class Observer(Describer):
     """Describes what a call left, without what is a student's own affair."""
+
+    thins_layers = True
 
     def __init__(self, case: Case, *, drains: bool = False) -> None:
         super().__init__()
@@ -157,11 +158,9 @@ def counting_steps(worlds: list[Any], outcome: Outcome) -> Iterator[None]:
 
 
 @contextmanager
-def noting_updates(leaves: dict[Path, Any], outcome: Outcome) -> Iterator[None]:
+def counting_updates(outcome: Outcome) -> Iterator[None]:
     def note(*_: object) -> None:
         outcome.optimizer_steps += 1
-        if len(outcome.updates) < MAX_UPDATES:
-            outcome.updates.append(stored_gradients(leaves))
 
     with ExitStack() as undo:
         if optimizers := sys.modules.get("torch.optim.optimizer"):

@@ -22,6 +22,7 @@ from rlgrade.runtime.recipes.cases import RESULT, Call, Case, Outcome
 from rlgrade.runtime.recipes.describing import TooLarge, look_up
 from rlgrade.runtime.recipes.model import Path, Recipe, walk
 from rlgrade.runtime.recipes.packing import as_text, from_text
+from rlgrade.runtime.recipes.patterns import pattern_of
 
 MAX_TEXT = 1_800_000  # characters of one outcome. A reply holds twice as many
 _ABSENT = object()
@@ -150,7 +151,7 @@ class Trial:
         observer, started = Observer(case, drains=True), time.thread_time()
         with (
             observing.counting_steps(self.builder.worlds, outcome),
-            observing.noting_updates(leaves, outcome),
+            observing.counting_updates(outcome),
         ):
             result = invoke(function, arguments, call.positional)
             outcome.seconds = time.thread_time() - started
@@ -171,12 +172,11 @@ class Trial:
         self, outcome: Outcome, outputs: list[Any], leaves: dict[Path, Any], stale: dict[Path, Any]
     ) -> None:
         if found := observing.gradients(outputs, leaves):
-            outcome.gradients = found.pop(min(found))
-            outcome.other_gradients = found
-        elif not outcome.optimizer_steps:
-            now = observing.stored_gradients(leaves)
-            if fingerprint(now) != fingerprint(stale):
-                outcome.gradients = now
+            now = found[min(found)]
+        else:
+            now = {} if outcome.optimizer_steps else observing.stored_gradients(leaves)
+        if found or fingerprint(now) != fingerprint(stale):
+            outcome.gradients = {path: pattern_of(grad) for path, grad in now.items()}
 
     def _leaves(self) -> dict[Path, Any]:
         """The tensors that can have a gradient, each by its first path in the case."""

@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.absent import flattened_imports, lacking
-from rlgrade.runtime.inside.old_numpy import lenient
+from rlgrade.runtime.old_numpy import lenient
 
 # With lazy annotations, a type that failed to import costs no definition.
 FLAGS = __future__.annotations.compiler_flag | ast.PyCF_ALLOW_TOP_LEVEL_AWAIT

@@ -14,11 +14,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from rlgrade.runtime.inside.old_numpy import lenient
+from rlgrade.runtime.old_numpy import lenient
 from rlgrade.runtime.recipes.cases import Call
 from rlgrade.runtime.recipes.describing import ATOMS, look_up, weights_of
 from rlgrade.runtime.recipes.model import Made, Recipe, walk
 from rlgrade.runtime.recipes.packing import from_text
+from rlgrade.runtime.recipes.patterns import entries_of, shape_of
 
 FIXED = ATOMS | {np.float64, np.float32, np.int64, np.bool_}  # these need no building
 TIED = 16  # entries of a weight
@@ -99,13 +100,13 @@ class Builder:
     def plant(self, owner: Any, weights: dict[str, Made]) -> None:
         """Give an object's parameters these values: by name, or else in order, by shape."""
         free = weights_of(owner)
-        shapes = {name: recipe.parts["data"].shape for name, recipe in weights.items()}
+        shapes = {name: shape_of(recipe) for name, recipe in weights.items()}
         by_name = shapes == {name: tuple(weight.shape) for name, weight in free.items()}
         for name, recipe in weights.items():
             fitting = (other for other, weight in free.items() if weight.shape == shapes[name])
             if (chosen := name if by_name else next(fitting, None)) is not None:
                 weight = self.leaves[id(recipe)] = self.keep(recipe, free.pop(chosen))
-                weight.data.copy_(import_module("torch").from_numpy(recipe.parts["data"]))
+                weight.data.copy_(import_module("torch").from_numpy(entries_of(recipe)))
 
     def _class(self, recipe: Made, otherwise: Any) -> Any:
         """A class of mere data need not be in the notebook, where another has the same fields."""
@@ -115,15 +116,15 @@ class Builder:
         return otherwise
 
     def _tensor(self, recipe: Made) -> Any:
-        torch, facts = import_module("torch"), recipe.facts
-        tensor = torch.from_numpy(np.array(recipe.parts["data"]))
+        torch, facts, data = import_module("torch"), recipe.facts, recipe.parts["data"]
+        tensor = torch.from_numpy(entries_of(recipe))
         wanted = bool(facts.get("requires_grad"))
         if facts.get("parameter"):
             tensor = torch.nn.Parameter(tensor, wanted)
         if wanted:
             self.leaves[id(recipe)] = tensor.requires_grad_()
-        if (grad := recipe.parts.get("grad")) is not None and grad.shape == tensor.shape:
-            tensor.grad = torch.tensor(grad, dtype=tensor.dtype)
+        if (grad := recipe.parts.get("grad")) is not None and grad.shape == np.shape(data):
+            tensor.grad = torch.as_tensor(entries_of(recipe, "grad"), dtype=tensor.dtype)
         if facts.get("leaf", True):
             return tensor
         self._loose.append((derived := tensor.clone(), facts.get("leads_to")))

@@ -47,8 +47,6 @@ class Outcome(Struct, eq=False):
     globals: dict[str, Recipe] = {}  # that it changed or set
     # Of a result that carries one, by the path in the case of each tensor that it reaches.
     gradients: dict[Path, Any] = {}
-    other_gradients: dict[int, dict[Path, Any]] = {}  # of its later tensors, by their number
-    updates: list[dict[Path, Any]] = []  # the gradients at each of an optimiser's first steps
     optimizer_steps: int = 0
     env_steps: int = 0
     drew: bool = False  # random numbers, in a world or outside it

@@ -17,12 +17,13 @@ import numpy as np
 from gymnasium import Space
 
 from rlgrade.runtime.recipes.model import Kind, Made, Recipe
+from rlgrade.runtime.recipes.patterns import LARGE_LAYER, pattern_of
 
 ATOMS = frozenset([type(None), bool, int, float, complex, str, bytes, range])
 # A description's size stands for the work of copying it: an object counts for NODE, and an array
-# for its bytes over BULK.
+# for its bytes over BULK, or over THINNED if only a pattern of it is kept.
 MAX_SIZE = 6 << 20
-NODE, BULK = 40, 4
+NODE, BULK, THINNED = 40, 4, 64
 LOCKS = {type(threading.Lock()): "threading:Lock", type(threading.RLock()): "threading:RLock"}
 FOR_SHOW = ("matplotlib", "mpl_toolkits", "tqdm", "IPython", "ipykernel", "_io")
 HEAP_TYPE = 1 << 9  # a flag of classes that were written in Python
@@ -36,10 +37,13 @@ class TooLarge(ValueError):
 class Describer:
     """Describes any number of values, keeping the aliases among them."""
 
+    thins_layers = False
+
     def __init__(self, max_size: int = MAX_SIZE) -> None:
         self.size, self.max_size = 0, max_size
         self.seen: dict[int, tuple[Any, Recipe]] = {}  # holds each value, so that its id lasts
         self.torch: Any = sys.modules.get("torch")
+        self._large_shapes: set[tuple[int, ...]] = set()  # of the layers that it has met
 
     def __call__(self, value: Any) -> Recipe:
         kind = type(value)
@@ -143,12 +147,19 @@ class Describer:
             "parameter": isinstance(value, self.torch.nn.Parameter),
             "leaf": value.is_leaf,
         }
+        if self.thins_layers and facts["parameter"] and array.size > LARGE_LAYER:
+            self._large_shapes.add(array.shape)
+        # What has such a layer's shape goes with it, as its momentum or its noise does.
+        if array.shape in self._large_shapes and value.is_leaf and value.is_floating_point():
+            self.charge(array.nbytes // THINNED)
+            return Made("tensor", "", {"data": pattern_of(array)}, facts | {"shape": array.shape})
         self.charge(array.nbytes // BULK)
         return Made("tensor", "", {"data": array.copy()}, facts)
 
     def add_gradient(self, made: Made, tensor: Any) -> None:
         if tensor.is_leaf and tensor.grad is not None:
-            made.parts["grad"] = tensor.grad.detach().to_dense().numpy(force=True).copy()
+            grad = tensor.grad.detach().to_dense().numpy(force=True)
+            made.parts["grad"] = pattern_of(grad) if "shape" in made.facts else grad.copy()
 
     def container(self, value: Any) -> Made:
         """A deque, or a class derived from a list or a dictionary."""

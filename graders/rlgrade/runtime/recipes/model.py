@@ -15,7 +15,7 @@ from msgspec import Struct
 Recipe = Any
 Path = tuple[Any, ...]  # keys, indices, and names of parts
 Kind = Literal[
-    "tensor",  # parts: data, and grad if it has one
+    "tensor",  # parts: data, and grad if it has one. Only patterns, if `shape` is a fact
     "defaultdict",  # or any other class derived from `dict`; parts: items, default
     "deque",  # parts: items
     "objects",  # an array of objects; parts: items, flattened

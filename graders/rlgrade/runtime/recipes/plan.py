@@ -45,4 +45,5 @@ class Account(Struct):
     times_called: int = 0
     calls: set[str] = set()
     samples: int = 0  # each is fetched alone
+    is_stuck: bool = False  # it is a method with no arguments that always chose the same
     obstacle: str = ""  # why a call could not be kept

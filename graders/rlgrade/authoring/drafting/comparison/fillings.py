@@ -21,6 +21,7 @@ from rlgrade.authoring.drafting.comparison.shown import FLAGS, LARGE, Shown, Tur
 from rlgrade.authoring.drafting.comparison.study import Study
 from rlgrade.runtime.recipes.model import Path, Recipe, children, replaced, walk
 from rlgrade.runtime.recipes.packing import pack
+from rlgrade.runtime.recipes.patterns import shape_of
 
 
 def other_table(shown: Shown, place: Place, turn: Turn) -> Recipe:
@@ -129,9 +130,9 @@ def untrained(shown: Shown, place: Place, turn: Turn) -> dict[Path, Recipe]:
     changes = {}
     for path, node in walk(place.value):
         if kind_of(node) == "tensor" and node.facts.get("parameter"):
-            data = node.parts["data"]
+            data, fan_in = node.parts["data"], np.prod(shape_of(node)[1:])
             # Gently, since a saturated softmax is where equal formulas round differently.
-            spread = min(0.3, 0.7 * (len(data) / data.size) ** 0.5) if data.ndim else 0.3
+            spread = min(0.3, 0.7 / fan_in**0.5)
             noise = tables.drawn(turn.rng, "signed", data.shape) * spread * (1 + turn.number % 2)
             key = place.slot, path, data.shape, turn.number % (2 if data.size > LARGE else 99)
             shaken = shown.shared.setdefault(key, (data + noise).astype(data.dtype))

@@ -129,7 +129,7 @@ class Run:
         return list(map(str, self._ask("report.sketched()")))
 
     def make_up_calls(self, name: str) -> None:
-        self.say(f"Nothing calls {name}: trying calls of its own")
+        self.say(f"Making up calls of {name}")
         self._try(f"report.make_up_calls({name!r})", STATEMENT_SECONDS)
         if self._is_lost():
             raise Lost

@@ -21,6 +21,7 @@ EXCUSED = re.compile(
     r"|unexpected keyword|module '[\w.]+' has no attribute|retired gym|CUDA|EOFError"
     r"|0-dimensional|array element with a sequence"
 )
+ALL_ALIKE = "It always gives the same result in the notebook, so more calls were made up."
 INSTALL = "Install it beside rlgrade, or put its file beside the solution"
 WHENCE = {
     "notebook": "",
@@ -45,7 +46,7 @@ def witness(
     sure = (i for i, f in run.faults.items() if run.is_sure(i) or LACKING.search(f.kind))
     solution.failures = list(dict.fromkeys(_failure(run, index) for index in sorted(sure)))
     with suppress(Lost):
-        for name in filter(unseen.__contains__, names):
+        for name in [name for name in names if name in unseen or accounts[name][0].is_stuck]:
             run.make_up_calls(name)
             accounts[name] = run.account(name)
     solution.session.close()
@@ -57,7 +58,8 @@ def witness(
             index := _own_error(run, name)
         ) is not None:
             raise _does_not_run(_failure(run, index))
-    if blame and not any(each.cases for each in found.values()):
+    # A script that exits may only want arguments, and the questions can be marked without it.
+    if blame and "SystemExit" not in blame and not any(each.cases for each in found.values()):
         raise _does_not_run(blame)
     return found
 
@@ -81,12 +83,13 @@ def _witnessed(
     found = Witnessed(name, account.kind, account.parameters, times_called=account.times_called)
     found.calls, found.methods, found.public = account.calls, account.methods, account.public
     failure = None
-    for origin, whence in WHENCE.items():
-        own = [sample for sample in samples if sample.origin == origin]
+    is_mixed = {"notebook", "improvised"} <= {sample.origin for sample in samples}
+    for origin, whence in ({"notebook": ALL_ALIKE} if is_mixed else WHENCE).items():
+        own = [sample for sample in samples if is_mixed or sample.origin == origin]
         failed = confirm(solution.student(name), own, found)
         failure = failure or (failed if origin == "notebook" else None)
         if found.cases:
-            found.inferred, found.problem = bool(whence), whence
+            found.inferred, found.problem = origin != "notebook", whence
             return found
     if account.kind == "variable":
         found.problem = "It is not a function or a class, so it has no calls to compare."

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from rlgrade.runtime.inside.absent import Inert
-from rlgrade.runtime.inside.old_numpy import lenient
 from rlgrade.runtime.inside.sampling.plans import Ties
 from rlgrade.runtime.inside.scope import FLAGS
+from rlgrade.runtime.old_numpy import lenient
 from rlgrade.runtime.recipes.describing import look_up
 
 CHOOSER = "_rlgrade_ties"  # the name under which patched code finds its `Chooser`

@@ -21,6 +21,7 @@ from rlgrade.runtime.recipes.cases import Case
 from rlgrade.runtime.recipes.describing import (
     TooLarge,
     attributes_of,
+    is_bare_iterator,
     is_world,
     name_of,
     rng_name,
@@ -87,6 +88,8 @@ class Snapshot:
         if isinstance(value, Set):
             return frozenset(map(_key, value))
         if isinstance(value, Iterator):
+            if not (self.is_result or is_bare_iterator(value)):  # such as a memory with `__next__`
+                return self._object(value, depth)
             drained = islice(value, MAX_YIELDS if self.is_result else 0)
             return [self(item, depth) for item in drained]
         if isinstance(value, Space) or rng_name(value):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from copy import deepcopy
 from functools import partial
 from itertools import islice, pairwise, product
+from numbers import Integral
 from types import FunctionType
 from typing import Any
 
@@ -51,10 +52,11 @@ class Guesser:
         """Return a way to call it, with fresh values each time, on which it does not raise."""
         names = required(function)
         lent = self._similar_calls(function, set(names))
-        choices = [
-            [None] * any(name in call for call in lent) + self._makers(function, name)
-            for name in names
-        ]
+        lendable = {name for call in lent for name in call}
+        # Calls that all have one action show little. Take others, with each outcome as often.
+        if stuck := {name for name in names if _is_one_action(name, lent)}:
+            lent = list({repr([call.get(name) for name in names]): call for call in lent}.values())
+        choices = [[None] * (n in lendable - stuck) + self._makers(function, n) for n in names]
         guesses = islice(product(*map(enumerate, choices)), 5000)
         for guess in sorted(guesses, key=lambda guess: sum(n for n, _ in guess))[:MAX_GUESSES]:
             makers = {name: maker for name, (_, maker) in zip(names, guess, strict=True)}
@@ -107,6 +109,11 @@ class Guesser:
             return hasattr(kind, "step") or bool(WORLD.search(kind.__name__))
         word = name.rpartition("_")[2].lower().replace("cfg", "config")
         return len(word) > 2 and kind.__name__.lower().endswith(word)
+
+
+def _is_one_action(name: str, calls: list[dict[str, Any]]) -> bool:
+    values = [call[name] for call in calls if isinstance(call.get(name), Integral)]
+    return name in ("a", "action", "arm") and len(values) > 5 and len(set(values)) == 1
 
 
 def own_methods(memory: Memory, kind: type) -> dict[str, FunctionType]:

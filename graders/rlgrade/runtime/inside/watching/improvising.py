@@ -23,16 +23,28 @@ CALLS = 12
 ROUNDS = 400  # of an object's other methods, which may call this one once its memory has filled
 MAX_TRIED = 3  # drivers, and callers
 UNSAFE = re.compile(r"(?i)^_(?!_len__)|save|load|plot|render|show|print|close|clear|cleanup")
+CHOOSES = re.compile(r"(?i)\.(\w+_)?(act|action|arm|choose|select|pull)$")
 PREPARES = re.compile(r"(?i)(^|_)(reset|init|initiali[sz]e|setup)$")
 
 
 def improvise(recorder: Recorder, name: str) -> None:
     recorder.origin = "improvised"
     for way in (_Improviser.drive, _Improviser.call_callers, _Improviser.call):
-        if name in recorder.unseen():
+        if name in recorder.unseen() or (way is _Improviser.call and is_stuck(recorder, name)):
             with recorder.statement(recorder.memory.statement + 1, SECONDS / 4):
                 start_task(recorder.memory)
                 way(_Improviser(recorder, name), name)
+
+
+def is_stuck(recorder: Recorder, name: str) -> bool:
+    """Whether an agent has chosen one action all along, as a greedy one may."""
+    watched = recorder.watched[name][-1]
+    choices = watched.sampler.choices
+    return len(choices) == 1 and None not in choices and _chooses(name, watched.original)
+
+
+def _chooses(name: str, function: Any) -> bool:
+    return bool(CHOOSES.search(name)) and required(function) == ["self"]
 
 
 class _Improviser:
@@ -96,8 +108,9 @@ class _Improviser:
         value, working = self.names[owner], self.guesser.working
         if not isinstance(value, type):
             return self._repeat([working(value)], CALLS, follow=True)
+        chooses = _chooses(name, getattr(value, method, None))
         life = self.memory.newest.get(value)
-        construct = None if life and method else working(value)
+        construct = None if life and method and not chooses else working(value)
         if (instance := construct() if construct else life and life.instance) is None:
             return
         others = [n for n in own_methods(self.memory, value) if not UNSAFE.search(n)]
@@ -108,6 +121,8 @@ class _Improviser:
         suit(instance)
         self.world = instance if is_world(instance) else None
         others = [n for n in others if n != method and not PREPARES.search(n)]
+        # One that only chooses takes turns with the rest, so that it meets untried actions too.
+        others = [method] * chooses + others
         calls = {other: working(getattr(instance, other)) for other in others}
         self._repeat([*calls.values()], ROUNDS if method else 2 * CALLS)
         # Some work only once the others have been called, as a memory's `sample` does.

@@ -4,6 +4,7 @@ import ast
 import dis
 import inspect
 import linecache
+import re
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ from rlgrade.runtime.recipes.describing import (
     weights_of,
 )
 from rlgrade.runtime.recipes.model import Made, Recipe
+from rlgrade.runtime.recipes.patterns import shape_of
 
 LONGEST_QUEUE = 300  # of a replay memory, only the newest entries are kept
 LONGEST_ITERATOR = 1000
@@ -39,18 +41,22 @@ CODE = (ModuleType, type, BuiltinFunctionType)
 
 
 class Inputs(Describer):
+    thins_layers = True
+
     def __init__(self, memory: Memory) -> None:
         super().__init__()
         self.memory, self.nb, self.plan = memory, memory.nb, memory.plan
         self.functions: list[Any] = []  # that may run, and so read globals
         self.classes: set[type] = set()
         self.derived: list[tuple[Made, Any]] = []  # tensors that lead back to others
+        self.drops_out = False
 
     def call(self, passed: Passed) -> Call:
         arguments = {name: self(value) for name, value in passed.arguments.items()}
         return Call(arguments, passed.positional, passed.method)
 
     def case(self, name: str, passed: Passed, life: Life | None = None) -> Case:
+        self.drops_out = name.endswith(".forward")
         case = Case(name, self.call(passed), private=self.plan.private_attributes)
         self._follow(look_up(self.nb, name))
         if life:
@@ -61,7 +67,7 @@ class Inputs(Describer):
         for number, (made, tensor) in enumerate(self.derived):
             known = (self.seen[id(leaf)][1] for leaf in _leaves(tensor) if id(leaf) in self.seen)
             weights = (leaf for leaf in known if leaf.facts["parameter"])
-            if weight := next((w for w in weights if w.parts["data"].ndim > 1), None):
+            if weight := next((w for w in weights if len(shape_of(w)) > 1), None):
                 made.facts["leads_to"] = weight.facts.setdefault("label", number)
         return case
 
@@ -198,6 +204,13 @@ class Inputs(Describer):
         self.add_gradient(made, value)
         if not value.is_leaf:
             self.derived.append((made, value))
+        return made
+
+    def network(self, value: Any) -> Made:
+        """Dropout would hide small faults, and right answers differ in when they turn it off."""
+        made = super().network(value)
+        if re.fullmatch(r"torch\..*Dropout(\dd)?", made.name) and not self.drops_out:
+            made.parts["p"] = 0.0
         return made
 
     def container(self, value: Any) -> Made:

@@ -6,8 +6,8 @@ from copy import deepcopy
 from itertools import count
 from typing import Any
 
-from rlgrade.runtime.inside.old_numpy import lenient
 from rlgrade.runtime.inside.watching.effort import DRAWING, cost_of
+from rlgrade.runtime.old_numpy import lenient
 from rlgrade.runtime.recipes.budgets import CAPACITY
 
 # Built-in names while the solution is recorded.

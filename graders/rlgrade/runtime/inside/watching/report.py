@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from rlgrade.runtime.inside import sketches
-from rlgrade.runtime.inside.watching.improvising import improvise
+from rlgrade.runtime.inside.watching.improvising import improvise, is_stuck
 from rlgrade.runtime.inside.watching.inputs import Inputs
 from rlgrade.runtime.inside.watching.lives import public_attributes
 from rlgrade.runtime.inside.watching.recorder import Recorder
@@ -70,6 +70,7 @@ def account(name: str) -> str:
         found.methods = {n: _parameters(m)[1:] for n, m in written.items() if n != "__init__"}
     found.public, found.calls = public.get(name.partition(".")[0], []), last.calls
     found.samples, found.obstacle = len(samples), last.obstacle
+    found.is_stuck = is_stuck(_recorder, name)
     found.times_called = last.sampler.total * any(s.origin == "notebook" for s in samples)
     return as_text(asdict(found))
 

@@ -34,6 +34,7 @@ class Sampler:
     def __init__(self) -> None:
         self.kept: list[Kept] = []
         self.total = 0
+        self.choices: set[int | None] = set()  # the results that were kept; None if no index
         self._counts: Counter[Hashable] = Counter()
         self._endings: set[Hashable] = set()
 
@@ -46,6 +47,7 @@ class Sampler:
     def saw(self, result: Any, glimpsed: Kept | None) -> None:
         """A step's flags and the sign of its reward tell its rare outcomes from the usual one."""
         ending = None
+        self.choices.add(int(result) if type(result) in (int, np.int64) else None)
         if type(result) is tuple and len(result) > 2 and isinstance(result[2], bool | np.bool_):
             reward = np.sign(float(result[1])) if isinstance(result[1], Real) else 0
             ending = bool(result[2]), reward
