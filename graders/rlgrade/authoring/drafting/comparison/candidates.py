@@ -104,7 +104,7 @@ class Candidates:
         return Candidate(trial, is_wild, guard or (alive and plan))
 
     def is_valid(self, candidate: Candidate) -> bool:
-        return self.varier.is_valid(candidate.trial.plan.case)
+        return self.varier.is_valid(candidate.trial.plan.case, is_wild=candidate.is_wild)
 
     def at_thresholds(self) -> Iterator[Candidate]:
         """Set an argument, or one part of a state, to where the solution changes its mind."""

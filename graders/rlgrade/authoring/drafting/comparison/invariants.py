@@ -60,10 +60,11 @@ class Invariants:
         """Learn from a call that has left the solution's domain, as by a root or a logarithm."""
         self._unsigned |= _negative(found) - self._signed
 
-    def broken(self, case: Case, found: list[Place]) -> set[Path]:
-        """Return the slots that do not keep to them."""
+    def broken(self, case: Case, found: list[Place], *, is_wild: bool) -> set[Path]:
+        """Return the slots that break one. A wild case may put two numbers out of order."""
         measures = self._measures(case, found)
-        pairs = ((a, b) for relation, a, b in self.held if not _holds(measures, relation, a, b))
+        due = ((r, a, b) for r, a, b in self.held if not (is_wild and a.kind == b.kind == "passed"))
+        pairs = ((a, b) for relation, a, b in due if not _holds(measures, relation, a, b))
         turned = _negative([place for place in found if place.slot in self._unsigned])
         return turned | {measure.slot for pair in pairs for measure in pair}
 

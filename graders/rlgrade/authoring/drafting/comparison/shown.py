@@ -144,13 +144,14 @@ class Shown:
         """Return the numbers that the notebook has there."""
         return [v for v in self.recorded[place.slot] if isinstance(v, int | float | np.number)]
 
-    def broken(self, case: Case, *, is_wild: bool = True) -> set[Path]:
+    def broken(self, case: Case, *, is_wild: bool = False) -> set[Path]:
         """Return the slots that lack something which all the recorded calls share."""
         found = self.places(case)
-        return self.invariants.broken(case, found) | self.regular.broken(found, is_wild=is_wild)
+        of_sizes = self.invariants.broken(case, found, is_wild=is_wild)
+        return of_sizes | self.regular.broken(found, is_wild=is_wild)
 
-    def is_valid(self, case: Case) -> bool:
-        return not self.broken(case)
+    def is_valid(self, case: Case, *, is_wild: bool = False) -> bool:
+        return not self.broken(case, is_wild=is_wild)
 
     def once(self, key: object, make: Callable[[], Any]) -> Any:
         if key not in self.shared:

@@ -42,7 +42,8 @@ class Varier(Shown):
             case = cut if self.is_valid(cut) else case
         if self.study.replays and (cuts := sizes.shorter_queue(case, turn.number)):
             case = changed(case, [], cuts)
-        if max(outcome.seconds for outcome in self.seen.outcomes) > SLOW:
+        is_slow = max(outcome.seconds for outcome in self.seen.outcomes) > SLOW
+        if is_slow and not self.study.is_optimistic:  # which must have time to try each arm
             case = changed(case, found := self.places(case), sizes.fewer(found))
         if (turn.is_wild or (self.study.bootstraps and turn.number % 2)) and not self.is_bernoulli:
             revisit = turn.is_wild and turn.number % 2 == 1
