@@ -239,18 +239,19 @@ def test_a_large_network_is_kept_small_and_learns_without_chance(tmp_path, _temp
 
 
 STUCK = """
+from collections import deque
 class Greedy:
     def __init__(self, n_arms): self.totals, self.counts = [0] * n_arms, [1] * n_arms
     def note(self, arm, reward): self.totals[arm] += reward; self.counts[arm] += 1
     def act(self):
         return max(range(len(self.counts)), key=lambda a: self.totals[a] / self.counts[a])
 class Memory:
-    def __init__(self): self.items = []
+    def __init__(self, capacity): self.capacity, self.items = capacity, deque(maxlen=capacity)
     def __iter__(self): return self
     def __next__(self): return self.items.pop()
     def push(self, item):
         self.items.append(item)
-agent, memory = Greedy(4), Memory()
+agent, memory = Greedy(4), Memory(900)
 for step in range(50): agent.note(agent.act(), int(step % 5 > 0)); memory.push(step)
 """
 
@@ -261,7 +262,9 @@ def test_a_stuck_agent_meets_other_actions_and_an_iterable_memory_is_seen(tmp_pa
         assert not edited(
             solution, STUCK, "Greedy.act", " / self.counts[a]", " / self.counts[a] - 1"
         )
-        assert edited(solution, STUCK, "Memory.push", "append(item)", "insert(0, item)")
+        push = "self.items.append(item)"
+        unless_full = f"if len(self.items) < self.capacity: {push}"
+        assert edited(solution, STUCK, "Memory.push", push, unless_full)
 
 
 @pytest.mark.parametrize(("shown", "run"), [("", "fast"), ("python main.py --way slow", "slow")])

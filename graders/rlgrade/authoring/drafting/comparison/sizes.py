@@ -172,15 +172,23 @@ def shorter_queue(case: Case, turn: int) -> dict[Path, Recipe]:
 
 
 def nearly_full(case: Case, found: list[Place]) -> dict[Path, Recipe]:
-    """Leave a memory of plain lists room for just one more, so that a second call finds it full."""
+    """Leave a memory of lists or deques room for one more, so that a second call finds it full."""
     capacities = [p for p in found if p.role == "capacity" and p.path[2:-1] == ("self",)]
-    parts = getattr(case.call.arguments.get("self"), "parts", {}).values()
-    held = [part for part in parts if not isinstance(part, NUMBER) and kind_of(part) != "rng"]
-    if len(capacities) != 1 or not capacities[0].is_number or {*map(type, held)} != {list}:
+    parts = getattr(case.call.arguments.get("self"), "parts", {}).items()
+    held = {n: part for n, part in parts if not isinstance(part, NUMBER) and kind_of(part) != "rng"}
+    rows = list(map(unwrapped, held.values()))
+    if len(capacities) != 1 or not capacities[0].is_number or {*map(type, rows)} != {list}:
         return {}
-    lengths, capacity = {*map(len, held)}, capacities[0]
-    is_filling = len(lengths) == 1 and 0 < max(lengths) < capacity.value
-    return {capacity.path: max(lengths) + 1} if is_filling else {}
+    lengths, capacity = {*map(len, rows)}, capacities[0]
+    if len(lengths) != 1 or not 0 < max(lengths) < capacity.value:
+        return {}
+    room = max(lengths) + 1
+    changes: dict[Path, Recipe] = {
+        (*capacity.path[:-1], name): replace(queue, facts=queue.facts | {"maxlen": room})
+        for name, queue in held.items()
+        if kind_of(queue) and queue.facts.get("maxlen") == capacity.value
+    }
+    return changes | {capacity.path: room}
 
 
 def at_last_row(found: list[Place], usual: Callable[[Place], list[Any]]) -> dict[Path, Recipe]:
