@@ -72,6 +72,17 @@ def solve(r, gamma):
 
 solve(np.array([1.5, -0.5]), 0.7)
 
+def boldest(seen):
+    scores = []
+    for arm in range(len(seen)):
+        paid = seen[arm]
+        if not paid:
+            return arm
+        scores.append(np.mean(paid) + np.sqrt(np.log(9) / len(paid)))
+    return np.argmax(scores)
+
+boldest([[0.5], [], []]), boldest([[0.5], [0.25], [0.75]])
+
 def shaped(state):
     position, speed = state
     return speed + (5 if position >= 0.5 else 0)
@@ -97,6 +108,7 @@ RIGHT = [
         "_, paid, *ends, _ = env.step(0)\n        steps, over = steps + paid, any(ends)",
     ),
     ("solve", "range(50)", "range(500)"),
+    ("boldest", "return arm", "return max(a for a, row in enumerate(seen) if not row)"),
 ]
 WRONG = [
     ("spread", "best / best.sum(axis=1, keepdims=True)", "best * 1.0"),

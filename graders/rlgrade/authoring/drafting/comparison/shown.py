@@ -88,7 +88,9 @@ class Shown:
         """A table that it only keeps up may follow from the others, as means do from sums."""
         tables = [place for place in found if is_table(place.value) and not place.is_in_sequence]
         idle = [p for p in tables if p.name in self.study.words - self.study.consulted]
-        changing = [place for place in tables if self._changes(place)]
+        written = {name for outcome in self.seen.outcomes for name in outcome.changed}
+        kept_up = (place for place in tables if not place.is_passed or place.name in written)
+        changing = list(filter(self._changes, kept_up))
         is_redundant = any(self._changes(p) and p.role != "counts" for p in idle)
         return {place.slot for place in idle + changing * is_redundant}
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from copy import deepcopy
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from rlgrade.authoring.drafting.comparison.roles import role_of, words
 from rlgrade.authoring.drafting.comparison.tables import are_chances
 from rlgrade.runtime.recipes.cases import Call, Case
 from rlgrade.runtime.recipes.model import Path, Recipe, children
+from rlgrade.runtime.recipes.packing import pack
 from rlgrade.runtime.recipes.plan import Parameter
 
 LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
@@ -77,7 +79,18 @@ def short_life(case: Case, turn: int, only_reads: Callable[[str], bool]) -> Case
         for call in case.then[length:]
         if call.method not in shown or _is_sampler(call)
     }
-    return replace(case, then=[*case.then[:length], *sorted(last.values(), key=_is_sampler)])
+    kept, later = case.then[:length], sorted(last.values(), key=_is_sampler)
+    asked = (_about(call, kept) if only_reads(call.method) else [call] for call in later)
+    return replace(case, then=[*kept, *chain(*asked)])
+
+
+def _about(question: Call, earlier: list[Call]) -> list[Call]:
+    """Ask about the states and actions that the earlier calls have stored, if it takes such."""
+    names = question.arguments.keys()
+    is_lookup = names and all(role_of(name) in ("state", "action") for name in names)
+    sources = (call.arguments for call in earlier if is_lookup and call.arguments.keys() >= names)
+    keys = {pack(key): key for key in ({name: each[name] for name in names} for each in sources)}
+    return [replace(question, arguments=key) for key in keys.values()] or [question]
 
 
 def _thinned(calls: list[Call], only_reads: Callable[[str], bool]) -> Iterator[Call]:

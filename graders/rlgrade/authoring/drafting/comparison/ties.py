@@ -21,7 +21,7 @@ def other_ties(study: Study) -> dict[str, str]:
     for code in study.reached.values():
         nodes = list(ast.walk(code.node))
         changes |= {node: other for node in nodes if (other := _of_call(node, study))}
-        changes |= dict(_running_bests(nodes))
+        changes |= dict(_running_bests(nodes)) | dict(_early_exits(nodes, study))
         changes |= {node: _chooser("order", node) for node in _searched(nodes, study)}
         changes |= {node: _chooser("one", node) for node in _shared(nodes, study)}
     return patches(study, changes.get)
@@ -39,7 +39,7 @@ def near_ties(study: Study) -> dict[str, str]:
     return patches(study, change)
 
 
-def _chooser(method: str, *args: ast.expr | str, like: ast.Call | None = None) -> ast.AST:
+def _chooser(method: str, *args: ast.expr | str, like: ast.Call | None = None) -> ast.expr:
     passed = [ast.Constant(arg) if isinstance(arg, str) else arg for arg in args]
     return ast.Call(ast.Attribute(ast.Name(CHOOSER), method), passed, like.keywords if like else [])
 
@@ -100,6 +100,17 @@ def _running_bests(nodes: list[ast.AST]) -> Iterator[tuple[ast.AST, ast.AST]]:
                     case ast.Compare(left, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()], [right]):
                         if mentioned(test) & kept:
                             yield test, _chooser("beats", type(test.ops[0]).__name__, left, right)
+
+
+def _early_exits(nodes: list[ast.AST], study: Study) -> Iterator[tuple[ast.AST, ast.AST]]:
+    """A loop that scores the arms may stop at an untried one. Look for such arms beforehand."""
+    for loop in (node for node in nodes if isinstance(node, ast.For) and study.is_optimistic):
+        for end, statement in enumerate(loop.body[1:], start=2):
+            match statement:
+                case ast.If(_, [ast.Return(ast.Name(arm))]) if arm in mentioned(loop.target):
+                    order = _chooser("order", loop.iter)
+                    search = ast.For(loop.target, order, loop.body[:end], [], lineno=0)
+                    yield loop, ast.If(ast.Constant(True), [search, loop], [])
 
 
 def _parts(value: ast.expr) -> list[ast.expr]:
