@@ -110,6 +110,8 @@ def _whole(shown: Shown, place: Place, found: list[Place], turn: Turn, low: int,
     has_tables = any(value is not None for value in held)
     if place.is_held or (place.role in INDICES and low == high):
         return value
+    if place.role in INDICES and place.path[0] == "then" and turn.number % 2 == 0:
+        return value  # so that a later call finds what an earlier one stored
     if place.role == "time":
         if lengths := [len(p.value) for p in found if type(p.value) is list and p.is_passed]:
             return int(rng.integers(low, max(min(lengths), low + 1)))

@@ -28,6 +28,7 @@ from rlgrade.runtime.recipes.plan import Parameter
 
 LENGTHS = (5, 3, 7, 6)  # of a sequence of steps, by turn
 LARGE = 20
+LOOKUPS = 4
 LIVES = (14, 6, 24)  # calls of an object
 RUNS = r"(episode|traj|trajector(y|ie)|rollout|transition|session)s?|batch"
 STEPWISE = ("reward", "terminal", "state", "next state", "action", "log chances", "time")
@@ -70,8 +71,6 @@ def short_life(case: Case, turn: int, only_reads: Callable[[str], bool]) -> Case
         start = turn % max(len(case.then) - 2, 1)
         return replace(case, then=case.then[start : start + 3])
     case = replace(case, then=list(_thinned(case.then, only_reads)))
-    if len(case.then) <= length:
-        return case
     shown = {call.method for call in case.then[:length] if call.arguments}
     # A later call's arguments may speak of what only the calls between have stored.
     last = {
@@ -80,8 +79,10 @@ def short_life(case: Case, turn: int, only_reads: Callable[[str], bool]) -> Case
         if call.method not in shown or _is_sampler(call)
     }
     kept, later = case.then[:length], sorted(last.values(), key=_is_sampler)
-    asked = (_about(call, kept) if only_reads(call.method) else [call] for call in later)
-    return replace(case, then=[*kept, *chain(*asked)])
+    readers = {call.method: call for call in case.then if only_reads(call.method)}
+    stores = [call for call in kept if call.method not in readers]
+    asked = (_about(call, stores) for call in readers.values() if not _is_sampler(call))
+    return replace(case, then=[*kept, *chain(*asked), *later])
 
 
 def _about(question: Call, earlier: list[Call]) -> list[Call]:
@@ -90,7 +91,7 @@ def _about(question: Call, earlier: list[Call]) -> list[Call]:
     is_lookup = names and all(role_of(name) in ("state", "action") for name in names)
     sources = (call.arguments for call in earlier if is_lookup and call.arguments.keys() >= names)
     keys = {pack(key): key for key in ({name: each[name] for name in names} for each in sources)}
-    return [replace(question, arguments=key) for key in keys.values()] or [question]
+    return [replace(question, arguments=key) for key in keys.values()][:LOOKUPS]
 
 
 def _thinned(calls: list[Call], only_reads: Callable[[str], bool]) -> Iterator[Call]:

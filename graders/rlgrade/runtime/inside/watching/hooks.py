@@ -13,7 +13,7 @@ from rlgrade.runtime.inside.watching.lives import Lives
 from rlgrade.runtime.inside.watching.memory import Memory
 from rlgrade.runtime.recipes.budgets import capped
 
-LONGEST_WARM_UP = 1100  # steps, which still fill a large batch
+LONGEST_WARM_UP = 2100  # steps, which still fill a large batch
 LONGEST_PERIOD = 20  # between the calls of a graded name
 HEARD = {1, 2, 3, 5, 10, 20, 40, 80, 150, 300, 600, 1000}  # which of a function's calls
 UNDRAWN_SECONDS = 1e-4
