@@ -35,7 +35,7 @@ def is_dial(place: Place) -> bool:
     if not place.is_number or isinstance(place.value, bool | np.bool_):
         return False
     if place.role in COUNTS:
-        return place.value == int(place.value) and (place.value > 0 or place.role == "planning")
+        return float(place.value).is_integer() and (place.value > 0 or place.role == "planning")
     if place.role == "exploration":  # a tiny one guards a division
         return bool(place.value == 0 or 2e-5 < place.value <= 1)
     return place.role in RANGES and bool(0 <= place.value <= (100 if place.role == "bonus" else 1))

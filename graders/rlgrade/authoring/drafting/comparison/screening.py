@@ -210,7 +210,7 @@ class Screen:
 
     def _clear_of_trifles(self, candidates: list[Candidate]) -> list[Candidate]:
         """Leave out those decided by a tiny guard against zero, or by a tie that rounding broke."""
-        trials = [c.trial for c in candidates if c.trial.is_varied and self.unguarded]
+        trials = [candidate.trial for candidate in candidates if self.unguarded]
         replies = zip(trials, self.run(trials, patches=self.unguarded), strict=True)
         decided = {t for t, r in replies if not self.agree(replace(t, accuracy=GUARDED), r)}
         trials = [candidate.trial for candidate in candidates if self.near_ties]

@@ -116,7 +116,8 @@ def _floors(study: Study) -> Iterator[ast.expr]:
 
 
 def unguarded(study: Study) -> dict[str, str]:
-    return patches(study, partial(_guarded, guard=min(GUARDS) ** 2))
+    least = 1e-37 if study.backpropagates else 1e-300  # in single precision, and in double
+    return patches(study, partial(_guarded, guard=least))
 
 
 def _held_fixed(node: ast.AST, study: Study, roles: tuple[str, ...]) -> ast.AST | None:
