@@ -72,6 +72,26 @@ def solve(r, gamma):
 
 solve(np.array([1.5, -0.5]), 0.7)
 
+def trail(r, gamma):
+    history = [np.zeros(2)]
+    while len(history) < 2 or abs(history[-1] - history[-2]).max() > 1e-6:
+        history.append(r + gamma * history[-1][::-1])
+    return history
+
+trail(np.array([1.5, -0.5]), 0.7)
+
+class Line:
+    def reset(self):
+        return 0
+    def step(self, state, action):
+        return max(min(state + action, 2), 0), -1.0
+
+def look(env, V, gamma):
+    moves = [env.step(1, action) for action in (-1, 1, 0)]
+    return sum(reward + gamma * V[reached] for reached, reward in moves) / 3
+
+look(Line(), np.array([0.5, 1.5, 0.25]), 0.9)
+
 def boldest(seen):
     scores = []
     for arm in range(len(seen)):
@@ -108,12 +128,15 @@ RIGHT = [
         "_, paid, *ends, _ = env.step(0)\n        steps, over = steps + paid, any(ends)",
     ),
     ("solve", "range(50)", "range(500)"),
+    ("look", "for action in (-1, 1, 0)]", "for action in (0, 0, 1, -1)][1:]"),
+    ("trail", "history = [np.zeros(2)]", "history = [np.ones(2), r]"),
     ("boldest", "return arm", "return max(a for a, row in enumerate(seen) if not row)"),
 ]
 WRONG = [
     ("spread", "best / best.sum(axis=1, keepdims=True)", "best * 1.0"),
     ("learn", "gamma * V[s_next]", "V[s_next]"),
     ("solve", "range(50)", "range(3)"),
+    ("trail", "r + gamma * history[-1][::-1]", "gamma * (r + history[-1][::-1])"),
     ("shaped", "5 if position >= 0.5 else 0", "0"),
 ]
 pytestmark = pytest.mark.xdist_group("assumptions")

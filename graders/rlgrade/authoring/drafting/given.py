@@ -63,6 +63,9 @@ class Carrier:
 
     def data(self, text: str, home: Path, root: Path | None = None, is_run: bool = False) -> None:
         path = Path(os.path.abspath(home / text))
+        first, _, rest = text.removeprefix("./").partition("/")
+        if first == home.name and rest and os.path.isfile(home / rest) and ".." not in rest:
+            self.found[f"{first}/{rest}"] = home / rest  # it was run from the folder above
         if not re.search(r"\w", text) or os.path.isabs(text) or not os.path.exists(path):
             return
         if not path.is_relative_to(root or self.folder):

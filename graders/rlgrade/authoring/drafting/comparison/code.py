@@ -145,6 +145,19 @@ class Code:
         return any(re.search(pattern, word, re.IGNORECASE) for word in self.words)
 
     @property
+    def places_itself(self) -> bool:
+        """Whether it tells a world which state to step from, as a planner does."""
+        for node in (part for code in self.reached.values() for part in ast.walk(code.node)):
+            match node:
+                case ast.Call(ast.Attribute(owner, "step"), [_, _, *_]):
+                    if not re.search("agent|learner", last_name(owner)):
+                        return True
+                case ast.Attribute(owner, name, ast.Store()) if self.role(name) == "state":
+                    if re.search("env|unwrapped|world", last_name(owner)):
+                        return True
+        return self.says("^set_?(state|pos)")
+
+    @property
     def lists_a_set(self) -> bool:
         """Whether it returns a set as a list, whose order is then an accident."""
         nodes = (node for code in self.own.values() for node in ast.walk(code.node))

@@ -129,7 +129,7 @@ class Comparison:
     def _recording(self) -> worlds.Recording | None:
         """Listen to the world in which the solution acts, unless that is the question itself."""
         makes_one = "make" in self.study.words
-        if not (self.lens.steps_worlds or makes_one):
+        if not (self.lens.steps_worlds or makes_one) or self.study.places_itself:
             return None
         trials = [Trial(Plan(case)) for case in self.seen.cases[:6]]
         tapes: dict[object, list[tuple[str, object]]] = {}

@@ -48,6 +48,9 @@ def lens_for(study: Study, seen: Witnessed) -> Lens:
         unordered=bool(re.search(UNORDERED, name)) or study.lists_a_set,
         loss=has_scalar and is_loss and any(outcome.gradients for outcome in outcomes),
         steps_worlds=any(outcome.env_steps for outcome in outcomes),
+        changes_worlds=any(
+            "world" in map(kind_of, o.changed.values()) for o in outcomes if not o.drew
+        ),
         evens_strides=any(o.optimizer_steps for o in outcomes) or "step" in study.words,
         marks_gradients=any(o.optimizer_steps for o in outcomes) and _takes_outputs(seen),
         reseeds=study.says("seed") or study.makes_generator or not _is_one_draw(seen),

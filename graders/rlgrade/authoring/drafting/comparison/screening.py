@@ -89,7 +89,7 @@ class Screen:
         self.near_ties = near_ties(self.study)
         results = ([outcome.result] for outcome in varier.seen.outcomes)
         self.gives_chances = not lens.echoes and all(map(are_chances, results))
-        self.settling = Settling(varier, self._once, ignore)
+        self.settling = Settling(varier, self._once, lens, ignore)
 
     @property
     def spent(self) -> float:

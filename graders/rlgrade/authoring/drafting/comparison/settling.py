@@ -12,7 +12,7 @@ from rlgrade.authoring.drafting.comparison.shown import Shown
 from rlgrade.authoring.drafting.comparison.variations import MANY, TIGHTER, after_one_sweep, refined
 from rlgrade.checks.solution.records import Trial
 from rlgrade.checks.solution.sides import Sides, label
-from rlgrade.runtime.inside.sampling.plans import LENGTH, RESULT, Plan, Reply
+from rlgrade.runtime.inside.sampling.plans import LENGTH, RESULT, Lens, Plan, Reply
 
 SAFETY = 10  # times the distance that a result moves when its tolerance is tightened
 SWEEPS = 30  # tolerances, by which another order of sweeps may miss the fixed point
@@ -23,7 +23,8 @@ Run = Callable[[Trial, Plan, dict[str, str]], Reply]  # makes the plan, with the
 
 
 class Settling:
-    def __init__(self, shown: Shown, run: Run, ignore: list[str]) -> None:
+    def __init__(self, shown: Shown, run: Run, lens: Lens, ignore: list[str]) -> None:
+        self.lens = lens
         self.shown, self.study, self.run, self.ignore = shown, shown.study, run, ignore
         self.tighter = refined(self.study)
         self.has_typed_cap = False
@@ -55,7 +56,12 @@ class Settling:
             sweeps
             and not (hasty := self.run(trial, trial.plan, after_one_sweep(self.study))).failure
         ):
-            self.ignore += _shortest(set(_tallies(Sides([own], hasty, self.ignore))))
+            tallies = _shortest(set(_tallies(Sides([own], hasty, self.ignore))))
+            parts = {label(path[:3]) for path in own.paths if path[1] == RESULT} - {RESULT}
+            if RESULT in tallies or (parts and parts <= {*tallies}):  # they hold its only answer
+                self.lens.history = 1 if RESULT in tallies else 2
+                tallies = [text for text in tallies if not text.startswith(RESULT)]
+            self.ignore += tallies
 
     def find_accuracy(self, trial: Trial) -> None:
         """See how far the solution stops from the limit. The trial is dropped if that is far."""

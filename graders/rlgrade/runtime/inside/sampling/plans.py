@@ -50,6 +50,8 @@ class Lens(Struct):
     unordered: bool = False
     loss: bool = False  # a scalar counts only by the direction of its gradient
     steps_worlds: bool = False  # so that each run needs new ones
+    changes_worlds: bool = False  # in another way, and so it does too
+    history: int = 0  # the depth at which the result lists all sweeps, of which the last counts
     evens_strides: bool = True  # so that only the direction of an optimiser's step shows
     marks_gradients: bool = False  # to see them cleared, where a second call cannot show it
     reseeds: bool = False  # the code sets seeds, which must not make its runs alike

@@ -42,6 +42,7 @@ from rlgrade.runtime.inside.sampling.views import (
     differ,
     flatten,
     in_order,
+    last_entries,
     one_row,
 )
 from rlgrade.runtime.probes.staging import restoring
@@ -199,7 +200,8 @@ class _Run(Trial):
                     tape.listen(live, path, samplers(live))
         for where, batch in job.plan.batches.items():
             deal(self.nb, built[id(at(self.case, where))], batch)
-        if not job.reply.draws and (job.plan.script or not self.lens.steps_worlds):
+        is_spent = self.lens.steps_worlds or self.lens.changes_worlds
+        if not job.reply.draws and (job.plan.script or not is_spent):
             lasting = {id(world) for world in self.builder.worlds} - {id(self.roots.get("self"))}
             job.kept = {key: value for key, value in built.items() if id(value) in lasting}
         if not (script := job.plan.script):
@@ -266,7 +268,7 @@ class _Run(Trial):
         lens, path = self.lens, (self.calls, RESULT)
         snapshot = Snapshot(self.case)
         snapshot.subject, snapshot.is_result, snapshot.hides_losses = result, True, lens.loss
-        data = snapshot(result)
+        data = last_entries(snapshot(result), lens.history)
         method = self.case.name if call is self.case.call else call.method
         if method in lens.batches:
             data = one_row(data, lens.batches[method])

@@ -33,6 +33,7 @@ MAX_PATHS = 40_000
 MAX_DEPTH = 10
 SHORT = 4  # a longer sequence is a table, whose first row shows the shape of all
 NUMBERS = frozenset([int, float, bool])
+WHOLE = frozenset([int, bool])
 NUMPY_NUMBERS = NUMBERS | {np.int64, np.float64}
 NOTHING = 0  # what is absent or unseen, which a view leaves out
 
@@ -146,8 +147,10 @@ class Snapshot:
 
 
 def _key(key: Any) -> Any:
-    if type(key) is tuple and NUMBERS.issuperset(map(type, key)):
+    if type(key) is tuple and WHOLE.issuperset(map(type, key)):
         return key
+    if type(key) is float:  # such as a reward, which rounding must not make another key
+        return round(key, 6)
     if isinstance(key, tuple):
         return tuple(map(_key, key))
     if isinstance(key, np.generic | Enum):
@@ -265,6 +268,13 @@ def bare(result: Any, depth: int = 1) -> Any:
         return inner
     is_few = depth and type(result) in (list, np.ndarray) and len(result) <= SHORT
     return [bare(part, 0) for part in result] if is_few else result
+
+
+def last_entries(history: Any, depth: int) -> Any:
+    """Return how a history ends or, at a `depth` of 2, how each of several does."""
+    if not depth or not isinstance(history, list | np.ndarray) or not len(history):
+        return history
+    return history[-1] if depth == 1 else [last_entries(part, 1) for part in history]
 
 
 def one_row(batch: Any, layout: str) -> Any:
