@@ -36,7 +36,6 @@ def install() -> None:
         "in1d": lambda values, *args, **kwargs: np.isin(np.ravel(values), *args, **kwargs),
     }
     vars(np).update(former | vars(np))
-    vars(builtins)[SINGLE] = _single
 
 
 def _single(value: Any) -> Any:
@@ -45,6 +44,7 @@ def _single(value: Any) -> Any:
 
 def lenient(tree: ast.Module) -> ast.Module:
     """Let `int` and `float` take an array of one entry, as they did before NumPy 2.4."""
+    vars(builtins)[SINGLE] = _single  # here, since a pasted snippet installs nothing
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Name("int" | "float"), [value]) if type(value) is not ast.Starred:

@@ -262,6 +262,12 @@ def test_a_module_that_is_loaded_by_its_path_is_given(read, tmp_path):
     assert [*read(cells, "f").given] == ["01-world.py"]
 
 
+def test_a_file_that_is_named_from_the_folder_above_is_given(read, tmp_path):
+    (tmp_path / "week").mkdir()
+    (tmp_path / "week" / "maze.txt").write_text("S.G")
+    assert [*read(["maze = open('week/maze.txt').read()", F], "f").given] == ["week/maze.txt"]
+
+
 def test_a_slip_in_a_test_cell_is_handed_out_if_another_cell_calls_the_question(read):
     homework = read([F, "f(1)", "print(f(2)"], "f")
     assert "print(f(2)" in handout_of(homework)

@@ -13,7 +13,7 @@ from rlgrade.runtime.inside.watching.lives import Lives
 from rlgrade.runtime.inside.watching.memory import Memory
 from rlgrade.runtime.recipes.budgets import capped
 
-LONGEST_WARM_UP = 2100  # steps, which still fill a large batch
+LONGEST_WARM_UP = 1100  # steps, which still fill a large batch
 LONGEST_PERIOD = 20  # between the calls of a graded name
 HEARD = {1, 2, 3, 5, 10, 20, 40, 80, 150, 300, 600, 1000}  # which of a function's calls
 UNDRAWN_SECONDS = 1e-4
@@ -23,7 +23,8 @@ def install(memory: Memory, lives: Lives, is_scarce: Callable[[str], bool]) -> N
     cutter, effort, counts = lives.cutter, lives.cutter.effort, Counter[Any]()
 
     def early(steps: Any) -> Any:
-        return min(steps, LONGEST_WARM_UP) if type(steps) in (int, float) else steps
+        is_long = type(steps) in (int, float) and steps > 2 * LONGEST_WARM_UP
+        return LONGEST_WARM_UP if is_long else steps
 
     def often(period: Any, called: tuple[str, ...]) -> Any:
         is_long = type(period) is int and period > LONGEST_PERIOD
