@@ -3,12 +3,17 @@
 It is the oracle only where it is right, and a student's more general answer must not lose by it.
 """
 
-import numpy as np
 from msgspec.structs import replace
 
 from rlgrade.authoring.drafting.comparison import worlds
 from rlgrade.authoring.drafting.comparison.candidates import Candidates
-from rlgrade.authoring.drafting.comparison.places import changed, is_table, transitions, with_rows
+from rlgrade.authoring.drafting.comparison.places import (
+    changed,
+    is_table,
+    numbers_in,
+    transitions,
+    with_rows,
+)
 from rlgrade.authoring.drafting.comparison.screening import Screen
 from rlgrade.authoring.drafting.comparison.tables import MOODS
 from rlgrade.checks.solution.records import Trial
@@ -64,14 +69,16 @@ def _of_outcomes(screen: Screen, candidates: Candidates) -> None:
 def _of_signs(screen: Screen, candidates: Candidates) -> None:
     """A choice of the best that changes when all values are raised relies on their signs."""
     study, varier = screen.study, screen.varier
-    if not screen.ties or study.bootstraps or candidates.recording:
+    results = (numbers_in(outcome.result) for outcome in varier.seen.outcomes)
+    is_choice = study.says("argmax") and all(r.size and not (r % 1).any() for r in results)
+    if not is_choice or study.reads_endings or study.iterates or candidates.recording:
         return
     trial = candidates.varied(MOODS.index("negative")).trial
     found = varier.places(case := trial.plan.case)
-    tables = [p for p in found if p.role == "values" and is_table(p.value) and not p.is_network]
+    amounts = (place for place in found if place.role in ("values", "reward"))
+    tables = [place for place in amounts if is_table(place.value) and not place.is_network]
     raised = {place.path: with_rows(place.value, lambda rows: rows + 8) for place in tables}
-    is_choice = all(isinstance(o.result, int | np.integer) for o in varier.seen.outcomes)
-    if is_choice and raised and _notices(screen, trial, Plan(changed(case, found, raised)), 6):
+    if raised and _notices(screen, trial, Plan(changed(case, found, raised)), 6):
         varier.invariants.keep_signs(tables)
 
 
