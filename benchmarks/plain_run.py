@@ -18,7 +18,8 @@ from rlgrade.notebook.gym_release import gym_release
 
 START = """
 import resource
-from rlgrade.runtime.inside import absent, old_numpy
+from rlgrade.runtime import old_numpy
+from rlgrade.runtime.inside import absent
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_CPU, ({limit}, {limit}))
 old_numpy.install()
