@@ -92,6 +92,11 @@ def look(env, V, gamma):
 
 look(Line(), np.array([0.5, 1.5, 0.25]), 0.9)
 
+def gain(rewards, returns, values, gamma):
+    return returns - gamma * values
+
+gain(np.array([1.0, 0.5]), np.array([1.5, 0.5]), np.array([0.3, 0.2]), 0.9)
+
 def boldest(seen):
     scores = []
     for arm in range(len(seen)):
@@ -128,6 +133,7 @@ RIGHT = [
         "_, paid, *ends, _ = env.step(0)\n        steps, over = steps + paid, any(ends)",
     ),
     ("solve", "range(50)", "range(500)"),
+    ("gain", "returns - gamma", "rewards[::-1].cumsum()[::-1] - gamma"),
     ("look", "for action in (-1, 1, 0)]", "for action in (0, 0, 1, -1)][1:]"),
     ("trail", "history = [np.zeros(2)]", "history = [np.ones(2), r]"),
     ("boldest", "return arm", "return max(a for a, row in enumerate(seen) if not row)"),
@@ -136,6 +142,7 @@ WRONG = [
     ("spread", "best / best.sum(axis=1, keepdims=True)", "best * 1.0"),
     ("learn", "gamma * V[s_next]", "V[s_next]"),
     ("solve", "range(50)", "range(3)"),
+    ("gain", "returns - gamma", "rewards[::-1].cumsum()[::-1] - 0.9"),
     ("trail", "r + gamma * history[-1][::-1]", "gamma * (r + history[-1][::-1])"),
     ("shaped", "5 if position >= 0.5 else 0", "0"),
 ]

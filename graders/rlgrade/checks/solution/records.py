@@ -58,6 +58,7 @@ class Record(Struct, dict=True):
     left_to_rules: list[str] = []  # what it ignores because another check judges that
     # Inputs that may follow from others, and whether the solution reads each.
     reads: dict[str, bool] = {}
+    needed: list[str] = []  # the settings and flags that it reads, which follow from nothing
     topics: dict[str, str] = {}  # the code for a wrong value, by its label; "" is for a choice
     sources: dict[str, str] = {}  # a digest of each definition that the views came from
 

@@ -114,6 +114,8 @@ def _names_read(notebook: Notebook, name: str) -> set[str]:
 def _goes_by_other_inputs(student: Student, record: Record, own_calls: int) -> bool:
     """Only the notebook's own calls are sure to hold its inputs in step with each other."""
     read = inputs_read(student.attempt.session.notebook, record.name)
+    if not read.issuperset(record.needed):
+        return False
     others = [name for name, is_read in record.reads.items() if (name in read) != is_read]
     return bool(others if own_calls >= FEW else read.intersection(others))
 

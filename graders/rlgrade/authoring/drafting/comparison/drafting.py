@@ -123,6 +123,8 @@ class Comparison:
         record = replace(record, trials=trials, topics=topics(self.study, trials, self.lens))
         read = inputs_read(self.solution.notebook, self.seen.name)
         record.reads = {name: name in read for name in self.varier.telling}
+        dials = {name.removeprefix("self.") for trial in trials for name in trial.dials}
+        record.needed = sorted(dials & read)
         record.sources = digests(self.solution.notebook, self.study.reached)
         return record, measure
 
